@@ -1,0 +1,1 @@
+"""Judges a submission against a problem, with no database or broker."""

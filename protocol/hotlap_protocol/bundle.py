@@ -1,0 +1,72 @@
+"""A set of files: a submission, or the code of a problem."""
+
+import hashlib
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+from typing import Self
+
+from pydantic import field_validator
+
+from hotlap_protocol.base import Model, printable
+
+ENTRY_NAME = "submission.py"
+MAX_NAME_BYTES = 255
+
+
+class File(Model):
+    """`path` is relative, with `/` between folders. In JSON, `content` is URL-safe base64."""
+
+    path: str
+    content: bytes
+
+    @field_validator("path")
+    @classmethod
+    def _stays_inside(cls, path: str) -> str:
+        if printable(path) != path or any(character in path for character in "\\\n\t"):
+            raise ValueError(f"the file name {path!r} holds a backslash or a control character")
+        parts = path.split("/")
+        if any(part in ("", ".", "..") for part in parts):
+            raise ValueError(f"the file name {path!r} is not a path inside the folder")
+        if any(len(part.encode()) > MAX_NAME_BYTES for part in parts):
+            raise ValueError(f"the file name {path[:40]!r}... is longer than {MAX_NAME_BYTES} bytes")
+        return path
+
+
+class Bundle(Model):
+    """Files in path order, which can all be written into one folder."""
+
+    files: tuple[File, ...]
+
+    @field_validator("files")
+    @classmethod
+    def _fit_one_folder(cls, files: tuple[File, ...]) -> tuple[File, ...]:
+        taken = {str(folder) for file in files for folder in PurePosixPath(file.path).parents}
+        for file in files:
+            if file.path in taken:
+                raise ValueError(f"the name {file.path!r} is used twice")
+            taken.add(file.path)
+        return tuple(sorted(files, key=lambda file: file.path))
+
+    @classmethod
+    def of(cls, contents: Mapping[str, bytes]) -> Self:
+        return cls(files=tuple(File(path=path, content=content) for path, content in contents.items()))
+
+    @property
+    def contents(self) -> dict[str, bytes]:
+        return {file.path: file.content for file in self.files}
+
+    @property
+    def digest(self) -> str:
+        """SHA-256 over the names and contents, in hex."""
+        digest = hashlib.sha256()
+        for file in self.files:
+            digest.update(file.path.encode() + b"\0" + hashlib.sha256(file.content).digest())
+        return digest.hexdigest()
+
+    @property
+    def entry(self) -> str | None:
+        """The Python file that a submission starts from: `submission.py`, or else the only one."""
+        python = [file.path for file in self.files if file.path.lower().endswith(".py")]
+        if ENTRY_NAME in python:
+            return ENTRY_NAME
+        return python[0] if len(python) == 1 else None

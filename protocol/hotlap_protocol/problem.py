@@ -1,0 +1,102 @@
+"""A problem as it is published: a manifest, a statement and code."""
+
+import hashlib
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, JsonValue, StringConstraints
+
+from hotlap_protocol.base import Model, Text
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.hardware import ANY_GPU, CPU, DeviceKind, HardwareName
+
+Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+ScoreRule = Literal["geomean", "mean", "last"]
+
+
+class _Authored(Model):
+    """Typed by a person, so an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+class Case(_Authored):
+    """One set of arguments for the problem's `generate_input`."""
+
+    params: dict[str, JsonValue]
+    device: DeviceKind | None = None
+    """Run on this kind of device only."""
+    bytes: int | None = Field(default=None, ge=0)
+    """The bytes that every solution must read and write. They set the physical floor."""
+
+    @property
+    def name(self) -> str:
+        return ", ".join(f"{key}={value}" for key, value in self.params.items() if key != "seed") or "default"
+
+    def runs_on(self, device: DeviceKind) -> bool:
+        return self.device in (None, device)
+
+
+class Tolerance(_Authored):
+    """An element passes if `abs(actual - expected) <= atol + rtol * abs(expected)`."""
+
+    atol: float = Field(default=0, ge=0)
+    rtol: float = Field(default=0, ge=0)
+
+
+class Limits(_Authored):
+    """Each time limit covers its phase over all cases."""
+
+    compile_seconds: Positive = 300
+    prepare_seconds: Positive = 60
+    test_seconds: Positive = 180
+    benchmark_seconds: Positive = 180
+    memory_mb: int = Field(default=16384, gt=0)
+    disk_mb: int = Field(default=2048, gt=0)
+    output_mb: Positive = 16
+    processes: int = Field(default=128, gt=0)
+
+
+class Sampling(_Authored):
+    """A case is sampled until its median is known to `precision`, or `budget_seconds` have passed."""
+
+    min_samples: int = Field(default=12, ge=6, le=1000)
+    precision: Positive = 0.002
+    """Half the width of the median's 95% interval, as a share of the median."""
+    budget_seconds: Positive = 0.4
+
+
+class Manifest(_Authored):
+    format: Literal[1] = 1
+    slug: Slug
+    title: Text = Field(min_length=1, max_length=200)
+    interface: Literal["hotlap", "gpumode"] = "hotlap"
+    """Which functions `reference.py` defines."""
+    hardware: tuple[HardwareName, ...] = Field(default=(CPU, ANY_GPU), min_length=1)
+    tolerance: Tolerance | None = None
+    """None where the problem's own checker decides."""
+    score: ScoreRule = "geomean"
+    tests: tuple[Case, ...] = ()
+    benchmarks: tuple[Case, ...] = ()
+    secret: tuple[Case, ...] = ()
+    """Checked in ranked runs only, and never shown."""
+    limits: Limits = Limits()
+    sampling: Sampling = Sampling()
+
+    def allows(self, hardware: str) -> bool:
+        names = {name.lower() for name in self.hardware}
+        return hardware.lower() in names or (hardware != CPU and ANY_GPU in names)
+
+
+class Problem(Model):
+    manifest: Manifest
+    statement: Text
+    """Markdown."""
+    code: Bundle
+    """What the judge imports: `reference.py` and its helpers."""
+    starters: Bundle = Bundle(files=())
+
+    @property
+    def digest(self) -> str:
+        """Identifies a version. Defaults are left out, so a new optional field does not change it."""
+        return hashlib.sha256(self.model_dump_json(exclude_defaults=True).encode()).hexdigest()

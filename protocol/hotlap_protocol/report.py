@@ -1,0 +1,143 @@
+"""The result of judging one submission. Every time is in seconds."""
+
+from enum import StrEnum
+from typing import Literal, Self
+
+from pydantic import JsonValue, model_validator
+
+from hotlap_protocol.base import Model, Seconds, Text
+from hotlap_protocol.hardware import DeviceKind
+
+TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "monotonic-1", "cuda": "gated-events-1"}
+"""A change that moves honest times gets a new name here, since a board never mixes methods."""
+
+
+class Mode(StrEnum):
+    TEST = "test"
+    BENCHMARK = "benchmark"
+    RANKED = "ranked"
+
+
+class Verdict(StrEnum):
+    PASSED = "passed"
+    COMPILE_ERROR = "compile_error"
+    RUNTIME_ERROR = "runtime_error"
+    WRONG_ANSWER = "wrong_answer"
+    TIMEOUT = "timeout"
+    RESOURCE_LIMIT = "resource_limit"
+    RULE_VIOLATION = "rule_violation"
+    SUSPECT = "suspect"
+    SYSTEM_ERROR = "system_error"
+
+
+class PhaseName(StrEnum):
+    COMPILE = "compile"
+    PREPARE = "prepare"
+    TEST = "test"
+    BENCHMARK = "benchmark"
+
+
+class Phase(Model):
+    """The time spent in a phase, over all cases so far."""
+
+    name: PhaseName
+    seconds: Seconds
+    limit: Seconds
+
+
+class Interval(Model):
+    """A 95% confidence interval."""
+
+    low: Seconds
+    high: Seconds
+
+
+class Timing(Model):
+    median: Seconds
+    mean: Seconds
+    min: Seconds
+    max: Seconds
+    stdev: Seconds
+    interval: Interval
+    """Of the median."""
+    samples: tuple[Seconds, ...]
+    dropped: int = 0
+    """Samples left out because the GPU was throttled."""
+    host_time_counted: bool = False
+    """True on a CPU, and for code that waits for the GPU."""
+    judge_clock: Seconds | None = None
+    """The same call by the judge's own, coarser clock."""
+
+
+class Mismatch(Model):
+    """The first wrong element. The values are text, since JSON has no NaN and no 64-bit integers."""
+
+    output: Text
+    index: tuple[int, ...]
+    expected: Text
+    actual: Text
+    atol: float
+    rtol: float
+    wrong: int
+    total: int
+
+
+CaseKind = Literal["test", "benchmark", "secret"]
+
+
+class CaseResult(Model):
+    """All secret cases share one result, which has no details."""
+
+    name: Text
+    kind: CaseKind
+    verdict: Verdict
+    params: dict[str, JsonValue] = {}
+    message: Text = ""
+    mismatch: Mismatch | None = None
+    timing: Timing | None = None
+
+
+class Environment(Model):
+    hardware: Text = ""
+    """The hardware type, such as `cpu` or `H100`."""
+    model: Text = ""
+    """The exact processor or card."""
+    method: Text = ""
+    driver: Text | None = None
+    clocks_mhz: dict[str, int] = {}
+    versions: dict[str, Text] = {}
+
+
+class Progress(Model):
+    """A run that has not ended."""
+
+    phase: PhaseName | None = None
+    case: Text | None = None
+    phases: tuple[Phase, ...] = ()
+    cases: tuple[CaseResult, ...] = ()
+
+
+class Report(Model):
+    format: Literal[1] = 1
+    verdict: Verdict
+    message: Text
+    score: Seconds | None = None
+    """None unless the run was timed and passed."""
+    score_interval: Interval | None = None
+    languages: tuple[Text, ...] = ()
+    cases: tuple[CaseResult, ...] = ()
+    phases: tuple[Phase, ...] = ()
+    failed_phase: PhaseName | None = None
+    environment: Environment = Environment()
+    notes: tuple[Text, ...] = ()
+    """What a reader should know about these times."""
+    disturbance: Text | None = None
+    """Why the times cannot be relied on, through no fault of the submission."""
+    log: Text = ""
+    """What the submission printed, and its traceback."""
+
+    @model_validator(mode="after")
+    def _only_a_pass_scores(self) -> Self:
+        if self.score is not None and (self.verdict is not Verdict.PASSED or self.score == 0):
+            raise ValueError("a score must be positive and belong to a passed run")
+        return self

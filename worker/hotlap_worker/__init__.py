@@ -1,0 +1,1 @@
+"""Celery tasks that claim jobs from the site and judge them."""
