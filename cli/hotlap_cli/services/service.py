@@ -1,0 +1,127 @@
+"""What all services share: a child process that is started, awaited and stopped."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import click
+
+from hotlap_cli.processes import describe_exit, die_with_parent
+
+LOOPBACK = "127.0.0.1"
+_START_SECONDS = 300
+_STOP_SECONDS = 20
+_LOG_LINES_SHOWN = 12
+
+
+class ServiceError(click.ClickException):
+    """A service cannot run."""
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((LOOPBACK, 0))
+        port: int = probe.getsockname()[1]
+        return port
+
+
+class Service(ABC):
+    """Start it from the main thread: the child dies with the thread that started it."""
+
+    def __init__(self, name: str, log: Path | None = None) -> None:
+        """Without a `log`, the child writes to our stderr."""
+        self.name = name
+        self._log = log
+        self._log_start = 0
+        self._process: subprocess.Popen[bytes] | None = None
+
+    @abstractmethod
+    def launch(self) -> None:
+        """Start the process without waiting for it. May be called again after `stop`."""
+
+    @abstractmethod
+    def is_ready(self) -> bool: ...
+
+    def wait_until_ready(self) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not self.is_ready():
+            if ending := self.ending():
+                raise ServiceError(f"Could not start {self.name}: it {ending}")
+            if time.monotonic() > deadline:
+                raise ServiceError(f"Could not start {self.name} in {_START_SECONDS} s.{self._log_tail()}")
+            time.sleep(0.05)
+
+    def ending(self) -> str | None:
+        """How the process ended, with its last words, or None if it has not."""
+        if self._process is None or self._process.poll() is None:
+            return None
+        return f"{describe_exit(self._process.returncode)}.{self._log_tail()}"
+
+    def ask_to_stop(self) -> None:
+        if self._process is not None:
+            self._process.terminate()
+
+    def stop(self) -> None:
+        if self._process is None:
+            return
+        self.ask_to_stop()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_STOP_SECONDS)
+        self._process.kill()
+        self._process.wait()
+        self._process = None
+
+    def __enter__(self) -> Self:
+        try:
+            self.launch()
+            self.wait_until_ready()
+        except BaseException:
+            self.stop()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _spawn(
+        self,
+        command: Sequence[str | Path],
+        *,
+        env: Mapping[str, str],
+        pass_fds: Sequence[int] = (),
+        death_signal: signal.Signals = signal.SIGKILL,
+    ) -> None:
+        with contextlib.ExitStack() as stack:
+            output = 2
+            if self._log is not None:
+                output = os.open(self._log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+                stack.callback(os.close, output)
+                self._log_start = os.fstat(output).st_size
+            try:
+                self._process = subprocess.Popen(
+                    command,
+                    env=env,
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=pass_fds,
+                    start_new_session=True,  # Ctrl-C reaches only us, and we stop the children in order
+                    preexec_fn=die_with_parent(death_signal),
+                )
+            except OSError as error:
+                raise ServiceError(f"Could not start {self.name}: {error}") from error
+
+    def _log_tail(self) -> str:
+        if self._log is None or not self._log.exists():
+            return ""
+        with self._log.open("rb") as log:
+            log.seek(max(self._log_start, self._log.stat().st_size - 8192))
+            lines = log.read().decode(errors="replace").splitlines()[-_LOG_LINES_SHOWN:]
+        return f" The end of {self._log}:\n" + "\n".join(f"  {line}" for line in lines)

@@ -1,0 +1,64 @@
+"""Real servers for the tests that ask for them. Each pytest run has its own."""
+
+import shutil
+import tempfile
+import uuid
+from pathlib import Path
+
+import pytest
+
+from hotlap_cli import programs
+
+
+@pytest.fixture(scope="session")
+def bwrap():
+    return programs.bubblewrap()
+
+
+@pytest.fixture(scope="session")
+def services_folder():
+    from hotlap_cli.services.data_folder import DataFolder
+
+    path = Path(tempfile.mkdtemp(prefix="hotlap-tests-"))
+    yield DataFolder(path)
+    shutil.rmtree(path)
+
+
+@pytest.fixture(scope="session")
+def postgres_server(services_folder):
+    from hotlap_cli.services.postgres import Postgres
+
+    with Postgres(services_folder) as server:
+        with server.connect() as connection:  # nothing here has to survive a power cut
+            connection.execute("ALTER SYSTEM SET fsync = off")
+            connection.execute("SELECT pg_reload_conf()")
+        yield server
+
+
+@pytest.fixture(scope="session")
+def valkey_server(services_folder):
+    from hotlap_cli.services.valkey import Valkey
+
+    with Valkey(services_folder) as server:
+        yield server
+
+
+@pytest.fixture
+def database_url(postgres_server):
+    """An empty database of this test's own."""
+    name = f"test_{uuid.uuid4().hex}"
+    with postgres_server.connect() as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    yield postgres_server.url(name)
+    with postgres_server.connect() as connection:
+        connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+@pytest.fixture
+def broker_url(valkey_server):
+    """An empty broker."""
+    import redis
+
+    with redis.Redis.from_url(valkey_server.url) as client:
+        client.flushall()
+    return valkey_server.url
