@@ -1,0 +1,1 @@
+"""How the host, the judge and the runner talk, and how tensors pass between the last two."""

@@ -1,0 +1,67 @@
+"""Between the host, which owns both sandboxes, and the judge."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, TypeAdapter
+
+from hotlap_protocol.base import Model, Text
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.problem import Problem
+from hotlap_protocol.report import Mismatch, Mode, PhaseName, Timing, Verdict
+
+
+class WarmUp(Model):
+    """The device is free: take it, and get ready for a job."""
+
+    type: Literal["warm_up"] = "warm_up"
+
+
+class Assignment(Model):
+    type: Literal["assignment"] = "assignment"
+    problem: Problem
+    submission: Bundle
+    mode: Mode
+
+
+class Warm(Model):
+    type: Literal["warm"] = "warm"
+    versions: dict[str, str]
+
+
+class CaseStarted(Model):
+    type: Literal["case_started"] = "case_started"
+    index: int
+    """Its place in the plan."""
+
+
+class PhaseEntered(Model):
+    type: Literal["phase_entered"] = "phase_entered"
+    phase: PhaseName
+
+
+class CaseFinished(Model):
+    type: Literal["case_finished"] = "case_finished"
+    timing: Timing | None = None
+    doubt: str | None = None
+    clocks_mhz: dict[str, int] = {}
+    disturbance: str | None = None
+
+
+class Concluded(Model):
+    type: Literal["concluded"] = "concluded"
+    verdict: Verdict
+    message: Text = ""
+    mismatch: Mismatch | None = None
+    traceback: Text = ""
+
+
+class RunnerLost(Model):
+    """Only the host can tell why."""
+
+    type: Literal["runner_lost"] = "runner_lost"
+
+
+ToJudge = WarmUp | Assignment
+ToHost = Warm | CaseStarted | PhaseEntered | CaseFinished | Concluded | RunnerLost
+TO_JUDGE: TypeAdapter[ToJudge] = TypeAdapter(Annotated[ToJudge, Field(discriminator="type")])
+TO_HOST: TypeAdapter[ToHost] = TypeAdapter(Annotated[ToHost, Field(discriminator="type")])

@@ -1,0 +1,124 @@
+"""Splits inputs of any structure into a layout and the bytes of their tensors.
+
+The layout is a pickle, and goes only from the judge to the runner.
+"""
+
+import io
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import torch
+
+from hotlap_evaluator.exchange.memory import round_up
+from hotlap_evaluator.exchange.runner_messages import Region
+from hotlap_protocol.hardware import DeviceKind
+
+
+class _Slot(NamedTuple):
+    region: Region
+    start: int
+    size: int
+    dtype: torch.dtype
+    offset: int
+    shape: tuple[int, ...]
+    stride: tuple[int, ...]
+    form: Literal["tensor", "parameter", "numpy"]
+    requires_grad: bool
+
+
+@dataclass(frozen=True)
+class Packed:
+    layout: bytes
+    sizes: dict[Region, int]
+    storages: list[tuple[Region, int, torch.UntypedStorage]]
+
+    def write(self, regions: Mapping[Region, torch.Tensor]) -> None:
+        for region, start, storage in self.storages:
+            regions[region][start : start + storage.nbytes()].copy_(
+                view(storage, torch.uint8, 0, [storage.nbytes()], [1])
+            )
+
+
+def pack(data: object, device: DeviceKind) -> Packed:
+    layout = io.BytesIO()
+    packer = _Packer(layout, device)
+    packer.dump(data)
+    return Packed(layout.getvalue(), packer.sizes, list(packer.storages.values()))
+
+
+def unpack(layout: bytes, regions: Mapping[Region, torch.Tensor]) -> Any:
+    """Build the inputs anew, as views of `regions`."""
+    return _Unpacker(layout, regions).load()
+
+
+def view(
+    storage: torch.UntypedStorage,
+    dtype: torch.dtype,
+    offset: int,
+    shape: Sequence[int],
+    stride: Sequence[int],
+) -> torch.Tensor:
+    return torch.empty(0, dtype=dtype, device=storage.device).set_(
+        storage, offset, tuple(shape), tuple(stride)
+    )
+
+
+def span_bytes(shape: Sequence[int], stride: Sequence[int], itemsize: int) -> int:
+    """The distance from a tensor's first byte to just past its last."""
+    if 0 in shape:
+        return 0
+    return itemsize * (1 + sum((size - 1) * step for size, step in zip(shape, stride, strict=True)))
+
+
+class _Packer(pickle.Pickler):
+    def __init__(self, file: io.BytesIO, device: DeviceKind) -> None:
+        super().__init__(file)
+        self._device = device
+        self.sizes: dict[Region, int] = {"inputs": 0}
+        self.storages: dict[tuple[Region, int, int], tuple[Region, int, torch.UntypedStorage]] = {}
+
+    def persistent_id(self, value: object) -> _Slot | None:
+        if isinstance(value, torch.Tensor):
+            return self._slot(value, "parameter" if isinstance(value, torch.nn.Parameter) else "tensor")
+        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+            return self._slot(torch.from_numpy(value.copy(order="K")), "numpy")
+        return None
+
+    def _slot(self, tensor: torch.Tensor, form: Literal["tensor", "parameter", "numpy"]) -> _Slot:
+        tensor = tensor.resolve_conj().resolve_neg()
+        storage = tensor.untyped_storage()
+        region: Region = "inputs" if tensor.device.type == self._device else "host_inputs"
+        key = (region, storage.data_ptr(), storage.nbytes())
+        if key not in self.storages:
+            start = self.sizes.get(region, 0)
+            self.storages[key] = (region, start, storage)
+            self.sizes[region] = start + round_up(storage.nbytes())
+        geometry = (int(tensor.storage_offset()), tuple(tensor.shape), tensor.stride())
+        return _Slot(
+            region,
+            self.storages[key][1],
+            storage.nbytes(),
+            tensor.dtype,
+            *geometry,
+            form,
+            tensor.requires_grad,
+        )
+
+
+class _Unpacker(pickle.Unpickler):
+    def __init__(self, layout: bytes, regions: Mapping[Region, torch.Tensor]) -> None:
+        super().__init__(io.BytesIO(layout))
+        self._regions = regions
+
+    def persistent_load(self, slot: _Slot) -> object:
+        # A storage of its own, or torch.compile would take all inputs for aliases of one another.
+        storage = self._regions[slot.region].untyped_storage()[slot.start : slot.start + slot.size]
+        tensor = view(storage, slot.dtype, slot.offset, slot.shape, slot.stride)
+        if slot.form == "numpy":
+            return tensor.numpy()
+        if slot.form == "parameter":
+            return torch.nn.Parameter(tensor, slot.requires_grad)
+        return tensor.requires_grad_(slot.requires_grad)

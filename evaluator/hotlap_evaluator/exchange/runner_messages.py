@@ -1,0 +1,123 @@
+"""Between the judge and the runner. All that the runner says is a claim."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field, TypeAdapter
+
+from hotlap_protocol.base import Model, Text
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Limits
+
+MAX_CLAIM_BYTES = 1 << 20
+Region = Literal["inputs", "host_inputs", "outbox"]
+"""`host_inputs` holds the CPU tensors of a GPU problem; `outbox` the outputs that were made elsewhere."""
+
+
+class Attach(Model):
+    """Take the device. The control page's descriptor follows."""
+
+    type: Literal["attach"] = "attach"
+
+
+class Share(Model):
+    """Replace a region. Its descriptor follows."""
+
+    type: Literal["share"] = "share"
+    region: Region
+    size: int
+
+
+class Load(Model):
+    type: Literal["load"] = "load"
+    submission: Bundle
+    problem_code: Bundle
+    limits: Limits
+
+
+class Bind(Model):
+    """The inputs now have this layout and hold decoys: run `prepare`."""
+
+    type: Literal["bind"] = "bind"
+    layout: bytes
+
+
+class Call(Model):
+    type: Literal["call"] = "call"
+    number: int
+    gated: bool
+
+
+_Size = Annotated[int, Field(ge=0, lt=1 << 48)]
+
+
+class TensorClaim(Model):
+    type: Literal["tensor"] = "tensor"
+    region: Literal["inputs", "outbox"]
+    offset: _Size
+    dtype: str = Field(max_length=40)
+    shape: tuple[_Size, ...] = Field(max_length=32)
+    stride: tuple[_Size, ...] = Field(max_length=32)
+    device: DeviceKind
+    """Where the submission had it."""
+
+
+class ValueClaim(Model):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+    type: Literal["value"] = "value"
+    value: bool | int | float | str | None
+
+
+class SequenceClaim(Model):
+    type: Literal["tuple", "list"]
+    items: tuple["OutputClaim", ...]
+
+
+class MappingClaim(Model):
+    type: Literal["dict"] = "dict"
+    items: tuple[tuple[int | str, "OutputClaim"], ...]
+
+
+OutputClaim = Annotated[TensorClaim | ValueClaim | SequenceClaim | MappingClaim, Field(discriminator="type")]
+
+
+class Ready(Model):
+    """The answer to every order but `Call`."""
+
+    type: Literal["ready"] = "ready"
+    prepares: bool = False
+
+
+class Armed(Model):
+    """An ungated call waits for its inputs."""
+
+    type: Literal["armed"] = "armed"
+
+
+class Returned(Model):
+    """The submission's function has returned, and all that follows it is queued."""
+
+    type: Literal["returned"] = "returned"
+
+
+class Finished(Model):
+    model_config = ConfigDict(ser_json_inf_nan="constants")
+    type: Literal["finished"] = "finished"
+    seconds: float = Field(gt=0, lt=1e6, allow_inf_nan=False)
+    output: OutputClaim
+
+
+FailureVerdict = Literal["compile_error", "runtime_error", "wrong_answer", "resource_limit", "rule_violation"]
+
+
+class Failed(Model):
+    type: Literal["failed"] = "failed"
+    verdict: FailureVerdict
+    message: Text = Field(max_length=5_000)
+    traceback: Text = Field(max_length=40_000)
+
+
+Order = Attach | Share | Load | Bind | Call
+Claim = Ready | Armed | Returned | Finished | Failed
+ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="type")])
+CLAIM: TypeAdapter[Claim] = TypeAdapter(Annotated[Claim, Field(discriminator="type")])

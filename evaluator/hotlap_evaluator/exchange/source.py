@@ -1,0 +1,29 @@
+"""Puts a bundle's files on a sandbox's own disk and imports them."""
+
+import importlib.machinery
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+
+from hotlap_protocol.bundle import Bundle
+
+PROBLEM_FOLDER = Path("/tmp/problem")
+SUBMISSION_FOLDER = Path("/tmp/submission")
+
+
+def write_files(bundle: Bundle, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for file in bundle.files:
+        path = folder / file.path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.content)
+
+
+def import_file(name: str, path: Path) -> ModuleType:
+    loader = importlib.machinery.SourceFileLoader(name, str(path))
+    spec = importlib.util.spec_from_file_location(name, path, loader=loader)
+    assert spec is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    loader.exec_module(module)
+    return module

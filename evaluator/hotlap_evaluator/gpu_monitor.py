@@ -1,0 +1,64 @@
+"""Reads a card's state through NVML. Nothing here changes a setting."""
+
+import logging
+from collections.abc import Callable, Collection
+from typing import Any
+
+import pynvml
+
+logger = logging.getLogger(__name__)
+
+_SLOWDOWNS = (
+    pynvml.nvmlClocksThrottleReasonHwSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwThermalSlowdown
+    | pynvml.nvmlClocksThrottleReasonHwPowerBrakeSlowdown
+    | pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
+)
+_LOWEST_CAPPED_CLOCK = 0.75
+_OWN_CONTEXTS = 2  # the judge's and the runner's
+
+
+def is_throttled(reasons: int, clock_share: Callable[[], float]) -> bool:
+    """The power cap is a busy card's normal state, so it counts only where it costs much of the clock."""
+    if reasons & _SLOWDOWNS:
+        return True
+    return bool(reasons & pynvml.nvmlClocksThrottleReasonSwPowerCap) and clock_share() < _LOWEST_CAPPED_CLOCK
+
+
+def count_foreign(on_card: Collection[int], own: Collection[int]) -> int:
+    """Inside a container NVML gives the host's process ids, so there we can only count."""
+    if any(pid in own for pid in on_card):
+        return sum(pid not in own for pid in on_card)
+    return max(0, len(on_card) - _OWN_CONTEXTS)
+
+
+class GpuMonitor:
+    def __init__(self, uuid: str) -> None:
+        pynvml.nvmlInit()
+        self._handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
+        self._top_clock: int = self._read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM) or 1
+
+    @property
+    def driver(self) -> str:
+        return str(pynvml.nvmlSystemGetDriverVersion())
+
+    def clocks_mhz(self) -> dict[str, int]:
+        kinds = {"sm": pynvml.NVML_CLOCK_SM, "memory": pynvml.NVML_CLOCK_MEM}
+        clocks = {name: self._read(pynvml.nvmlDeviceGetClockInfo, kind) for name, kind in kinds.items()}
+        return {name: clock for name, clock in clocks.items() if clock is not None}
+
+    def throttled(self) -> bool:
+        reasons = self._read(pynvml.nvmlDeviceGetCurrentClocksThrottleReasons) or 0
+        return is_throttled(reasons, lambda: self.clocks_mhz().get("sm", self._top_clock) / self._top_clock)
+
+    def foreign_processes(self, own: Collection[int]) -> int:
+        processes = self._read(pynvml.nvmlDeviceGetComputeRunningProcesses) or []
+        return count_foreign([process.pid for process in processes], own)
+
+    def _read(self, query: Callable[..., Any], *arguments: int) -> Any:
+        """Return None where this card or driver does not answer."""
+        try:
+            return query(self._handle, *arguments)
+        except pynvml.NVMLError as error:
+            logger.debug("%s: %s", query.__name__, error)
+            return None

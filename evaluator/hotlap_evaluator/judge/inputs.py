@@ -1,0 +1,91 @@
+"""Fresh inputs from secret seeds, with their output buffers poisoned."""
+
+import random
+import secrets
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from hotlap_evaluator.exchange.layout import pack, view
+from hotlap_evaluator.judge.tasks import Task
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Case
+
+_SEED_BITS = (31, 24, 20, 16, 14)
+_UNINITIALISED = {
+    torch.empty,
+    torch.empty_like,
+    torch.empty_strided,
+    torch.Tensor.new_empty,
+    torch.Tensor.new_empty_strided,
+}
+
+
+class _Poison(TorchFunctionMode):
+    """Sets every bit of uninitialised tensors: NaN in a float, -1 in an integer.
+
+    They would otherwise carry the judge's freed memory to the runner, earlier answers included.
+    """
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        result = func(*args, **(kwargs or {}))
+        if func in _UNINITIALISED and not result.is_meta:
+            storage = result.untyped_storage()
+            view(storage, torch.uint8, 0, [storage.nbytes()], [1]).fill_(
+                1 if result.dtype is torch.bool else 0xFF
+            )
+        return result
+
+
+class InputSource:
+    def __init__(self, task: Task, device: DeviceKind) -> None:
+        self._task = task
+        self._device = device
+        self._bits = _SEED_BITS[0]
+        self._used: dict[str, set[int]] = defaultdict(set)
+
+    def fit_seeds_to(self, case: Case) -> None:
+        """Narrow the seeds until inputs are as varied as with the seed that `case` declares.
+
+        Some of GPU MODE's problems add the seed to float32 data, which a large one makes constant.
+        """
+        declared = case.params.get("seed")
+        if isinstance(declared, int):
+            wanted = self._variety(case, declared) / 2
+            fitting = (bits for bits in _SEED_BITS if self._variety(case, (1 << bits) - 1) >= wanted)
+            self._bits = next(fitting, _SEED_BITS[-1])
+
+    def fresh(self, case: Case) -> Any:
+        """Inputs from a seed that this case has never had."""
+        used = self._used[case.name]
+        while (seed := secrets.randbits(self._bits)) in used:
+            pass
+        used.add(seed)
+        return self._generate(case, seed)
+
+    def _generate(self, case: Case, seed: int) -> Any:
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        if self._device == "cuda":
+            torch.cuda.default_generators[0].manual_seed(seed)
+        with _Poison():
+            return self._task.generate(case, seed)
+
+    def _variety(self, case: Case, seed: int) -> int:
+        """The distinct 32-bit words at the start of each tensor."""
+        storages = (storage for _, _, storage in pack(self._generate(case, seed), self._device).storages)
+        starts = (
+            view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]) for storage in storages
+        )
+        return sum(len(set(start.tolist())) for start in starts)

@@ -1,0 +1,95 @@
+"""The life of a judge: import, warm up, serve one job."""
+
+import gc
+import os
+import platform
+import traceback
+from importlib import metadata
+from pathlib import Path
+
+import torch
+
+from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
+from hotlap_evaluator.exchange.host_messages import Assignment, Concluded, RunnerLost, ToJudge, Warm
+from hotlap_evaluator.exchange.source import PROBLEM_FOLDER
+from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.judge.job import Job, calibrate_all
+from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.stage import Stage
+from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
+from hotlap_protocol.base import shorten
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.report import Verdict
+
+
+def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> None:
+    if device == "cuda":
+        torch.use_deterministic_algorithms(
+            False
+        )  # GPU MODE's references call this, and it imports for seconds
+    host.receive()  # the device is free
+    stage = Stage(device, runner)
+    monitor = GpuMonitor(os.environ["CUDA_VISIBLE_DEVICES"]) if device == "cuda" else None
+    if device == "cuda":
+        _load_common_kernels()
+    calibrate_all(stage)  # runs every path once, so that the job's own calibration is warm
+    gc.freeze()
+    host.send(Warm(versions=_versions()))
+
+    assignment = host.receive()
+    assert isinstance(assignment, Assignment)
+    try:
+        Job(stage, runner, monitor, host.send).judge(assignment)
+    except ChannelClosedError:
+        raise
+    except RunnerLostError:
+        host.send(RunnerLost())
+    except VerdictError as error:
+        host.send(error.conclusion)
+    except Exception as error:
+        traceback.print_exc()
+        host.send(_own_failure(error, device))
+    else:
+        host.send(Concluded(verdict=Verdict.PASSED))
+    # Wait for the host to end us: a runner that saw us leave would exit too, and hide how it failed.
+    host.receive()
+
+
+def _load_common_kernels() -> None:
+    """CUDA loads a kernel at its first launch. These are the ones that generators and checkers share."""
+    for dtype in (torch.float16, torch.float32):
+        values = torch.randn(1 << 16, device="cuda", dtype=dtype)
+        close = torch.isclose(values + values, values.abs() * 2 - values) | (values > values)
+        odd = torch.isnan(values).logical_xor(values.isposinf()).logical_or(values.isneginf())
+        (close & odd).nonzero().count_nonzero().item()
+        odd.count_nonzero().item()
+        torch.equal(values.float(), values.float())
+
+
+def _own_failure(error: Exception, device: DeviceKind) -> Concluded:
+    if device == "cuda" and "out of memory" in str(error):
+        free, total = torch.cuda.mem_get_info()
+        others = total - free - torch.cuda.memory_reserved()
+        if others > total / 2:
+            message = (
+                f"The submission holds {others >> 30} GiB of GPU memory, leaving too little to check it."
+            )
+            return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message)
+    where = "The judge failed"
+    for frame in traceback.extract_tb(error.__traceback__):
+        if (file := Path(frame.filename)).is_relative_to(PROBLEM_FOLDER):
+            where = f"The problem's {file.name} failed at line {frame.lineno}"
+    return Concluded(
+        verdict=Verdict.SYSTEM_ERROR, message=shorten(f"{where}: {type(error).__name__}: {error}", 2_000)
+    )
+
+
+def _versions() -> dict[str, str]:
+    versions = {
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "cuda": torch.version.cuda,
+    }
+    for package in ("triton", "numpy"):
+        versions[package] = next((found.version for found in metadata.distributions(name=package)), None)
+    return {name: version for name, version in versions.items() if version}

@@ -1,0 +1,186 @@
+"""One call of the submission: deliver the inputs, open the gate, take the output."""
+
+import os
+import time
+from dataclasses import dataclass
+from typing import Any
+
+import psutil
+import torch
+
+from hotlap_evaluator.exchange import memory
+from hotlap_evaluator.exchange.control import PAGE_BYTES, ControlPage
+from hotlap_evaluator.exchange.layout import pack, unpack
+from hotlap_evaluator.exchange.runner_messages import (
+    Armed,
+    Attach,
+    Bind,
+    Call,
+    Finished,
+    Ready,
+    Region,
+    Returned,
+    Share,
+)
+from hotlap_evaluator.judge.benches import Bench, CpuBench, GpuBench
+from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.snapshot import Snapshot
+from hotlap_evaluator.judge.verdicts import VerdictError, broke_protocol
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.report import Verdict
+
+_SPINS_BETWEEN_POLLS = 20_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    output: Any
+    output_bytes: int
+    claimed: float
+    """The runner's time."""
+    window: float
+    """The judge's time, with its fixed cost still in it."""
+    blocked: bool
+    """The call did not return while the gate was closed."""
+    wall: float
+
+
+class Stage:
+    """The shared memory, and the judge's private copy of the inputs that go there."""
+
+    def __init__(self, device: DeviceKind, runner: RunnerLink) -> None:
+        self.device = device
+        self._runner = runner
+        page = memory.host_file(PAGE_BYTES)
+        self._page = ControlPage.map(page)
+        runner.send(Attach(), [page])
+        self.bench: Bench = GpuBench() if device == "cuda" else CpuBench()
+        runner.expect(Ready)
+        os.close(page)
+        total = torch.cuda.mem_get_info()[1] if device == "cuda" else psutil.virtual_memory().total
+        self._max_output_bytes: int = total // 4
+        self._shared: dict[Region, torch.Tensor] = {}
+        self._private: dict[Region, torch.Tensor] = {}
+        self._sizes: dict[Region, int] = {}
+        self._calls = 0
+        self.layout = b""
+        self._share("outbox", 1)
+
+    @property
+    def has_host_inputs(self) -> bool:
+        """Host code reads them when it is called, so they cannot wait behind a gate."""
+        return "host_inputs" in self._sizes
+
+    def hold(self, data: object) -> None:
+        """Keep `data` as the inputs of the next call. The runner sees nothing of it yet."""
+        packed = pack(data, self.device)
+        for region, size in packed.sizes.items():
+            if region not in self._private or self._private[region].numel() < size:
+                self._private.pop(region, None)
+                self._share(region, size)
+                self._private[region] = torch.zeros_like(self._shared[region])
+            elif packed.layout != self.layout:
+                self._private[region].zero_()  # or the padding would carry an earlier case
+        packed.write(self._private)
+        self.layout, self._sizes = packed.layout, packed.sizes
+
+    def held(self) -> Any:
+        """The true inputs, out of the runner's reach."""
+        return unpack(self.layout, self._private)
+
+    def bind(self, *, reveal: bool) -> None:
+        """Let the runner prepare for the held layout, on the held values or else on zeros."""
+        for region, size in self._sizes.items():
+            self._shared[region].zero_()
+            if reveal:
+                self._shared[region][:size].copy_(self._private[region][:size])
+        self.bench.reset()
+        self._runner.order(Bind(layout=self.layout))
+
+    def call(self, patience: float | None) -> Outcome | None:
+        """Run the kernel on the held inputs.
+
+        With `patience`, the call is queued behind the gate, which opens anyway after that long.
+        Returns None if the output did not fit: the outbox has then grown for the next call.
+        """
+        self._calls += 1
+        copies = {
+            region: (self._shared[region][:size], self._private[region][:size])
+            for region, size in self._sizes.items()
+        }
+        self.bench.reset()
+        self._runner.send(Call(number=self._calls, gated=patience is not None))
+        try:
+            queued = self._await_runner(patience)
+            if "host_inputs" in copies:
+                target, source = copies["host_inputs"]
+                target.copy_(source)
+            self.bench.deliver([copies["inputs"]])
+            self._page.gate = self._calls
+            opened = time.perf_counter()
+            returned = self._await_output(queued)
+            snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"])
+            self.bench.take(snapshot.copies)
+            wall = time.perf_counter() - opened
+        finally:
+            self._page.gate = self._page.release = self._calls
+        if not returned:
+            self._runner.expect(Returned)
+        finished = self._runner.expect(Finished)
+        if snapshot.missing_bytes:
+            self._grow_outbox(snapshot.missing_bytes)
+            return None
+        output, output_bytes = snapshot.read(finished.output, self._max_output_bytes)
+        window = self.bench.window(snapshot.outbox_bytes)
+        blocked = patience is not None and not queued
+        return Outcome(output, output_bytes, finished.seconds, window, blocked, wall)
+
+    def output_is_unchanged_input(self) -> bool:
+        """Whether the last output is a view of inputs that nothing wrote to."""
+        size = self._sizes["inputs"]
+        return not self._page.outbox_bytes and torch.equal(
+            self._shared["inputs"][:size], self._private["inputs"][:size]
+        )
+
+    def _await_runner(self, patience: float | None) -> bool:
+        """Wait until the inputs may be delivered, and tell whether the call has returned already."""
+        if patience is None:
+            self._runner.expect(Armed)
+            return False
+        if not self._runner.has_spoken(patience):
+            return False
+        self._runner.expect(Returned)
+        return True
+
+    def _await_output(self, returned: bool) -> bool:
+        page, number = self._page, self._calls
+        if self.device == "cpu":
+            self._runner.has_spoken(None)  # spinning would take a core from the kernel
+        while True:
+            for _ in range(_SPINS_BETWEEN_POLLS):
+                if page.done == number:
+                    return returned
+            if self._runner.has_spoken(0) and page.done != number:
+                if returned:
+                    self._runner.expect(Finished)  # raises if it is a failure
+                    raise broke_protocol("a time before the output")
+                self._runner.expect(Returned)
+                returned = True
+
+    def _grow_outbox(self, missing_bytes: int) -> None:
+        size = self._shared["outbox"].numel()
+        if size + missing_bytes > self._max_output_bytes:
+            message = (
+                f"The output takes {size + missing_bytes:,} bytes; the limit is {self._max_output_bytes:,}."
+            )
+            raise VerdictError(Verdict.RESOURCE_LIMIT, message)
+        self._share("outbox", size + max(missing_bytes, size // 4))
+
+    def _share(self, region: Region, size: int) -> None:
+        self._shared.pop(region, None)
+        if self.device == "cuda":
+            torch.cuda.empty_cache()
+        self._shared[region], fd = memory.create("cpu" if region == "host_inputs" else self.device, size)
+        self._shared[region].zero_()
+        self._runner.order(Share(region=region, size=self._shared[region].numel()), [fd])
+        os.close(fd)

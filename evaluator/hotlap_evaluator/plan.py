@@ -1,0 +1,26 @@
+"""Which cases a run goes through, in order."""
+
+from dataclasses import dataclass
+
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Case, Manifest
+from hotlap_protocol.report import CaseKind, Mode
+
+
+@dataclass(frozen=True)
+class Step:
+    kind: CaseKind
+    case: Case
+
+
+def plan_cases(manifest: Manifest, mode: Mode, device: DeviceKind) -> list[Step]:
+    """Secret cases come last, so that all before them can be shown. Empty if this mode has nothing to run."""
+    groups: dict[CaseKind, tuple[Case, ...]] = {
+        "test": manifest.tests,
+        "benchmark": manifest.benchmarks if mode is not Mode.TEST else (),
+        "secret": manifest.secret if mode is Mode.RANKED else (),
+    }
+    steps = [Step(kind, case) for kind, cases in groups.items() for case in cases if case.runs_on(device)]
+    if mode is Mode.TEST:
+        return steps or [Step("test", case) for case in manifest.benchmarks if case.runs_on(device)]
+    return steps if any(step.kind == "benchmark" for step in steps) else []

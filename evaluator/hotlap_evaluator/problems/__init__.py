@@ -1,0 +1,42 @@
+"""Reads problem folders. None of a problem's code runs here."""
+
+from pathlib import Path
+
+from hotlap_evaluator.problems import gpumode, native
+from hotlap_evaluator.problems.files import ProblemError
+from hotlap_protocol.problem import Problem
+
+__all__ = ["ProblemError", "load_problem", "reference_folder", "reference_problems"]
+
+
+def reference_folder() -> Path:
+    """The reference problems lie inside the package in a wheel, and at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    shipped = package / "reference_problems"
+    return shipped if shipped.is_dir() else package.parents[1] / "reference_problems"
+
+
+def reference_problems() -> list[Problem]:
+    return [native.read(folder) for folder in _reference_folders().values()]
+
+
+def load_problem(name_or_folder: str | Path) -> Problem:
+    """Read a folder in our format or GPU MODE's, or else the reference problem of that name."""
+    folder = Path(name_or_folder)
+    if folder.name in (native.MANIFEST, gpumode.MANIFEST):
+        folder = folder.parent
+    if (folder / native.MANIFEST).is_file():
+        return native.read(folder)
+    if (folder / gpumode.MANIFEST).is_file():
+        return gpumode.read(folder)
+    references = _reference_folders()
+    if str(name_or_folder) in references:
+        return native.read(references[str(name_or_folder)])
+    raise ProblemError(
+        f"{name_or_folder} is not a folder with a {native.MANIFEST} or a {gpumode.MANIFEST}, "
+        f"nor one of the reference problems: {', '.join(references)}."
+    )
+
+
+def _reference_folders() -> dict[str, Path]:
+    return {path.parent.name: path.parent for path in sorted(reference_folder().glob(f"*/{native.MANIFEST}"))}

@@ -1,0 +1,143 @@
+"""What is known of a run so far, and the report that it makes."""
+
+import time
+
+from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
+from hotlap_evaluator.plan import Step
+from hotlap_evaluator.statistics import score
+from hotlap_protocol.problem import Manifest
+from hotlap_protocol.report import CaseResult, Environment, Phase, PhaseName, Progress, Report, Verdict
+
+SECRET_CASES = "secret cases"
+_WITHHELD = "[Output is not shown once secret cases have run. Use benchmark mode to see it.]"
+_HOST_TIME_NOTE = (
+    "This code waits for the GPU, or has inputs on the CPU, so its host time is counted "
+    "in the cases marked as such."
+)
+_INTERPRETER_NOTE = "On a CPU, Triton runs in its interpreter."
+
+
+class Record:
+    """All that leaves the evaluator passes through here, so this is where secret cases are hidden."""
+
+    def __init__(self, manifest: Manifest, plan: list[Step], environment: Environment) -> None:
+        self._manifest = manifest
+        self._plan = plan
+        self._environment = environment
+        limits = manifest.limits
+        self._limits = {
+            PhaseName.COMPILE: limits.compile_seconds,
+            PhaseName.PREPARE: limits.prepare_seconds,
+            PhaseName.TEST: limits.test_seconds,
+            PhaseName.BENCHMARK: limits.benchmark_seconds,
+        }
+        self._spent: dict[PhaseName, float] = {}
+        self._since = time.monotonic()
+        self._cases: list[CaseResult] = []
+        self._step: Step | None = None
+        self._in_secret = False
+        self.phase: PhaseName | None = None
+        self.disturbance: str | None = None
+
+    def enter(self, phase: PhaseName) -> None:
+        self._charge()
+        self.phase, self._since = phase, time.monotonic()
+        self._spent.setdefault(phase, 0)
+
+    def start_case(self, index: int) -> None:
+        self._step = self._plan[index]
+        self._in_secret |= self._step.kind == "secret"
+
+    def finish_case(self, event: CaseFinished) -> None:
+        self.disturbance = self.disturbance or event.disturbance
+        if event.clocks_mhz:
+            self._environment = self._environment.model_copy(update={"clocks_mhz": event.clocks_mhz})
+        if not self._in_secret:
+            verdict = Verdict.SUSPECT if event.doubt else Verdict.PASSED
+            result = self._result(Concluded(verdict=verdict, message=event.doubt or ""))
+            self._cases.append(result.model_copy(update={"timing": event.timing}))
+            self._step = None
+
+    def overrun(self) -> str | None:
+        """Say which time limit has been passed, if one has."""
+        self._charge()
+        if self.phase is None:
+            setup_limit = self._limits[PhaseName.TEST]
+            return (
+                "The problem's own code did not load in time."
+                if time.monotonic() - self._since > setup_limit
+                else None
+            )
+        if self._spent[self.phase] <= self._limits[self.phase]:
+            return None
+        return f"The {self.phase} phase took more than its {self._limits[self.phase]:g} s."
+
+    def progress(self) -> Progress:
+        case = SECRET_CASES if self._in_secret else self._step.case.name if self._step else None
+        return Progress(phase=self.phase, case=case, phases=self._phases(), cases=tuple(self._cases))
+
+    def report(self, conclusion: Concluded, printed: str, languages: tuple[str, ...]) -> Report:
+        passed = conclusion.verdict is Verdict.PASSED
+        log = "\n".join(filter(None, (printed.rstrip("\n"), conclusion.traceback)))
+        if self._in_secret:
+            reason = (
+                "" if passed else f"{conclusion.verdict.replace('_', ' ').capitalize()}. No more is shown."
+            )
+            conclusion, log = Concluded(verdict=conclusion.verdict, message=reason), _WITHHELD
+        cases = [*self._cases, *([self._result(conclusion)] if self._step else [])]
+        timings = [case.timing for case in cases if case.timing]
+        total, interval = score(timings, self._manifest.score) if passed and timings else (None, None)
+        return Report(
+            verdict=conclusion.verdict,
+            message="Every case passed." if passed else self._explain(conclusion, cases),
+            score=total,
+            score_interval=interval,
+            languages=languages,
+            cases=tuple(cases),
+            phases=self._phases(),
+            failed_phase=None if passed else self.phase,
+            environment=self._environment,
+            notes=self._notes(cases, languages),
+            disturbance=self.disturbance,
+            log=log,
+        )
+
+    def _explain(self, conclusion: Concluded, cases: list[CaseResult]) -> str:
+        where = [f"{self.phase} phase"] if self.phase else []
+        if cases and cases[-1].verdict is not Verdict.PASSED:
+            where.append(SECRET_CASES if self._in_secret else f"case {cases[-1].name}")
+        return f"In the {', '.join(where)}: {conclusion.message}" if where else conclusion.message
+
+    def _result(self, conclusion: Concluded) -> CaseResult:
+        assert self._step is not None
+        case = self._step.case
+        return CaseResult(
+            name=SECRET_CASES if self._in_secret else case.name,
+            kind=self._step.kind,
+            params={}
+            if self._in_secret
+            else {key: value for key, value in case.params.items() if key != "seed"},
+            verdict=conclusion.verdict,
+            message=conclusion.message,
+            mismatch=conclusion.mismatch,
+        )
+
+    def _notes(self, cases: list[CaseResult], languages: tuple[str, ...]) -> tuple[str, ...]:
+        if self._environment.hardware == "cpu":
+            return (_INTERPRETER_NOTE,) if "triton" in languages else ()
+        return (
+            (_HOST_TIME_NOTE,) if any(case.timing and case.timing.host_time_counted for case in cases) else ()
+        )
+
+    def _phases(self) -> tuple[Phase, ...]:
+        self._charge()
+        entered = (name for name in PhaseName if name in self._spent)
+        return tuple(
+            Phase(name=name, seconds=self._spent[name], limit=self._limits[name]) for name in entered
+        )
+
+    def _charge(self) -> None:
+        if self.phase is not None:
+            now = time.monotonic()
+            self._spent[self.phase] += now - self._since
+            self._since = now

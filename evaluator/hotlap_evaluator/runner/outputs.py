@@ -1,0 +1,137 @@
+"""Gets what a kernel returned to where the judge can read it."""
+
+import ctypes
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from hotlap_evaluator.exchange.control import ControlPage
+from hotlap_evaluator.exchange.cuda import call, driver
+from hotlap_evaluator.exchange.layout import span_bytes, view
+from hotlap_evaluator.exchange.memory import round_up
+from hotlap_evaluator.exchange.runner_messages import (
+    MappingClaim,
+    OutputClaim,
+    Region,
+    SequenceClaim,
+    TensorClaim,
+    ValueClaim,
+)
+from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_protocol.hardware import DeviceKind
+
+_PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+_PLAIN_VALUES = (bool, int, float, str, type(None))
+
+
+class _Output:
+    """One returned tensor, and then its place in shared memory."""
+
+    region: Literal["inputs", "outbox"]
+    offset: int
+    stride: tuple[int, ...]
+
+    def __init__(self, tensor: torch.Tensor, device: DeviceKind) -> None:
+        self.origin: DeviceKind = "cuda" if tensor.is_cuda else "cpu"
+        if tensor.is_conj() or tensor.is_neg():
+            tensor = tensor.resolve_conj().resolve_neg()
+        self.tensor = tensor if self.origin == device else tensor.to(device)
+
+
+class Outputs:
+    """The outputs of one call."""
+
+    def __init__(self, device: DeviceKind, regions: Mapping[Region, torch.Tensor]) -> None:
+        self._device = device
+        self._outputs: list[_Output] = []
+        self._outbox = regions["outbox"]
+        self._inputs_address = regions["inputs"].data_ptr()
+        self._inputs_size = regions["inputs"].numel()
+
+    def collect(self, value: Any) -> Any:
+        """Reduce `value` to plain containers and tensors.
+
+        This may run the submission's code, in `__dlpack__` say, so it belongs before the clock stops.
+        """
+        if type(value) in _PLAIN_TENSORS:
+            self._outputs.append(output := _Output(value, self._device))
+            return output
+        if type(value) in _PLAIN_VALUES:
+            return value
+        if isinstance(value, torch.Tensor):
+            message = f"Return a plain tensor, not the subclass {type(value).__name__}."
+            raise SubmissionError("rule_violation", message)
+        if isinstance(value, tuple | list):
+            items = [self.collect(item) for item in value]
+            return items if isinstance(value, list) else tuple(items)
+        if isinstance(value, dict):
+            return {key if type(key) is int else str(key): self.collect(item) for key, item in value.items()}
+        return self.collect(_convert(value))
+
+    def publish(self, page: ControlPage) -> None:
+        """Copy to the outbox what is not shared already, and tell the judge which bytes to take."""
+        start, end, used = self._inputs_size, 0, 0
+        for output in self._outputs:
+            tensor = output.tensor
+            output.offset, output.stride = tensor.data_ptr() - self._inputs_address, tensor.stride()
+            span = span_bytes(tensor.shape, output.stride, tensor.itemsize)
+            if span and 0 <= output.offset <= self._inputs_size - span:
+                output.region = "inputs"
+                start, end = min(start, output.offset), max(end, output.offset + span)
+            else:
+                output.region, output.offset = "outbox", used
+                used += round_up(tensor.nbytes)
+                if span and used <= self._outbox.numel():
+                    self._copy(output, dense=span == tensor.nbytes)
+        page.inputs_start, page.inputs_end, page.outbox_bytes = min(start, end), end, used
+
+    def claim(self, value: Any) -> OutputClaim:
+        """Describe what `collect` returned."""
+        if isinstance(value, _Output):
+            return TensorClaim(
+                region=value.region,
+                offset=value.offset,
+                dtype=str(value.tensor.dtype).removeprefix("torch."),
+                shape=tuple(value.tensor.shape),
+                stride=value.stride,
+                device=value.origin,
+            )
+        if isinstance(value, tuple | list):
+            return SequenceClaim(
+                type="list" if isinstance(value, list) else "tuple", items=tuple(map(self.claim, value))
+            )
+        if isinstance(value, dict):
+            return MappingClaim(items=tuple((key, self.claim(item)) for key, item in value.items()))
+        return ValueClaim(value=value)
+
+    def _copy(self, output: _Output, dense: bool) -> None:
+        tensor, target = output.tensor, self._outbox.data_ptr() + output.offset
+        if not dense:
+            output.stride = torch.empty(tensor.shape, device="meta").stride()
+            offset = output.offset // tensor.itemsize
+            compact = view(self._outbox.untyped_storage(), tensor.dtype, offset, tensor.shape, output.stride)
+            with torch.cuda.stream(torch.cuda.default_stream() if tensor.is_cuda else None):
+                compact.copy_(tensor.detach())
+        elif tensor.is_cuda:
+            call(driver.cuMemcpyDtoDAsync(target, tensor.data_ptr(), tensor.nbytes, 0))
+        else:
+            ctypes.memmove(target, tensor.data_ptr(), tensor.nbytes)
+
+
+def _convert(value: Any) -> object:
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, np.ndarray):
+        reversed_axes = any(step < 0 for step in value.strides)  # torch has no such strides
+        return torch.from_numpy(value.copy() if reversed_axes else value)
+    if hasattr(value, "__dlpack__"):
+        return torch.from_dlpack(value)  # type: ignore[attr-defined]
+    if hasattr(value, "__cuda_array_interface__"):
+        return torch.as_tensor(value, device="cuda")
+    raise SubmissionError(
+        "wrong_answer",
+        f"The kernel returned a {type(value).__name__}. Return tensors, arrays or numbers, "
+        "alone or in tuples, lists or dicts.",
+    )

@@ -1,0 +1,73 @@
+"""The bubblewrap command line."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from hotlap_evaluator.sandbox.view import SYSTEM_FOLDERS, visible_paths
+
+NOBODY = 65534
+WRITABLE = ("/tmp", "/dev/shm")
+_TMPFS_BYTES = 16 << 30  # a backstop: the problem's own, lower limit is not known when a sandbox starts
+_BECOME_NOBODY = (
+    f"import os, sys; os.setgroups([]); os.setgid({NOBODY}); os.setuid({NOBODY}); "
+    "os.execv(sys.argv[1], sys.argv[1:])"
+)
+
+
+@dataclass(frozen=True)
+class Confinement:
+    bwrap: Path
+    device_nodes: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    """Folders to cover, should they lie inside a visible one."""
+
+    def command(self, program: Sequence[str], info_fd: int) -> list[str]:
+        """bubblewrap writes the id of the process whose death ends all others to `info_fd`."""
+        visible = visible_paths()
+        info = ["--info-fd", str(info_fd)]
+        confine = [*self._confinement(visible), "--", *program]
+        if os.geteuid() != 0:
+            return [str(self.bwrap), *info, *confine]
+        return [str(self.bwrap), *info, *self._leave_root(visible), str(self.bwrap), *confine]
+
+    def _confinement(self, visible: Sequence[Path]) -> Iterator[str]:
+        yield from ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL")
+        yield from ("--uid", str(NOBODY), "--gid", str(NOBODY), "--hostname", "sandbox")
+        yield from ("--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev")
+        for node in self.device_nodes:
+            yield from ("--dev-bind", str(node), str(node))
+        for folder in WRITABLE:
+            yield from ("--size", str(_TMPFS_BYTES), "--tmpfs", folder)
+        yield from _read_only(visible)
+        for path in (path.resolve() for path in self.hidden):
+            if path.is_dir() and any(path.is_relative_to(outer) for outer in (*SYSTEM_FOLDERS, *visible)):
+                yield from ("--tmpfs", str(path), "--remount-ro", str(path))
+        yield from ("--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/tmp")
+
+    def _leave_root(self, visible: Sequence[Path]) -> Iterator[str]:
+        """An outer layer in which `nobody` can reach the same folders, even those under /root.
+
+        A user namespace made by root is still root to the kernel's file and process checks.
+        """
+        yield from ("--die-with-parent", "--unshare-pid", "--proc", "/proc", "--dev-bind", "/dev", "/dev")
+        # The inner layer may mount /proc only while it can see one with no part covered.
+        yield from ("--bind", "/proc", "/uncovered-proc", "--dir", "/tmp")
+        yield from ("--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
+        own_files = (self.bwrap, self.bwrap.resolve().parents[1] / "lib")
+        yield from _read_only([*visible, *(path for path in own_files if not path.is_relative_to("/usr"))])
+        yield from ("--", sys.executable, "-I", "-S", "-c", _BECOME_NOBODY)
+
+
+def _read_only(paths: Iterable[Path]) -> Iterator[str]:
+    for folder in SYSTEM_FOLDERS:
+        if folder.is_symlink():
+            yield from ("--symlink", str(folder.readlink()), str(folder))
+        else:
+            yield from ("--ro-bind-try", str(folder), str(folder))
+    for path in paths:
+        for parent in reversed(path.parents[:-1]):
+            yield from ("--dir", str(parent))  # bubblewrap would make it private
+        yield from ("--ro-bind-try", str(path), str(path))

@@ -1,0 +1,92 @@
+"""What a sandbox sees of this machine: Python, its libraries and the compilers."""
+
+import os
+import shutil
+import site
+import sys
+from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
+from pathlib import Path
+
+SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")))
+_SYSTEM_FACTS = (
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/sys/devices/system/cpu",
+    "/sys/devices/system/node",
+)
+_OWN_PACKAGES = ("hotlap_evaluator", "hotlap_protocol")
+_LIBRARIES = ("torch", "triton", "numpy", "pydantic", "pydantic_core", "psutil", "yaml", "pynvml")
+EXTRA_PATHS = "HOTLAP_SANDBOX_PATHS"
+
+
+def visible_paths() -> list[Path]:
+    """The folders to mount read-only beside the system's, none inside another."""
+    paths = [
+        *map(Path, _SYSTEM_FACTS),
+        *map(Path, (sys.prefix, sys.base_prefix, *filter(None, [sys.pycache_prefix]))),
+        Path(sys.executable).resolve().parent,
+        *_library_folders(),
+        *(_location(package) for package in _OWN_PACKAGES),
+        *_path_list("LD_LIBRARY_PATH"),
+        *_path_list(EXTRA_PATHS),
+        *filter(None, [_cuda_home()]),
+    ]
+    present = [path.absolute() for path in paths if path.exists()]
+    return _outermost([*present, *(path.resolve() for path in present)])
+
+
+def environment() -> dict[str, str]:
+    """The whole environment of a sandbox. Of the host's, only search paths pass."""
+    cuda_home = _cuda_home()
+    programs = [Path(sys.executable).parent, *([cuda_home / "bin"] if cuda_home else [])]
+    programs += [folder / "bin" for folder in _path_list(EXTRA_PATHS)]
+    packages = [*_library_folders(), *(_location(package).parent for package in _OWN_PACKAGES)]
+    variables = {
+        "PATH": _join([*programs, *map(Path, ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"))]),
+        "PYTHONPATH": _join(folder for folder in packages if str(folder) not in site.getsitepackages()),
+        "PYTHONPYCACHEPREFIX": sys.pycache_prefix,
+        "PYTHONUNBUFFERED": "1",
+        "LD_LIBRARY_PATH": _join(_path_list("LD_LIBRARY_PATH")),
+        "CUDA_HOME": cuda_home,
+        "HOME": "/tmp",
+        "USER": "nobody",
+        "LANG": "C.UTF-8",
+    }
+    return {name: str(value) for name, value in variables.items() if value}
+
+
+def _location(module: str) -> Path:
+    spec = find_spec(module)
+    if spec is None or spec.origin is None:
+        raise ModuleNotFoundError(f"No module named {module!r}", name=module)
+    origin = Path(spec.origin).absolute()
+    return origin.parent if spec.submodule_search_locations else origin
+
+
+def _library_folders() -> Iterator[Path]:
+    """`sys.path` may hold a whole checkout, so take only the entries that our libraries come from."""
+    folders = {_location(name).parent for name in _LIBRARIES if find_spec(name)}
+    return (path for entry in sys.path if (path := Path(entry).absolute()) in folders)
+
+
+def _cuda_home() -> Path | None:
+    nvcc = shutil.which("nvcc")
+    candidates = [*_path_list("CUDA_HOME"), *([Path(nvcc).resolve().parents[1]] if nvcc else [])]
+    return next((home for home in [*candidates, Path("/usr/local/cuda")] if (home / "nvvm").exists()), None)
+
+
+def _path_list(variable: str) -> list[Path]:
+    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry.startswith("/")]
+
+
+def _join(paths: Iterable[Path]) -> str:
+    return os.pathsep.join(dict.fromkeys(map(str, paths)))
+
+
+def _outermost(paths: Iterable[Path]) -> list[Path]:
+    kept: list[Path] = []
+    for path in sorted(set(paths) - {Path("/")}):
+        if not any(path.is_relative_to(outer) for outer in (*SYSTEM_FOLDERS, *kept)):
+            kept.append(path)
+    return kept

@@ -1,0 +1,157 @@
+"""Watches one job from outside both sandboxes, and enforces its limits."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from hotlap_evaluator.exchange.channel import ChannelClosedError
+from hotlap_evaluator.exchange.host_messages import (
+    Assignment,
+    CaseFinished,
+    CaseStarted,
+    Concluded,
+    PhaseEntered,
+    RunnerLost,
+)
+from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.pair import Pair
+from hotlap_evaluator.record import Record
+from hotlap_evaluator.sandbox.process import Usage
+from hotlap_protocol.problem import Limits
+from hotlap_protocol.report import Progress, Verdict
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.1
+_GRACE_SECONDS = 10
+
+
+class EvaluationCancelledError(Exception):
+    """The caller set the `cancel` event."""
+
+
+def exceeded(usage: Usage, limits: Limits) -> str | None:
+    if usage.processes > limits.processes:
+        return f"The submission ran more than {limits.processes} processes."
+    if usage.memory_bytes > limits.memory_mb << 20:
+        return f"The submission used more than {limits.memory_mb:,} MiB of memory."
+    if usage.disk_bytes > limits.disk_mb << 20:
+        return f"The submission wrote more than {limits.disk_mb:,} MiB of files."
+    if usage.output_bytes > limits.output_mb * 2**20:
+        return f"The submission printed more than {limits.output_mb:g} MiB."
+    return None
+
+
+class Supervisor:
+    def __init__(
+        self,
+        pair: Pair,
+        record: Record,
+        monitor: GpuMonitor | None,
+        on_progress: Callable[[Progress], None] | None,
+        cancel: threading.Event | None,
+    ) -> None:
+        self._pair = pair
+        self._record = record
+        self._monitor = monitor
+        self._on_progress = on_progress
+        self._cancel = cancel
+
+    def run(self, assignment: Assignment) -> tuple[Concluded, str]:
+        """Return how the job ended, and what the submission printed."""
+        limits = assignment.problem.manifest.limits
+        try:
+            self._pair.channel.send(assignment)
+            conclusion = self._follow(limits)
+        except ChannelClosedError:
+            conclusion = Concluded(verdict=Verdict.SYSTEM_ERROR, message="The judge died.")
+        if conclusion.verdict is Verdict.SYSTEM_ERROR:
+            logger.error("%s\n%s", conclusion.message, self._pair.judge.output.text())
+        printed = self._pair.runner.output.text()
+        with suppress(ChannelClosedError):
+            self._catch_up(wait=0)  # an unread event may say that this output has seen a secret case
+        return conclusion, printed
+
+    def _follow(self, limits: Limits) -> Concluded:
+        next_watch = 0.0
+        while True:
+            if self._pair.channel.readable(max(0.0, next_watch - time.monotonic())) and (
+                ending := self._take_event()
+            ):
+                return self._over_limit(limits) or self._conclusion(ending)
+            if time.monotonic() >= next_watch:
+                if self._cancel is not None and self._cancel.is_set():
+                    raise EvaluationCancelledError
+                if stop := self._over_limit(limits) or self._out_of_time():
+                    return stop
+                self._look_for_strangers()
+                if self._on_progress is not None:
+                    self._on_progress(self._record.progress())
+                next_watch = time.monotonic() + _WATCH_SECONDS
+
+    def _take_event(self) -> Concluded | RunnerLost | None:
+        event = self._pair.channel.receive()
+        match event:
+            case PhaseEntered():
+                self._record.enter(event.phase)
+            case CaseStarted():
+                self._record.start_case(event.index)
+            case CaseFinished():
+                self._record.finish_case(event)
+            case Concluded() | RunnerLost():
+                return event
+        return None
+
+    def _conclusion(self, ending: Concluded | RunnerLost) -> Concluded:
+        if isinstance(ending, Concluded):
+            return ending
+        if self._record.phase is None:
+            return Concluded(
+                verdict=Verdict.SYSTEM_ERROR, message="The runner died before the submission was loaded."
+            )
+        status = self._pair.runner.exit_status(wait=5)
+        if status is None:
+            return Concluded(
+                verdict=Verdict.RULE_VIOLATION, message="The submission closed the channel to the judge."
+            )
+        if status == 128 + signal.SIGXFSZ:
+            return Concluded(verdict=Verdict.RESOURCE_LIMIT, message="The submission wrote too large a file.")
+        if status - 128 in set(signal.Signals):
+            killer = signal.Signals(status - 128)
+            message = f"The submission crashed with {killer.name} ({signal.strsignal(killer)})."
+        else:
+            message = f"The submission ended its process with status {status}."
+        return Concluded(verdict=Verdict.RUNTIME_ERROR, message=message)
+
+    def _over_limit(self, limits: Limits) -> Concluded | None:
+        if message := exceeded(self._pair.runner.usage(), limits):
+            self._pair.runner.kill()
+            return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message)
+        return None
+
+    def _out_of_time(self) -> Concluded | None:
+        message = self._record.overrun()
+        if message is None:
+            return None
+        self._pair.runner.kill()
+        if self._record.phase is not None and self._catch_up(wait=_GRACE_SECONDS):
+            return Concluded(verdict=Verdict.TIMEOUT, message=message)
+        return Concluded(
+            verdict=Verdict.SYSTEM_ERROR, message=f"{message} The problem's own code was still running."
+        )
+
+    def _catch_up(self, wait: float) -> bool:
+        """Take the judge's events, and tell whether it has come to an end."""
+        while self._pair.channel.readable(wait):
+            if self._take_event():
+                return True
+        return False
+
+    def _look_for_strangers(self) -> None:
+        if self._monitor is not None and self._record.disturbance is None:
+            own = self._pair.judge.pids() + self._pair.runner.pids()
+            if self._monitor.foreign_processes(own):
+                self._record.disturbance = "Another process was using the GPU."
