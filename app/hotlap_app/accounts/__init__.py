@@ -1,0 +1,1 @@
+"""Users, and the passwords, sessions and API tokens that identify them."""

@@ -1,0 +1,76 @@
+"""A user's own API tokens and password."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import api_tokens, passwords, users
+from hotlap_app.accounts.models import User
+from hotlap_app.accounts.signin_pages import signed_in_redirect
+from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
+from hotlap_app.errors import HotlapError
+from hotlap_app.web.dependencies import Db, SiteSettings
+from hotlap_app.web.templates import render
+
+router = APIRouter(prefix="/account", include_in_schema=False)
+
+
+@router.get("")
+def account(request: Request, user: SignedIn, db: Db, changed: bool = False) -> Response:
+    return _page(request, db, user, password_changed=changed)
+
+
+@router.post("/tokens", dependencies=[CSRF_CHECK])
+def create_token(request: Request, user: SignedIn, db: Db, label: Annotated[str, Form()] = "") -> Response:
+    try:
+        token = api_tokens.create(db, user, label)
+    except HotlapError as error:
+        return _page(request, db, user, error=error)
+    return _page(request, db, user, new_token=token)
+
+
+@router.post("/tokens/{token_id}/revoke", dependencies=[CSRF_CHECK])
+def revoke_token(token_id: int, user: SignedIn, db: Db) -> Response:
+    api_tokens.revoke(db, user, token_id)
+    return RedirectResponse("/account", 303)
+
+
+@router.post("/password", dependencies=[CSRF_CHECK])
+def change_password(
+    request: Request,
+    user: SignedIn,
+    db: Db,
+    settings: SiteSettings,
+    current: Annotated[str, Form()] = "",
+    new: Annotated[str, Form()] = "",
+) -> Response:
+    try:
+        users.change_password(db, user, current, new)
+    except HotlapError as error:
+        return _page(request, db, user, error=error)
+    return signed_in_redirect(request, db, settings, user, "/account?changed=1")
+
+
+def _page(
+    request: Request,
+    db: Session,
+    user: User,
+    *,
+    error: HotlapError | None = None,
+    new_token: str | None = None,
+    password_changed: bool = False,
+) -> Response:
+    return render(
+        request,
+        "accounts/account.html",
+        status=error.status if error else 200,
+        user=user,
+        tokens=api_tokens.owned_by(db, user),
+        error=error,
+        new_token=new_token,
+        password_changed=password_changed,
+        min_password=passwords.MIN_LENGTH,
+        max_label=api_tokens.MAX_LABEL_LENGTH,
+    )

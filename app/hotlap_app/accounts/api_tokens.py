@@ -1,0 +1,40 @@
+"""The bearer tokens with which a user's programs call the API."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import ApiToken, User
+from hotlap_app.database import MAX_ID
+from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError
+from hotlap_app.tokens import new_token, token_hash
+
+MAX_LABEL_LENGTH = 60
+
+
+def create(db: Session, user: User, label: str) -> str:
+    """Return the token. It cannot be read again."""
+    label = " ".join(label.split())
+    if not 1 <= len(label) <= MAX_LABEL_LENGTH or not label.isprintable():
+        raise HotlapError(f"A token's label must have 1 to {MAX_LABEL_LENGTH} printable characters.")
+    token = new_token("hl")
+    db.add(ApiToken(user_id=user.id, label=label, token_hash=token_hash(token)))
+    return token
+
+
+def owned_by(db: Session, user: User) -> Sequence[ApiToken]:
+    return db.scalars(select(ApiToken).where(ApiToken.user_id == user.id).order_by(ApiToken.id.desc())).all()
+
+
+def revoke(db: Session, user: User, token_id: int) -> None:
+    token = db.get(ApiToken, token_id, with_for_update=True) if 0 < token_id <= MAX_ID else None
+    if token is None or token.user_id != user.id:
+        raise NotFoundError("You have no such token. It may be revoked already.")
+    db.delete(token)
+
+
+def authenticate(db: Session, token: str) -> User:
+    if user := db.scalar(select(User).join(ApiToken).where(ApiToken.token_hash == token_hash(token))):
+        return user
+    raise UnauthenticatedError("The API token is unknown or revoked. Make a new one on your account page.")

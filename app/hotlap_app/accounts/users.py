@@ -1,0 +1,83 @@
+"""Creating users and checking who they are."""
+
+import itertools
+import re
+
+from sqlalchemy import exists, func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import passwords, sessions
+from hotlap_app.accounts.models import Role, User
+from hotlap_app.errors import ConflictError, HotlapError, NotFoundError, UnauthenticatedError, quote
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
+_FIRST_ORGANIZER = "organizer"
+
+
+def find(db: Session, name: str) -> User | None:
+    name = name.strip()
+    if not _NAME.fullmatch(name):
+        return None
+    return db.scalar(select(User).where(func.lower(User.name) == func.lower(name)))
+
+
+def get(db: Session, name: str) -> User:
+    if user := find(db, name):
+        return user
+    raise NotFoundError(f"There is no user named {quote(name)}.")
+
+
+def get_or_create(db: Session, name: str) -> User:
+    return _insert(db, _checked(name), Role.COMPETITOR, None) or get(db, name)
+
+
+def sign_up(db: Session, name: str, password: str) -> User:
+    if user := _insert(db, _checked(name), Role.COMPETITOR, passwords.make_hash(password)):
+        return user
+    raise ConflictError(f"The name {quote(name.strip())} is taken.")
+
+
+def authenticate(db: Session, name: str, password: str) -> User:
+    user = find(db, name)
+    if user is None or not passwords.matches(user.password_hash, password):
+        raise UnauthenticatedError("The name or the password is wrong.")
+    return user
+
+
+def set_password(db: Session, user: User, password: str) -> None:
+    """Also signs the user out of every browser."""
+    user.password_hash = passwords.make_hash(password)
+    sessions.end_all(db, user)
+
+
+def change_password(db: Session, user: User, current: str, new: str) -> None:
+    if not passwords.matches(user.password_hash, current):
+        raise HotlapError("The current password is wrong.")
+    set_password(db, user, new)
+
+
+def ensure_first_organizer(db: Session) -> tuple[str, str] | None:
+    """Create an organizer if there is none. A competitor who took the name is never promoted."""
+    db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.first_organizer"))))
+    if db.scalar(select(exists().where(User.role == Role.ORGANIZER))):
+        return None
+    password = passwords.generate()
+    password_hash = passwords.make_hash(password)
+    names = itertools.chain([_FIRST_ORGANIZER], (f"{_FIRST_ORGANIZER}-{n}" for n in itertools.count(2)))
+    return next(name for name in names if _insert(db, name, Role.ORGANIZER, password_hash)), password
+
+
+def _checked(name: str) -> str:
+    if not _NAME.fullmatch(name := name.strip()):
+        raise HotlapError(
+            f"{quote(name)} cannot be a name. Use 1 to 40 of the letters A to Z, digits, '.', '_' and '-', "
+            "starting with a letter or a digit."
+        )
+    return name
+
+
+def _insert(db: Session, name: str, role: Role, password_hash: str | None) -> User | None:
+    """None if the name is taken, also by a request that runs at the same time."""
+    statement = insert(User).values(name=name, role=role, password_hash=password_hash)
+    return db.scalar(statement.on_conflict_do_nothing().returning(User))

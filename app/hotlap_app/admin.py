@@ -1,0 +1,76 @@
+"""What an operator does to the database directly. Each call is one transaction, and raises `HotlapError`."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from psycopg.errors import UndefinedTable
+from sqlalchemy.exc import OperationalError, ProgrammingError
+from sqlalchemy.orm import Session
+
+from hotlap_app import schema
+from hotlap_app.accounts import api_tokens, passwords, users
+from hotlap_app.database import connect
+from hotlap_app.errors import HotlapError
+from hotlap_app.jobs import leases
+from hotlap_app.problems import service as problems
+from hotlap_app.workers import service as workers
+from hotlap_protocol.problem import Problem
+
+
+def migrate(database_url: str) -> None:
+    with _transaction(database_url) as db:
+        schema.upgrade(db.connection())
+
+
+def publish_problem(database_url: str, problem: Problem) -> int:
+    """Return the number of the current version, which is new unless `problem` already was that version."""
+    with _transaction(database_url) as db:
+        return problems.publish(db, problem).number
+
+
+def create_api_token(database_url: str, name: str) -> str:
+    """Creates the user if needed, with no password."""
+    with _transaction(database_url) as db:
+        return api_tokens.create(db, users.get_or_create(db, name), "Made by an operator")
+
+
+def create_worker_token(database_url: str, name: str) -> str:
+    """Creates the worker if needed. Its earlier token stops working."""
+    with _transaction(database_url) as db:
+        return workers.issue_token(db, name)
+
+
+def revoke_worker(database_url: str, name: str) -> None:
+    """Its token stops working, and its jobs go back to the queue."""
+    with _transaction(database_url) as db:
+        leases.release_all(db, workers.revoke(db, name))
+
+
+def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:
+    """If there is no organizer, create one and return the name and the password."""
+    with _transaction(database_url) as db:
+        return users.ensure_first_organizer(db)
+
+
+def reset_password(database_url: str, name: str) -> str:
+    """Return a new password for the user, who is signed out everywhere."""
+    password = passwords.generate()
+    with _transaction(database_url) as db:
+        users.set_password(db, users.get(db, name), password)
+    return password
+
+
+@contextmanager
+def _transaction(database_url: str) -> Iterator[Session]:
+    engine = connect(database_url)
+    try:
+        with Session(engine) as db, db.begin():
+            yield db
+    except OperationalError as error:
+        raise HotlapError(f"Cannot use the database: {error.orig}") from error
+    except ProgrammingError as error:
+        if isinstance(error.orig, UndefinedTable):
+            raise HotlapError("The database has not been migrated. Run `hotlap up` first.") from error
+        raise
+    finally:
+        engine.dispose()

@@ -1,0 +1,40 @@
+"""Sets of files, each stored once under its digest."""
+
+from sqlalchemy import ForeignKey, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Mapped, Session, mapped_column
+
+from hotlap_app.database import Base
+from hotlap_protocol.bundle import Bundle
+
+
+class StoredBundle(Base):
+    __tablename__ = "bundles"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+
+
+class StoredFile(Base):
+    __tablename__ = "bundle_files"
+
+    bundle_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"), primary_key=True)
+    path: Mapped[str] = mapped_column(primary_key=True)
+    content: Mapped[bytes]
+
+
+def store_bundle(db: Session, bundle: Bundle) -> str:
+    digest = bundle.digest
+    is_new = db.scalar(
+        insert(StoredBundle).values(digest=digest).on_conflict_do_nothing().returning(StoredBundle.digest)
+    )
+    if is_new and bundle.files:
+        rows = [
+            {"bundle_digest": digest, "path": file.path, "content": file.content} for file in bundle.files
+        ]
+        db.execute(insert(StoredFile), rows)
+    return digest
+
+
+def load_bundle(db: Session, digest: str) -> Bundle:
+    rows = db.execute(select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == digest))
+    return Bundle.of({row.path: row.content for row in rows})

@@ -1,0 +1,88 @@
+"""The connection to Postgres, and what all tables share."""
+
+import json
+from datetime import datetime
+from enum import StrEnum
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Dialect,
+    Engine,
+    Enum,
+    Identity,
+    MetaData,
+    Text,
+    TypeDecorator,
+    create_engine,
+    func,
+    make_url,
+)
+from sqlalchemy.exc import ArgumentError
+from sqlalchemy.orm import DeclarativeBase, mapped_column
+
+from hotlap_app.errors import HotlapError
+
+MAX_ID = 2**63 - 1
+
+Id = Annotated[int, mapped_column(Identity(), primary_key=True)]
+Now = Annotated[datetime, mapped_column(server_default=func.now())]
+_Value = TypeVar("_Value", bound=BaseModel)
+
+
+class Base(DeclarativeBase):
+    metadata = MetaData(
+        naming_convention={
+            "pk": "%(table_name)s_pkey",
+            "fk": "%(table_name)s_%(column_0_N_name)s_fkey",
+            "uq": "%(table_name)s_%(column_0_N_name)s_key",
+            "ix": "%(table_name)s_%(column_0_N_name)s_idx",
+        }
+    )
+    type_annotation_map = {
+        int: BigInteger,
+        str: Text,
+        datetime: DateTime(timezone=True),
+        # Stored as plain text, so that a new member needs no migration.
+        StrEnum: Enum(
+            StrEnum, native_enum=False, length=32, values_callable=lambda kind: [item.value for item in kind]
+        ),
+    }
+
+
+class Document(TypeDecorator[_Value]):
+    """A protocol value in a `json` column. `jsonb` would reorder a case's parameters, and so rename it."""
+
+    impl = JSON(none_as_null=True)
+    cache_ok = True
+
+    def __init__(self, model: type[_Value]) -> None:
+        super().__init__()
+        self.model = model
+
+    def process_bind_param(self, value: _Value | None, dialect: Dialect) -> Any:
+        return None if value is None else json.loads(value.model_dump_json())
+
+    def process_result_value(self, value: Any, dialect: Dialect) -> _Value | None:
+        return None if value is None else self.model.model_validate(value)
+
+
+def connect(database_url: str, *, connections: int = 1) -> Engine:
+    try:
+        url = make_url(database_url)
+    except (ArgumentError, ValueError):
+        url = None
+    if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
+        raise HotlapError("The database URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
+    return create_engine(
+        url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query}),
+        pool_size=connections,
+        max_overflow=0,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        json_serializer=partial(json.dumps, separators=(",", ":")),
+    )

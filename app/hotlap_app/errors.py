@@ -1,0 +1,44 @@
+"""Refusals. The text is for the person who asked; the code is for their program."""
+
+from hotlap_protocol.base import printable
+
+
+class HotlapError(Exception):
+    """The input is wrong."""
+
+    status = 422
+    code = "invalid_request"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class UnauthenticatedError(HotlapError):
+    status = 401
+    code = "unauthenticated"
+
+
+class ForbiddenError(HotlapError):
+    status = 403
+    code = "forbidden"
+
+
+class NotFoundError(HotlapError):
+    status = 404
+    code = "not_found"
+
+
+class ConflictError(HotlapError):
+    status = 409
+    code = "conflict"
+
+
+class OversizedError(HotlapError):
+    status = 413
+    code = "too_large"
+
+
+def quote(text: str) -> str:
+    """What a user typed, fit to be repeated in a message."""
+    return f"'{printable(text[:80])}{'...' if len(text) > 80 else ''}'"

@@ -1,0 +1,1 @@
+"""The work that is owed: queue, leases, results and wake-ups."""

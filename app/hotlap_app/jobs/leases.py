@@ -1,0 +1,134 @@
+"""A job from its claim to its end. Every change is made under the lock on the job's row."""
+
+import logging
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.boards import service as boards
+from hotlap_app.database import MAX_ID
+from hotlap_app.errors import ConflictError
+from hotlap_app.jobs.models import Attempt, Evaluation, Job, Outcome, Status
+from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.workers.models import Worker
+from hotlap_protocol.base import shorten
+from hotlap_protocol.job import Heartbeat, JobResult
+from hotlap_protocol.report import Environment, Report, Verdict
+
+log = logging.getLogger(__name__)
+
+_MAX_DETAIL = 20_000
+_EXPIRED_PER_SWEEP = 500
+
+
+def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_seconds: float) -> None:
+    job = _leased(_lock(db, job_id), worker, beat.attempt)
+    job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
+    if beat.progress is not None:
+        job.progress = beat.progress
+
+
+def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_attempts: int) -> None:
+    """Take a worker's result. A repeat of one that was taken changes nothing."""
+    job = _lock(db, job_id)
+    if job is not None and _has_reported(db, job, worker, result.attempt):
+        return
+    job = _leased(job, worker, result.attempt)
+    if result.report.verdict is Verdict.SYSTEM_ERROR:
+        _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
+    else:
+        _end_attempt(db, job, Outcome.JUDGED)
+        _finish(db, job, result.report)
+
+
+def release(db: Session, worker: Worker, job_id: int, attempt: int) -> None:
+    _give_back(db, _leased(_lock(db, job_id), worker, attempt))
+
+
+def release_all(db: Session, worker: Worker) -> None:
+    for job in _held_by(db, worker):
+        _give_back(db, job)
+
+
+def recover_after_restart(db: Session, worker: Worker, max_attempts: int) -> None:
+    """This uses up a try, since the job itself may be what killed the worker."""
+    for job in _held_by(db, worker):
+        _fail(db, job, Outcome.LOST, "The worker restarted during the run.", max_attempts)
+
+
+def recover_expired(db: Session, max_attempts: int) -> None:
+    expired = select(Job).where(Job.worker_id.is_not(None), Job.lease_expires_at < func.now())
+    for job in db.scalars(
+        expired.limit(_EXPIRED_PER_SWEEP).with_for_update(skip_locked=True, key_share=True)
+    ).all():
+        _fail(db, job, Outcome.LOST, "The worker stopped sending heartbeats.", max_attempts)
+
+
+def _lock(db: Session, job_id: int) -> Job | None:
+    return db.get(Job, job_id, with_for_update={"key_share": True}) if 0 < job_id <= MAX_ID else None
+
+
+def _held_by(db: Session, worker: Worker) -> Sequence[Job]:
+    held = select(Job).where(Job.worker_id == worker.id).order_by(Job.id)
+    return db.scalars(held.with_for_update(key_share=True)).all()
+
+
+def _leased(job: Job | None, worker: Worker, attempt: int) -> Job:
+    if job is None or job.worker_id != worker.id or job.attempt != attempt:
+        raise ConflictError("This worker does not hold the lease on that attempt.", code="lease_lost")
+    return job
+
+
+def _has_reported(db: Session, job: Job, worker: Worker, number: int) -> bool:
+    attempt = db.get(Attempt, (job.id, number)) if 0 < number <= job.attempt else None
+    return (
+        attempt is not None
+        and attempt.worker_id == worker.id
+        and attempt.outcome in (Outcome.JUDGED, Outcome.FAULT)
+    )
+
+
+def _end_attempt(db: Session, job: Job, outcome: Outcome, detail: str | None = None) -> None:
+    attempt = db.get_one(Attempt, (job.id, job.attempt))
+    attempt.ended_at = func.now()
+    attempt.outcome = outcome
+    attempt.detail = detail
+    job.worker_id = job.lease_expires_at = job.progress = None
+
+
+def _requeue(db: Session, job: Job) -> None:
+    job.status = Status.QUEUED
+    wake_after_commit(db, job.hardware)
+
+
+def _give_back(db: Session, job: Job) -> None:
+    _end_attempt(db, job, Outcome.RELEASED)
+    _requeue(db, job)
+
+
+def _fail(db: Session, job: Job, outcome: Outcome, detail: str, max_attempts: int) -> None:
+    detail = shorten(detail, _MAX_DETAIL)
+    log.warning("Attempt %d at submission %d failed: %s", job.attempt, job.submission_id, detail)
+    _end_attempt(db, job, outcome, detail)
+    job.failures += 1
+    if job.failures < max_attempts:
+        _requeue(db, job)
+        return
+    tries = "1 try" if job.failures == 1 else f"{job.failures} tries"
+    message = (
+        f"Hotlap could not judge this submission in {tries}. "
+        "This does not count against you. Submit it again, or ask an organizer, who can see the cause."
+    )
+    environment = Environment(hardware=job.hardware)
+    _finish(db, job, Report(verdict=Verdict.SYSTEM_ERROR, message=message, environment=environment))
+
+
+def _finish(db: Session, job: Job, result: Report) -> None:
+    job.status = Status.DONE
+    job.evaluation = evaluation = Evaluation(
+        verdict=result.verdict, score=result.score, method=result.environment.method, report=result
+    )
+    db.flush()
+    boards.enter(db, job, evaluation)

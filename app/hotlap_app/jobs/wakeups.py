@@ -1,0 +1,97 @@
+"""Telling workers, through Celery, that there is something to claim.
+
+A wake-up is only a hint: the sweep replaces any that is lost. So they are sent from a thread of
+their own, and no request ever waits for the broker.
+"""
+
+import logging
+import threading
+from collections import Counter
+
+from celery import Celery
+from sqlalchemy import event
+from sqlalchemy.orm import Session, sessionmaker
+
+from hotlap_app.workers.service import queues
+from hotlap_protocol.job import WAKE_TASK
+
+log = logging.getLogger(__name__)
+
+_OWED = "hotlap.wakeups"
+_BROKER_TIMEOUT_SECONDS = 2
+_MAX_WAITING = 100
+"""The most wake-ups that a sweep leaves in one queue."""
+
+
+def wake_after_commit(db: Session, hardware: str) -> None:
+    db.info.setdefault(_OWED, []).extend(queues(db, hardware))
+
+
+class Waker:
+    def __init__(self, broker_url: str) -> None:
+        self._broker_url = broker_url
+        self._celery = Celery("hotlap", broker=broker_url, set_as_current=False, fixups=[])
+        self._changed = threading.Condition()
+        self._new: Counter[str] = Counter()
+        self._wanted: dict[str, int] = {}
+        self._stopping = False
+        self._broker_is_down = False
+        self._thread = threading.Thread(target=self._run, name="hotlap-waker", daemon=True)
+
+    def follow(self, sessions: sessionmaker[Session]) -> None:
+        """Send what these sessions owe, when they commit."""
+        event.listen(sessions, "after_commit", self._send_owed)
+        event.listen(sessions, "after_rollback", lambda db: db.info.pop(_OWED, None))
+
+    def top_up(self, queue: str, jobs: int) -> None:
+        """See that `queue` holds a wake-up for each waiting job. Repeating this adds none."""
+        with self._changed:
+            self._wanted[queue] = min(jobs, _MAX_WAITING)
+            self._changed.notify()
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def stop(self) -> None:
+        with self._changed:
+            self._stopping = True
+            self._changed.notify()
+        self._thread.join(_BROKER_TIMEOUT_SECONDS)
+
+    def _send_owed(self, db: Session) -> None:
+        if owed := db.info.pop(_OWED, None):
+            with self._changed:
+                self._new.update(owed)
+                self._changed.notify()
+
+    def _run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._new or self._wanted or self._stopping)
+                new, wanted = self._new, self._wanted
+                self._new, self._wanted = Counter(), {}
+            if not new and not wanted:
+                return
+            try:
+                self._send(new, wanted)
+            except Exception as error:  # each transport has errors of its own, and none may end this thread
+                if not self._broker_is_down:
+                    log.warning("Cannot reach the broker, so jobs wait until it is back: %s", error)
+                self._broker_is_down = True
+            else:
+                self._broker_is_down = False
+
+    def _send(self, new: Counter[str], wanted: dict[str, int]) -> None:
+        options = {
+            "socket_timeout": _BROKER_TIMEOUT_SECONDS,
+            "socket_connect_timeout": _BROKER_TIMEOUT_SECONDS,
+            "max_retries": 0,
+        }
+        with self._celery.connection_for_write(self._broker_url, transport_options=options) as connection:
+            for queue, count in wanted.items():
+                waiting = connection.default_channel.queue_declare(queue, durable=True, auto_delete=False)
+                new[queue] = max(new[queue], count - waiting.message_count)
+            for queue in new.elements():
+                self._celery.send_task(
+                    WAKE_TASK, queue=queue, connection=connection, retry=False, ignore_result=True
+                )

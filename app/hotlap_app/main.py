@@ -1,0 +1,75 @@
+"""The site, put together: `uvicorn --factory hotlap_app.main:create_app`."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+import anyio
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+from sqlalchemy.orm import sessionmaker
+
+from hotlap_app.accounts import account_pages, signin_pages
+from hotlap_app.boards import api as boards_api
+from hotlap_app.database import connect
+from hotlap_app.jobs import api as jobs_api
+from hotlap_app.jobs.sweep import Sweeper
+from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.problems import pages as problem_pages
+from hotlap_app.settings import Settings
+from hotlap_app.submissions import api as submissions_api
+from hotlap_app.submissions import pages as submission_pages
+from hotlap_app.web import health
+from hotlap_app.web.dependencies import Site
+from hotlap_app.web.failures import ErrorReply, handle_failures
+from hotlap_app.web.middleware import BodyLimit, SecurityHeaders
+
+_ROUTERS = (
+    health.router,
+    boards_api.router,
+    submissions_api.router,
+    jobs_api.router,
+    problem_pages.router,
+    submission_pages.router,
+    signin_pages.router,
+    account_pages.router,
+)
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """With no `settings`, they come from the environment. `admin.migrate` prepares the database."""
+    settings = settings or Settings()
+    engine = connect(settings.database_url, connections=settings.database_connections + 1)
+    sessions = sessionmaker(engine, expire_on_commit=False)
+    waker = Waker(settings.broker_url)
+    waker.follow(sessions)
+    sweeper = Sweeper(sessions, waker, settings)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        waker.start()
+        sweeper.start()
+        try:
+            yield
+        finally:
+            sweeper.stop()
+            waker.stop()
+            engine.dispose()
+
+    app = FastAPI(
+        title="Hotlap",
+        version=version("hotlap"),
+        lifespan=lifespan,
+        openapi_url="/api/v1/openapi.json",
+        docs_url=None,  # these two pages load their scripts from another host
+        redoc_url=None,
+        responses={"4XX": {"model": ErrorReply}},
+    )
+    app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections))
+    app.add_middleware(BodyLimit)
+    app.add_middleware(SecurityHeaders)
+    handle_failures(app)
+    for router in _ROUTERS:
+        app.include_router(router)
+    app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
+    return app

@@ -1,0 +1,32 @@
+from sqlalchemy import ForeignKey, UniqueConstraint
+from sqlalchemy.orm import Mapped, mapped_column
+
+from hotlap_app.database import Base, Document, Id, Now
+from hotlap_protocol.problem import Manifest
+
+
+class PublishedProblem(Base):
+    __tablename__ = "problems"
+
+    id: Mapped[Id]
+    slug: Mapped[str] = mapped_column(unique=True)
+    current_version: Mapped[int]
+    """The number of the version that takes submissions."""
+    created_at: Mapped[Now]
+
+
+class ProblemVersion(Base):
+    """Immutable: a trigger refuses updates."""
+
+    __tablename__ = "problem_versions"
+    __table_args__ = (UniqueConstraint("problem_id", "number"),)
+
+    id: Mapped[Id]
+    problem_id: Mapped[int] = mapped_column(ForeignKey("problems.id"))
+    number: Mapped[int]
+    digest: Mapped[str]
+    manifest: Mapped[Manifest] = mapped_column(Document(Manifest))
+    statement: Mapped[str] = mapped_column(deferred=True)
+    code_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    starters_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    created_at: Mapped[Now]

@@ -1,0 +1,82 @@
+"""The list of problems, and each problem with its board."""
+
+from typing import Annotated
+from urllib.parse import quote as quote_url
+
+from fastapi import APIRouter, Query, Request, Response
+
+from hotlap_app.accounts.visitor import AnyVisitor
+from hotlap_app.boards import service as boards
+from hotlap_app.bundles import load_bundle
+from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.problems import service as problems
+from hotlap_app.submissions.form import upload_form
+from hotlap_app.web.dependencies import Db
+from hotlap_app.web.templates import render
+from hotlap_app.workers import hardware as hardware_types
+
+router = APIRouter(include_in_schema=False)
+
+PAGE_SIZE = 50
+
+
+@router.get("/")
+def problem_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
+    known = hardware_types.known(db)
+    listed = [
+        (
+            version.manifest,
+            [
+                boards.read(db, version, name, limit=1)
+                for name in hardware_types.offered(known, version.manifest)
+            ],
+        )
+        for version in problems.current_versions(db)
+    ]
+    return render(request, "problems/list.html", problems=listed)
+
+
+@router.get("/problems/{slug}")
+def problem_page(
+    request: Request,
+    slug: str,
+    visitor: AnyVisitor,
+    db: Db,
+    hardware: str | None = None,
+    version: int | None = None,
+    method: str | None = None,
+    page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
+) -> Response:
+    problem = problems.get(db, slug, version)
+    form = upload_form(db, problem)
+    if hardware:
+        hardware = hardware_types.resolve(db, problem.manifest, hardware)
+    else:
+        hardware = next(iter(form.hardware_choices), None)
+    board = own = None
+    if hardware:
+        board = boards.read(
+            db, problem, hardware, method=method, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE
+        )
+        own = boards.best_of(db, visitor.user, problem, hardware, board.method) if visitor.user else None
+    return render(
+        request,
+        "problems/problem.html",
+        problem=problem,
+        current_version=problems.current_number(db, problem),
+        starters=load_bundle(db, problem.starters_digest).files,
+        form=form,
+        board=board,
+        own=own,
+        page=page,
+        has_more=board is not None and board.total > page * PAGE_SIZE,
+    )
+
+
+@router.get("/problems/{slug}/starters/{path:path}")
+def download_starter(slug: str, path: str, db: Db, version: int | None = None) -> Response:
+    content = load_bundle(db, problems.get(db, slug, version).starters_digest).contents.get(path)
+    if content is None:
+        raise NotFoundError(f"{slug} has no starter named {quote(path)}.")
+    disposition = f"attachment; filename*=UTF-8''{quote_url(path.rpartition('/')[2], safe='')}"
+    return Response(content, media_type="text/plain", headers={"Content-Disposition": disposition})

@@ -1,0 +1,36 @@
+"""The whole schema, and bringing a database up to it."""
+
+from pathlib import Path
+
+from alembic import command
+from alembic.config import Config
+from alembic.util import CommandError
+from sqlalchemy import Connection, func, select
+
+# Between them, these two import every table.
+import hotlap_app.boards.models
+import hotlap_app.jobs.queue  # noqa: F401
+from hotlap_app.database import Base
+from hotlap_app.errors import HotlapError
+
+metadata = Base.metadata
+
+
+def alembic_config(connection: Connection) -> Config:
+    package = Path(__file__).resolve().parent
+    installed, checkout = package / "migrations", package.parent.parent / "migrations"
+    config = Config(attributes={"connection": connection})
+    folder = installed if installed.is_dir() else checkout
+    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    return config
+
+
+def upgrade(connection: Connection) -> None:
+    """Processes that start together take turns, within the caller's transaction."""
+    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.migrate"))))
+    try:
+        command.upgrade(alembic_config(connection), "head")
+    except CommandError as error:
+        raise HotlapError(
+            f"Cannot migrate the database. Was it written by a newer Hotlap? {error}"
+        ) from error

@@ -1,0 +1,21 @@
+"""The site's settings. Each is also read from the environment, as `HOTLAP_` and its name in capitals."""
+
+from pydantic import Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="HOTLAP_", frozen=True, hide_input_in_errors=True)
+
+    database_url: str = Field(min_length=1, repr=False)
+    broker_url: str = Field(min_length=1, repr=False)
+    lease_seconds: float = Field(default=30, gt=0, le=86400)
+    """How long a job stays with a worker that sends no heartbeat."""
+    sweep_seconds: float = Field(default=5, gt=0, le=3600)
+    max_attempts: int = Field(default=3, ge=1)
+    """The tries that may fail through our own fault before a job ends as `system_error`."""
+    session_days: int = Field(default=30, ge=1, le=400)
+    secure_cookies: bool = False
+    """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""
+    database_connections: int = Field(default=10, ge=1)
+    """For the requests of one site process. Its sweep uses one more."""

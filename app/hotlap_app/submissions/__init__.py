@@ -1,0 +1,1 @@
+"""What competitors upload, and what they are shown about it."""

@@ -1,0 +1,83 @@
+"""Submitting and reading results with an API token."""
+
+from datetime import datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, File, Form, Header, Response, UploadFile
+from pydantic import BaseModel
+
+from hotlap_app.accounts import api_tokens
+from hotlap_app.accounts.models import User
+from hotlap_app.jobs.models import Status
+from hotlap_app.submissions import service
+from hotlap_app.submissions.standing import Standing, standing_of
+from hotlap_app.submissions.uploads import read_files
+from hotlap_app.web.dependencies import BearerToken, Db
+from hotlap_protocol.report import Mode, Progress, Report
+
+router = APIRouter(prefix="/api/v1", tags=["submissions"])
+
+
+def _user(token: BearerToken, db: Db) -> User:
+    return api_tokens.authenticate(db, token)
+
+
+Caller = Annotated[User, Depends(_user)]
+
+
+class Accepted(BaseModel):
+    id: int
+
+
+class SubmissionState(BaseModel):
+    id: int
+    status: Status
+    problem: str
+    version: int
+    hardware: str
+    mode: Mode
+    submitted_at: datetime
+    progress: Progress | None
+    report: Report | None
+    standing: Standing | None
+
+
+@router.post("/problems/{slug}/submissions", status_code=202)
+def submit(
+    slug: str,
+    user: Caller,
+    db: Db,
+    response: Response,
+    hardware: Annotated[str, Form()],
+    mode: Annotated[str, Form(description=", ".join(Mode))],
+    files: Annotated[list[UploadFile] | None, File()] = None,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Accepted:
+    submission = service.submit(
+        db,
+        user,
+        slug,
+        hardware=hardware,
+        mode=mode,
+        uploads=read_files(files),
+        idempotency_key=idempotency_key,
+    )
+    response.headers["Location"] = f"{router.prefix}/submissions/{submission.id}"
+    return Accepted(id=submission.id)
+
+
+@router.get("/submissions/{submission_id}")
+def get_submission(submission_id: int, user: Caller, db: Db) -> SubmissionState:
+    job = service.job_of(db, user, submission_id)
+    return SubmissionState(
+        id=job.submission_id,
+        status=job.status,
+        problem=job.version.manifest.slug,
+        version=job.version.number,
+        hardware=job.hardware,
+        mode=job.submission.mode,
+        submitted_at=job.submission.created_at,
+        progress=job.progress,
+        report=job.evaluation.report if job.evaluation else None,
+        standing=standing_of(db, job),
+    )

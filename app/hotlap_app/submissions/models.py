@@ -1,0 +1,33 @@
+from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from hotlap_app.accounts.models import User
+from hotlap_app.database import Base, Id, Now
+from hotlap_protocol.report import Mode
+
+
+class Submission(Base):
+    """What was uploaded. Its job holds how far the judging is, and against which version."""
+
+    __tablename__ = "submissions"
+    __table_args__ = (
+        Index(None, "user_id", "id"),
+        Index(
+            None,
+            "user_id",
+            "idempotency_key",
+            unique=True,
+            postgresql_where=text("idempotency_key IS NOT NULL"),
+        ),
+    )
+
+    id: Mapped[Id]
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    problem_id: Mapped[int] = mapped_column(ForeignKey("problems.id"))
+    hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
+    mode: Mapped[Mode]
+    bundle_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    idempotency_key: Mapped[str | None]
+    created_at: Mapped[Now]
+
+    user: Mapped[User] = relationship()

@@ -1,0 +1,108 @@
+"""Uploading in a browser, and following the result."""
+
+import hashlib
+from typing import Annotated, Any
+
+from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
+from hotlap_app.bundles import load_bundle
+from hotlap_app.database import MAX_ID
+from hotlap_app.errors import HotlapError
+from hotlap_app.jobs.models import Job, Status
+from hotlap_app.problems import service as problems
+from hotlap_app.submissions import service
+from hotlap_app.submissions.form import upload_form
+from hotlap_app.submissions.standing import standing_of
+from hotlap_app.submissions.uploads import read_files
+from hotlap_app.web.dependencies import Db
+from hotlap_app.web.templates import render
+from hotlap_app.workers.hardware import staffed
+from hotlap_protocol.report import Mode
+
+router = APIRouter(include_in_schema=False)
+
+PAGE_SIZE = 50
+
+
+@router.get("/problems/{slug}/submit")
+def upload_page(request: Request, slug: str, user: SignedIn, db: Db, hardware: str = "") -> Response:
+    return _upload_page(request, db, slug, hardware, Mode.RANKED)
+
+
+@router.post("/problems/{slug}/submit", dependencies=[CSRF_CHECK])
+def upload(
+    request: Request,
+    slug: str,
+    user: SignedIn,
+    db: Db,
+    hardware: Annotated[str, Form()] = "",
+    mode: Annotated[str, Form()] = "",
+    nonce: Annotated[str, Form()] = "",
+    files: Annotated[list[UploadFile] | None, File()] = None,
+) -> Response:
+    uploads = list(read_files(files))
+    # The Back button can bring back a used form, so the key also covers what is sent with it.
+    key = f"form-{hashlib.sha256(ascii((nonce, slug, hardware, mode, uploads)).encode()).hexdigest()}"
+    try:
+        submission = service.submit(
+            db,
+            user,
+            slug,
+            hardware=hardware,
+            mode=mode,
+            uploads=uploads,
+            idempotency_key=key if nonce else None,
+        )
+    except HotlapError as error:
+        db.rollback()
+        return _upload_page(request, db, slug, hardware, mode, error)
+    return RedirectResponse(f"/submissions/{submission.id}", 303)
+
+
+@router.get("/submissions")
+def my_submissions(
+    request: Request, user: SignedIn, db: Db, before: Annotated[int | None, Query(ge=1, le=MAX_ID)] = None
+) -> Response:
+    jobs = service.recent_jobs(db, user, before=before, limit=PAGE_SIZE + 1)
+    return render(request, "submissions/list.html", jobs=jobs[:PAGE_SIZE], has_more=len(jobs) > PAGE_SIZE)
+
+
+@router.get("/submissions/{submission_id}")
+def submission_page(request: Request, submission_id: int, user: SignedIn, db: Db) -> Response:
+    job = service.job_of(db, user, submission_id)
+    files = load_bundle(db, job.submission.bundle_digest).files
+    return render(request, "submissions/submission.html", files=files, **_run(db, job))
+
+
+@router.get("/submissions/{submission_id}/run")
+def run_fragment(request: Request, submission_id: int, user: SignedIn, db: Db) -> Response:
+    """The part of the submission page that changes, for its script to fetch."""
+    return render(request, "submissions/run.html", **_run(db, service.job_of(db, user, submission_id)))
+
+
+def _run(db: Session, job: Job) -> dict[str, Any]:
+    return {
+        "job": job,
+        "report": job.evaluation.report if job.evaluation else None,
+        "standing": standing_of(db, job),
+        "no_worker": job.status is Status.QUEUED and job.hardware not in staffed(db),
+    }
+
+
+def _upload_page(
+    request: Request, db: Session, slug: str, hardware: str, mode: str, error: HotlapError | None = None
+) -> Response:
+    problem = problems.get(db, slug)
+    return render(
+        request,
+        "submissions/upload.html",
+        status=error.status if error else 200,
+        title=problem.manifest.title,
+        form=upload_form(db, problem),
+        hardware=hardware,
+        mode=mode,
+        error=error,
+    )

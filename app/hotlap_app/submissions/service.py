@@ -1,0 +1,99 @@
+"""Accepting submissions, and deciding who may see them."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from sqlalchemy import Select, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
+
+from hotlap_app.accounts.models import User
+from hotlap_app.bundles import store_bundle
+from hotlap_app.database import MAX_ID
+from hotlap_app.errors import ConflictError, HotlapError, NotFoundError, OversizedError, quote
+from hotlap_app.jobs.models import Job
+from hotlap_app.jobs.queue import enqueue
+from hotlap_app.problems import service as problems
+from hotlap_app.submissions.models import Submission
+from hotlap_app.workers.hardware import resolve
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.intake import IntakeError, TooLargeError, make_bundle
+from hotlap_protocol.report import Mode
+
+_IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
+
+
+def submit(
+    db: Session,
+    user: User,
+    slug: str,
+    *,
+    hardware: str,
+    mode: str,
+    uploads: Iterable[tuple[str, bytes]],
+    idempotency_key: str | None = None,
+) -> Submission:
+    """Store a submission with its job. A repeat with the same key returns the first one."""
+    version = problems.get(db, slug)
+    if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
+        raise HotlapError("An Idempotency-Key must have 1 to 255 printable ASCII characters.")
+    request = {
+        "problem_id": version.problem_id,
+        "hardware": resolve(db, version.manifest, hardware),
+        "mode": _mode(mode),
+        "bundle_digest": store_bundle(db, _bundle(uploads)),
+    }
+    key = {"user_id": user.id, "idempotency_key": idempotency_key}
+    unless_repeated = insert(Submission).values(request | key).on_conflict_do_nothing()
+    if new := db.scalars(unless_repeated.returning(Submission)).first():
+        enqueue(db, new, version)
+        return new
+    first = db.scalars(select(Submission).filter_by(**key)).one()
+    if any(getattr(first, column) != value for column, value in request.items()):
+        raise ConflictError(
+            f"This Idempotency-Key belongs to submission {first.id}, which has other files, "
+            "or another problem, hardware or mode. Use a new key for a new submission.",
+            code="idempotency_key_reused",
+        )
+    return first
+
+
+def job_of(db: Session, viewer: User, submission_id: int) -> Job:
+    """The submission's job, for its owner and for organizers. To anyone else it does not exist."""
+    if 0 < submission_id <= MAX_ID:
+        job = db.scalar(_jobs().where(Submission.id == submission_id))
+        if job is not None and (viewer.is_organizer or job.submission.user_id == viewer.id):
+            return job
+    raise NotFoundError("There is no such submission, or it is not yours.", code="unknown_submission")
+
+
+def recent_jobs(db: Session, user: User, *, before: int | None, limit: int) -> Sequence[Job]:
+    """The jobs of the user's submissions, newest first."""
+    jobs = _jobs().where(Submission.user_id == user.id, Submission.id <= (before - 1 if before else MAX_ID))
+    return db.scalars(
+        jobs.options(selectinload(Job.version)).order_by(Submission.id.desc()).limit(limit)
+    ).all()
+
+
+def _jobs() -> Select[Job]:
+    """The evaluation comes in the same statement, so that it always agrees with the status."""
+    return (
+        select(Job).join(Job.submission).options(contains_eager(Job.submission), joinedload(Job.evaluation))
+    )
+
+
+def _mode(name: str) -> Mode:
+    try:
+        return Mode(name.strip().lower())
+    except ValueError:
+        message = f"Unknown mode {quote(name)}. Choose one of: {', '.join(Mode)}."
+        raise HotlapError(message, code="unknown_mode") from None
+
+
+def _bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
+    try:
+        return make_bundle(uploads)
+    except TooLargeError as error:
+        raise OversizedError(str(error)) from error
+    except IntakeError as error:
+        raise HotlapError(str(error), code="invalid_upload") from error

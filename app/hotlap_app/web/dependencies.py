@@ -1,0 +1,58 @@
+"""What a route can ask for: the settings, a transaction, a bearer token."""
+
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Annotated
+
+import anyio
+from fastapi import Depends, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from sqlalchemy.orm import Session, sessionmaker
+
+from hotlap_app.errors import UnauthenticatedError
+from hotlap_app.settings import Settings
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: Settings
+    sessions: sessionmaker[Session]
+    connections: anyio.Semaphore
+    """Requests wait here for a connection. Waiting in the pool would hold the threads that free one."""
+
+
+def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def _settings(request: Request) -> Settings:
+    return _site(request).settings
+
+
+async def _transaction(request: Request) -> AsyncIterator[Session]:
+    site = _site(request)
+    async with site.connections:
+        db = site.sessions()
+        try:
+            yield db
+            await run_in_threadpool(db.commit)
+        finally:
+            if db.in_transaction():
+                with anyio.CancelScope(shield=True):
+                    await run_in_threadpool(db.close)
+
+
+async def _bearer_token(
+    credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
+) -> str:
+    if credentials is None:
+        raise UnauthenticatedError("A token is needed. Send the header 'Authorization: Bearer TOKEN'.")
+    return credentials.credentials
+
+
+SiteSettings = Annotated[Settings, Depends(_settings)]
+Db = Annotated[Session, Depends(_transaction, scope="function")]
+"""The request's transaction. It commits before the reply is sent, and rolls back if the route raises."""
+BearerToken = Annotated[str, Depends(_bearer_token)]

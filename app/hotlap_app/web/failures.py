@@ -1,0 +1,92 @@
+"""Turning every failure into the API's one error format, or into a page."""
+
+import logging
+from collections.abc import Mapping
+from http import HTTPStatus
+from typing import Any
+from urllib.parse import urlencode
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse, RedirectResponse
+from pydantic import BaseModel
+from sqlalchemy.exc import OperationalError
+from starlette.exceptions import HTTPException
+
+from hotlap_app.errors import HotlapError, NotFoundError, OversizedError, UnauthenticatedError
+from hotlap_app.web.middleware import SECURITY_HEADERS
+from hotlap_app.web.templates import render
+from hotlap_protocol.base import printable
+
+log = logging.getLogger(__name__)
+
+_CODES = {404: NotFoundError.code, 405: "method_not_allowed", 413: OversizedError.code}
+
+
+class Error(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    error: Error
+
+
+def handle_failures(app: FastAPI) -> None:
+    @app.exception_handler(HotlapError)
+    async def refused(request: Request, error: HotlapError) -> Response:
+        if not isinstance(error, UnauthenticatedError):
+            return _reply(request, error.status, error.code, str(error))
+        if _wants_json(request):
+            return _reply(request, error.status, error.code, str(error), {"WWW-Authenticate": "Bearer"})
+        back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" else ""
+        return RedirectResponse(f"/signin{back}", 303)
+
+    @app.exception_handler(RequestValidationError)
+    async def malformed(request: Request, error: RequestValidationError) -> Response:
+        message = " ".join(_describe(problem) for problem in error.errors()[:5])
+        return _reply(request, HotlapError.status, HotlapError.code, message)
+
+    @app.exception_handler(HTTPException)
+    async def unroutable(request: Request, error: HTTPException) -> Response:
+        message = "There is nothing at this address." if error.status_code == 404 else error.detail
+        code = _CODES.get(error.status_code, HotlapError.code)
+        return _reply(request, error.status_code, code, message, error.headers)
+
+    @app.exception_handler(OperationalError)
+    async def unavailable(request: Request, error: OperationalError) -> Response:
+        log.warning("A request cannot use the database: %s", error.orig)
+        message = "The database is not available. Try again in a moment."
+        return _reply(request, 503, "unavailable", message, {"Retry-After": "2"})
+
+    @app.exception_handler(Exception)
+    async def crashed(request: Request, error: Exception) -> Response:
+        # This reply is sent from outside all middleware, and the server then logs the traceback.
+        return _reply(
+            request, 500, "internal_error", "Hotlap failed. The cause is in its log.", SECURITY_HEADERS
+        )
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    where, *path = problem["loc"]
+    if problem["type"] == "json_invalid":
+        return "The body is not valid JSON."
+    if path[:1] == ["files"]:
+        return "'files' must be file parts of a multipart/form-data body, each with a file name."
+    field = ".".join(map(str, path))[:100] or where
+    return f"'{field}' is missing." if problem["type"] == "missing" else f"'{field}': {problem['msg']}."
+
+
+def _wants_json(request: Request) -> bool:
+    return str(request.scope["path"]).startswith(("/api/", "/healthz"))
+
+
+def _reply(
+    request: Request, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    message = printable(message)
+    if _wants_json(request):
+        return JSONResponse(ErrorReply(error=Error(code=code, message=message)).model_dump(), status, headers)
+    page = render(request, "error.html", status=status, title=HTTPStatus(status).phrase, message=message)
+    page.headers.update(headers or {})
+    return page

@@ -1,0 +1,65 @@
+"""What holds for every request: a bound on its body, and protective headers on its reply."""
+
+from starlette.datastructures import Headers, MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from hotlap_protocol.intake import MAX_FILES, MAX_UPLOAD_BYTES
+from hotlap_protocol.intake.limits import MIB
+from hotlap_protocol.job import WORKER_API
+
+MAX_REPORT_BYTES = 16 * MIB
+_MULTIPART_OVERHEAD = MAX_FILES * 1024
+
+SECURITY_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+}
+
+
+class BodyLimit:
+    """Stops reading at the limit. Starlette's own would not name it, or answer in our error format."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        limit = MAX_REPORT_BYTES if scope["path"].startswith(f"{WORKER_API}/") else MAX_UPLOAD_BYTES
+        declared = Headers(scope=scope).get("content-length", "")
+        received = 0
+
+        def check(size: int) -> None:
+            if size > limit + _MULTIPART_OVERHEAD:
+                raise HTTPException(413, f"The upload is too large: the limit is {limit // MIB} MiB.")
+
+        async def bounded_receive() -> Message:
+            nonlocal received
+            if declared.isdecimal():
+                check(int(declared))
+            message = await receive()
+            received += len(message.get("body", b""))
+            check(received)
+            return message
+
+        return await self.app(scope, bounded_receive, send)
+
+
+class SecurityHeaders:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(SECURITY_HEADERS)
+                headers["Cache-Control"] = "no-cache" if scope["path"].startswith("/static/") else "no-store"
+            await send(message)
+
+        await self.app(scope, receive, send_with_headers)

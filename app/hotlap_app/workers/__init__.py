@@ -1,0 +1,1 @@
+"""The machines that judge, and the hardware types that they bring."""

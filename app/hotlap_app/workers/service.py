@@ -1,0 +1,58 @@
+"""Admitting workers and turning them away."""
+
+import re
+
+from sqlalchemy import func, select, update
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError, quote
+from hotlap_app.tokens import new_token, token_hash
+from hotlap_app.workers import hardware
+from hotlap_app.workers.models import Worker
+from hotlap_protocol.job import WorkerHello, queue_name
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@/-]{0,127}")
+
+
+def issue_token(db: Session, name: str) -> str:
+    """Create the worker if needed. Its earlier token stops working."""
+    if not _NAME.fullmatch(name):
+        raise HotlapError(
+            f"{quote(name)} cannot be a worker's name. Use 1 to 128 letters, digits and '_.:@/-', "
+            "starting with a letter or a digit."
+        )
+    token = new_token("hlw")
+    secret = {"token_hash": token_hash(token)}
+    db.execute(
+        insert(Worker).values(name=name, **secret).on_conflict_do_update(index_elements=["name"], set_=secret)
+    )
+    return token
+
+
+def revoke(db: Session, name: str) -> Worker:
+    worker = db.scalar(select(Worker).where(Worker.name == name)) if _NAME.fullmatch(name) else None
+    if worker is None:
+        raise NotFoundError(f"There is no worker named {quote(name)}.")
+    worker.token_hash = None
+    return worker
+
+
+def authenticate(db: Session, token: str) -> Worker:
+    """Locks the worker's row, so its calls and its revocation happen one after another."""
+    seen = update(Worker).where(Worker.token_hash == token_hash(token)).values(last_seen_at=func.now())
+    if worker := db.scalars(seen.returning(Worker)).first():
+        return worker
+    raise UnauthenticatedError("The worker token is unknown or revoked.")
+
+
+def introduce(db: Session, worker: Worker, hello: WorkerHello) -> None:
+    worker.hardware = hardware.register(db, hello.hardware)
+    worker.queue = queue_name(hello.hardware)
+    worker.model = hello.model
+
+
+def queues(db: Session, hardware_type: str) -> set[str]:
+    """Where to send a wake-up for this hardware type."""
+    admitted = select(Worker.queue).where(Worker.hardware == hardware_type, Worker.token_hash.is_not(None))
+    return {queue for queue in db.scalars(admitted.distinct()) if queue} or {queue_name(hardware_type)}
