@@ -1,0 +1,88 @@
+"""The worker's side of the routes in `hotlap_protocol.job`."""
+
+from http import HTTPStatus
+
+import httpx
+from pydantic import ValidationError
+
+from hotlap_protocol.base import Model, printable
+from hotlap_protocol.job import WORKER_API, Heartbeat, Job, JobResult, Lease, WorkerHello
+from hotlap_protocol.report import Progress, Report
+
+_TIMEOUT_SECONDS = 10
+_LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
+
+
+class SiteError(Exception):
+    """A call to the site failed."""
+
+
+class SiteUnavailableError(SiteError):
+    """The site is down or busy. The same call may work later."""
+
+
+class LeaseLostError(SiteError):
+    """The job is no longer this worker's."""
+
+
+class TokenRefusedError(SiteError):
+    """The worker's token is wrong or revoked."""
+
+
+class Site:
+    """Safe to use from several threads."""
+
+    def __init__(self, url: str, token: str) -> None:
+        self.url = url.rstrip("/")
+        self._client = httpx.Client(
+            base_url=self.url + WORKER_API,
+            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            timeout=_TIMEOUT_SECONDS,
+            limits=httpx.Limits(keepalive_expiry=2),  # sooner than a server drops an idle connection
+            trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
+        )
+
+    def close(self) -> None:
+        self._client.close()
+
+    def hello(self, hello: WorkerHello) -> None:
+        self._post("/hello", hello)
+
+    def claim(self) -> Job | None:
+        response = self._post("/claim")
+        if response.status_code == HTTPStatus.NO_CONTENT:
+            return None
+        try:
+            return Job.model_validate_json(response.content)
+        except ValidationError as error:
+            raise SiteError(f"This worker cannot read the site's job. Is it out of date? {error}") from error
+
+    def heartbeat(self, job: Job, progress: Progress | None) -> None:
+        self._post(f"/jobs/{job.id}/heartbeat", Heartbeat(attempt=job.attempt, progress=progress))
+
+    def report(self, job: Job, report: Report) -> None:
+        self._post(f"/jobs/{job.id}/report", JobResult(attempt=job.attempt, report=report))
+
+    def release(self, job: Job) -> None:
+        self._post(f"/jobs/{job.id}/release", Lease(attempt=job.attempt))
+
+    def _post(self, path: str, body: Model | None = None) -> httpx.Response:
+        try:
+            response = self._client.post(path, content=body.model_dump_json() if body else None)
+        except httpx.TransportError as error:
+            reason = str(error) or type(error).__name__
+            raise SiteUnavailableError(f"Cannot reach the site at {self.url}: {reason}") from error
+        if response.is_success:
+            return response
+        status = response.status_code
+        answer = f"{response.url} answered {status}: {printable(response.text[:300])}"
+        if status == HTTPStatus.CONFLICT:
+            raise LeaseLostError(answer)
+        if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise TokenRefusedError(
+                f"The site at {self.url} refuses this worker's token. "
+                "Make a new one there with `hotlap admin worker-token NAME`."
+            )
+        if response.is_server_error or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
+            raise SiteUnavailableError(answer)
+        raise SiteError(answer)

@@ -1,0 +1,69 @@
+"""The Celery worker. Its one task tells the slot to look for jobs."""
+
+import threading
+from collections.abc import Callable
+
+from celery import Celery
+from celery.worker import state
+
+from hotlap_protocol.job import WAKE_TASK, queue_name
+
+
+class Wakeups:
+    """Calls `drain` once at start and then for every wake-up, on a thread of its own."""
+
+    def __init__(self, broker_url: str, hardware: str, drain: Callable[[], None]) -> None:
+        self._drain = drain
+        self._failure: Exception | None = None
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._consume, name="wakeups", daemon=True)
+        self._app = Celery("hotlap", broker=broker_url)
+        self._app.conf.update(
+            task_default_queue=queue_name(hardware),
+            task_ignore_result=True,
+            broker_connection_retry_on_startup=True,
+            broker_connection_max_retries=None,
+            worker_enable_remote_control=False,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            # The solo pool runs the task inside the loop that reads the queue. So a busy worker takes
+            # no wake-up from an idle one, and a prefetch limit would only add a wait for the ack.
+            worker_pool="solo",
+            worker_concurrency=1,
+            worker_prefetch_multiplier=0,
+        )
+
+        def wake() -> None:
+            self._wake()
+
+        self._app.task(name=WAKE_TASK, shared=False)(wake)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wait(self) -> Exception:
+        """Block until this worker cannot go on, and return the reason."""
+        self._ended.wait()
+        return self._failure or RuntimeError("The Celery worker stopped by itself.")
+
+    def stop(self, timeout: float) -> None:
+        state.should_stop = 0  # the exit status, as Celery's own signal handlers set it
+        if self._thread.is_alive():
+            self._thread.join(timeout)
+
+    def _wake(self) -> None:
+        try:
+            self._drain()
+        except Exception as error:  # Celery would log it and carry on; `wait` hands it to the main thread
+            self._failure = error
+            self._ended.set()
+
+    def _consume(self) -> None:
+        self._app.set_current()  # Celery looks a task up in the current app, which is per thread
+        try:
+            self._drain()
+            # Unlike `app.Worker`, this leaves signals and logging to us.
+            self._app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True).start()
+        except Exception as error:
+            self._failure = error
+        finally:
+            self._ended.set()
