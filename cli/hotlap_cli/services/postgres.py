@@ -67,6 +67,8 @@ class Postgres(Service):
         command = [*self._launcher(cluster), self._program, "-D", cluster, "-p", str(self._port)]
         command += ["-c", f"listen_addresses={LOOPBACK}", "-c", "unix_socket_directories="]
         self._spawn(command, env=_ENVIRONMENT, pass_fds=[self._lock.fileno()], death_signal=signal.SIGQUIT)
+        if self._shared:
+            write_private(_port_file(self._folder), str(self._port))
 
     def is_ready(self) -> bool:
         try:
@@ -82,16 +84,12 @@ class Postgres(Service):
                     "Restore the file that belongs to this database."
                 ) from error
             return False
-        if self._shared:
-            write_private(_port_file(self._folder), str(self._port))
         return True
 
-    def ask_to_stop(self) -> None:
+    def _signal_stop(self, process: subprocess.Popen[bytes]) -> None:
         """SIGINT is the fast shutdown, which does not wait for clients. bubblewrap passes no signal on."""
-        if self._process is None or self._process.poll() is not None:
-            return
         with contextlib.suppress(psutil.NoSuchProcess):
-            started = psutil.Process(self._process.pid)
+            started = psutil.Process(process.pid)
             for server in (started.children() if self._as_root else []) or [started]:
                 server.send_signal(signal.SIGINT)
 

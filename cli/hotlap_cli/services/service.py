@@ -40,6 +40,7 @@ class Service(ABC):
         self.name = name
         self._log = log
         self._log_start = 0
+        self._asked_to_stop = False
         self._process: subprocess.Popen[bytes] | None = None
 
     @abstractmethod
@@ -65,8 +66,10 @@ class Service(ABC):
         return f"{describe_exit(self._process.returncode)}.{self._log_tail()}"
 
     def ask_to_stop(self) -> None:
-        if self._process is not None:
-            self._process.terminate()
+        """Asks once: some programs take a second request as an order to skip their clean-up."""
+        if self._process is not None and self._process.poll() is None and not self._asked_to_stop:
+            self._asked_to_stop = True
+            self._signal_stop(self._process)
 
     def stop(self) -> None:
         if self._process is None:
@@ -77,6 +80,7 @@ class Service(ABC):
         self._process.kill()
         self._process.wait()
         self._process = None
+        self._asked_to_stop = False
 
     def __enter__(self) -> Self:
         try:
@@ -89,6 +93,9 @@ class Service(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _signal_stop(self, process: subprocess.Popen[bytes]) -> None:
+        process.terminate()
 
     def _spawn(
         self,

@@ -1,0 +1,91 @@
+"""`hotlap admin`: what the operator does from a shell. Each command prints its result alone on stdout."""
+
+from pathlib import Path
+
+import click
+from pydantic import TypeAdapter, ValidationError
+
+from hotlap_app import admin
+from hotlap_cli.database import open_database
+from hotlap_cli.services.data_folder import data_dir_option
+from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
+from hotlap_protocol.problem import Slug
+
+
+@click.group("admin")
+def command() -> None:
+    """Manage a site's tokens, passwords and problems, whether or not `hotlap up` is running."""
+
+
+@command.command("token")
+@click.argument("name")
+@data_dir_option
+def token(name: str, data_dir: Path) -> None:
+    """Print a new API token for the user NAME, who is created if needed."""
+    with open_database(data_dir) as url:
+        click.echo(admin.create_api_token(url, name))
+
+
+@command.command("reset-password")
+@click.argument("name")
+@data_dir_option
+def reset_password(name: str, data_dir: Path) -> None:
+    """Give the user NAME a new password and print it."""
+    with open_database(data_dir) as url:
+        click.echo(admin.reset_password(url, name))
+
+
+@command.command("worker-token")
+@click.argument("name")
+@data_dir_option
+def worker_token(name: str, data_dir: Path) -> None:
+    """Print a new token for the worker NAME. Its earlier token stops working."""
+    with open_database(data_dir) as url:
+        click.echo(admin.create_worker_token(url, name))
+
+
+@command.command("revoke-worker")
+@click.argument("name")
+@data_dir_option
+def revoke_worker(name: str, data_dir: Path) -> None:
+    """Stop accepting the token of the worker NAME."""
+    with open_database(data_dir) as url:
+        admin.revoke_worker(url, name)
+
+
+def _check_slug(_context: click.Context, _parameter: click.Parameter, slug: str | None) -> str | None:
+    try:
+        return None if slug is None else TypeAdapter(Slug).validate_python(slug)
+    except ValidationError as error:
+        raise click.BadParameter(
+            f"{slug!r} is not a slug: up to 64 of a-z, 0-9, - and _, starting with a letter or a digit."
+        ) from error
+
+
+@command.command("add-problem")
+@click.argument("path")
+@click.option(
+    "--slug", callback=_check_slug, help="The problem's name in URLs, in place of the folder's own."
+)
+@data_dir_option
+def add_problem(path: str, slug: str | None, data_dir: Path) -> None:
+    """Open the problem in the folder PATH (ours or GPU MODE's) and print its slug.
+
+    A changed problem becomes a new version, with new boards. An unchanged one is left as it is.
+    """
+    try:
+        problem = load_problem(path)
+    except ProblemError as error:
+        raise click.BadParameter(str(error), param_hint="PATH") from error
+    if slug is not None:
+        problem = problem.model_copy(update={"manifest": problem.manifest.model_copy(update={"slug": slug})})
+    with open_database(data_dir) as url:
+        admin.publish_problem(url, problem)
+    slug = problem.manifest.slug
+    if any(other.manifest.slug == slug and other != problem for other in reference_problems()):
+        click.echo(
+            f"The next `hotlap up` puts the reference problem {slug} back. "
+            f"To keep yours, pass `--problem {path}` there, or give it another --slug.",
+            err=True,
+        )
+    click.echo(slug)

@@ -1,0 +1,21 @@
+"""The broker that settings name."""
+
+import os
+
+import click
+import redis
+
+
+def named_broker_url() -> str | None:
+    """`HOTLAP_BROKER_URL`, once the broker has answered. Errors leave the URL out: it holds a password."""
+    url = os.environ.get("HOTLAP_BROKER_URL")
+    if not url:
+        return None
+    if not url.startswith(("redis://", "rediss://")):
+        raise click.ClickException("HOTLAP_BROKER_URL must look like redis://:PASSWORD@HOST:PORT/0.")
+    try:
+        with redis.Redis.from_url(url, socket_connect_timeout=5, socket_timeout=5) as client:
+            client.ping()
+    except (redis.RedisError, ValueError) as error:
+        raise click.ClickException(f"Cannot use the broker that HOTLAP_BROKER_URL names: {error}") from error
+    return url

@@ -1,0 +1,37 @@
+"""A local worker, as a child process."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from hotlap_cli.processes import python_module
+from hotlap_cli.services.service import Service
+
+
+class WorkerService(Service):
+    def __init__(self, device: str, site_url: str, hidden: Path, environment: Mapping[str, str]) -> None:
+        super().__init__(f"the worker for {device}")
+        self._arguments = ["worker", "--device", device, "--site", site_url, "--hide", str(hidden)]
+        self._environment = environment
+        self._ready_pipe: int | None = None
+
+    def launch(self) -> None:
+        self._ready_pipe, write_end = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        try:
+            command = python_module("hotlap_cli", *self._arguments, "--ready-fd", str(write_end))
+            self._spawn(command, env=self._environment, pass_fds=[write_end])
+        finally:
+            os.close(write_end)
+
+    def is_ready(self) -> bool:
+        """True once, when the worker has its sandbox and the site has accepted it."""
+        try:
+            return self._ready_pipe is not None and bool(os.read(self._ready_pipe, 1))
+        except BlockingIOError:
+            return False
+
+    def stop(self) -> None:
+        super().stop()
+        if self._ready_pipe is not None:
+            os.close(self._ready_pipe)
+            self._ready_pipe = None

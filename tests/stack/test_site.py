@@ -1,0 +1,90 @@
+"""One `hotlap up`, used through the browser, the API and `hotlap admin`."""
+
+import shutil
+
+import httpx
+import pytest
+
+from tests.stack.browser_flow import compete, sign_in
+from tests.stack.harness import RIGHT, VECTORADD, WRONG, Up, assert_all_end, eventually, hotlap, slow_solution
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    manifest = shutil.copytree(VECTORADD, folder / "mine") / "problem.yaml"
+    manifest.write_text(manifest.read_text().replace("slug: vectoradd", "slug: mine").replace("Vector", "My"))
+    with Up(folder, "--device", "cpu", "--problem", folder / "mine") as up:
+        assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
+        yield up
+
+
+def test_a_competitor_in_the_browser(up, browser):
+    compete(browser, up.url)
+
+
+def test_the_first_organizer_signs_in_as_printed(up, browser):
+    name, password = up.wait_for(r"sign in as (\S+) with the password (\S+)").groups()
+    assert sign_in(browser, up.url, name, password)
+    new_password = up.admin("reset-password", name)
+    assert not sign_in(browser, up.url, name, password)
+    assert sign_in(browser, up.url, name, new_password)
+
+
+def test_a_competitor_with_the_api(up):
+    ada, bob = up.user("ada"), up.user("bob")
+    right = ada.submit(RIGHT.read_text(), problem="mine")
+    wrong = bob.submit(WRONG.read_text(), problem="mine")
+    report = ada.report(right)
+    assert report["verdict"] == "passed"
+    assert bob.report(wrong)["verdict"] == "wrong_answer"
+    assert [(e["rank"], e["name"], e["score"], e["submission_id"]) for e in ada.board("mine")] == [
+        (1, "ada", report["score"], right)
+    ]
+
+
+def test_a_second_up_on_the_same_folder_is_refused(up):
+    result = hotlap("up", "--data-dir", up.data_dir, "--port", 0, "--device", "none")
+    assert result.returncode == 1
+    assert f"already running on {up.data_dir}, as process {up.process.pid}" in result.stderr
+    assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
+
+
+def test_secrets_stay_off_command_lines_and_the_database_from_workers(up):
+    site, worker = up.child("hotlap_cli.serve").environ(), up.child("worker").environ()
+    passwords = [httpx.URL(site[f"HOTLAP_{name}_URL"]).password for name in ("DATABASE", "BROKER")]
+    public = up.output + str([process.cmdline() for process in up.descendants()])
+    for secret in (*passwords, worker["HOTLAP_WORKER_TOKEN"]):
+        assert secret not in public
+    assert passwords[0] not in str(worker)
+
+
+def test_a_job_ends_exactly_once_when_its_worker_is_killed(up):
+    eve = up.user("eve")
+    submission = eve.submit(slow_solution(2))
+    eve.wait_until_in_sandbox(submission)
+    worker = up.child("worker")
+    sandboxes = worker.children(recursive=True)
+    worker.kill()
+    assert_all_end(sandboxes)
+    assert eve.report(submission)["verdict"] == "passed"
+    assert up.attempts(submission) == ["lost", "judged"]
+    assert [entry["submission_id"] for entry in eve.board() if entry["name"] == "eve"] == [submission]
+
+
+def test_the_database_the_broker_and_the_site_come_back(up):
+    sam = up.user("sam")
+    for child in [up.child(word) for word in ("postgres", "valkey-server", "hotlap_cli.serve")]:
+        child.kill()
+    for name in ("PostgreSQL", "Valkey", "the site"):
+        up.wait_for(f"restarting {name}, which was ended by signal 9")
+    eventually(lambda: httpx.get(f"{up.url}/healthz", timeout=60, trust_env=False).is_success, "health")
+    assert sam.report(sam.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
+
+
+@pytest.mark.parametrize(("option", "value"), [("--device", "tpu"), ("--problem", "/no/such/folder")])
+def test_a_bad_option_is_named_before_anything_is_made(option, value, tmp_path):
+    result = hotlap("up", "--data-dir", tmp_path / "data", "--port", 0, option, value)
+    assert result.returncode == 2
+    assert value in result.stderr
+    assert not (tmp_path / "data").exists()
