@@ -1,0 +1,52 @@
+# make up ARGS="--port 9000"     make test ARGS="tests/app -x"     make up PYTHON=python3.12
+PYTHON ?= python3
+BIN := .venv/bin
+# Each stamp says that .venv holds one extra, as the files beside it describe it.
+INPUTS := pyproject.toml constraints.txt
+
+.PHONY: up test test-install lint format chromium constraints
+
+up: .venv/.has-all
+	@exec $(BIN)/hotlap up $(ARGS)
+
+test: .venv/.has-dev chromium
+	$(BIN)/pytest $(ARGS)
+
+# Slow: installs the last commit in each documented way, and takes each through the browser.
+test-install: .venv/.has-dev chromium
+	$(BIN)/pytest -m install tests/stack $(ARGS)
+
+lint: .venv/.has-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.has-dev
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+chromium:
+	@if [ -n "$$HOTLAP_CHROMIUM" ] || command -v chromium >/dev/null \
+	    || command -v chromium-browser >/dev/null || command -v google-chrome >/dev/null; then :; \
+	elif [ "$$(id -u)" = 0 ] && grep -qsx ID=debian /etc/os-release; then \
+	    apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends chromium; \
+	elif ! $(BIN)/playwright install chromium; then \
+	    echo "No Chromium, so the browser tests will be skipped. Install one (on Debian:" \
+	        "sudo apt-get install chromium), or set HOTLAP_CHROMIUM to its path." >&2; \
+	fi
+
+# Pins what .venv holds now. Upgrade there first, and run the tests.
+constraints:
+	{ grep '^#' constraints.txt; $(BIN)/pip freeze --exclude-editable \
+	    | grep -viE '^(triton|cuda-|nvidia-|#)' | sed 's/+.*//'; } > constraints.new
+	mv constraints.new constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
+	    || { echo "Hotlap needs Python 3.11 or newer. Name one: make PYTHON=python3.12" >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.has-all .venv/.has-dev: .venv/.has-%: $(INPUTS) | $(BIN)/pip
+	$(BIN)/pip install --constraint constraints.txt --editable '.[$*]'
+	@touch $@ .venv/.has-all
