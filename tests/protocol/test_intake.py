@@ -46,6 +46,16 @@ def as_tar(files, kind=tarfile.REGTYPE, mode="w:gz"):
     return buffer.getvalue()
 
 
+def tar_with_comment(comment):
+    """As `git archive` writes it, with a global header."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", pax_headers={"comment": comment}) as archive:
+        member = tarfile.TarInfo("submission.py")
+        member.size, member.mtime = len(CODE), 1.5
+        archive.addfile(member, io.BytesIO(CODE))
+    return buffer.getvalue()
+
+
 def zip_with_link():
     link = zipfile.ZipInfo("submission.py")
     link.external_attr = (stat.S_IFLNK | 0o777) << 16
@@ -92,6 +102,10 @@ def test_a_top_folder_and_litter_are_dropped(pack):
     assert make_bundle([("KERNEL.ZIP", pack(files))]) == CLEAN
 
 
+def test_extended_tar_headers_are_read():
+    assert make_bundle([("a.tgz", tar_with_comment("c0ffee" * 7))]) == CLEAN
+
+
 def test_helpers_keep_their_folder_and_may_be_empty():
     bundle = make_bundle([("submission.py", CODE), ("lib.zip", as_zip({"lib/__init__.py": b""}))])
     assert bundle.contents == {"lib/__init__.py": b"", "submission.py": CODE}
@@ -121,6 +135,9 @@ REFUSALS = {
     "zip link": ([("a.zip", zip_with_link())], "link"),
     "tar link": ([("a.tgz", as_tar({"a.py": b""}, tarfile.SYMTYPE))], "link"),
     "tar hard link": ([("a.tgz", as_tar({"a.py": b""}, tarfile.LNKTYPE))], "link"),
+    "endless number in a header": ([("a.tgz", as_tar({"h": b"1" * 9000}, tarfile.XHDTYPE))], "damaged"),
+    "long number in a header": ([("a.tgz", tar_with_comment("1" * 9000))], "damaged"),
+    "huge header": ([("a.tgz", tar_with_comment("x" * 100_000))], "damaged"),
     "cut zip": ([("a.zip", as_zip({"a.py": CODE})[:40])], "'a.zip' is damaged"),
     "bzip2 zip": ([("a.zip", as_zip({"a.py": CODE}, zipfile.ZIP_BZIP2))], "compression"),
 }

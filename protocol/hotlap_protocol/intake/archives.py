@@ -19,6 +19,7 @@ from hotlap_protocol.intake.limits import (
     quote,
 )
 from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.tar_headers import CheckedTarInfo
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENTRY = b"PK\x01\x02"
@@ -94,7 +95,9 @@ def _tar_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str,
             raise TooLargeError(
                 f"{quote(name)} is too large: the limit is {MAX_UNPACKED_BYTES // MIB} MiB unpacked."
             )
-    with tarfile.open(fileobj=io.BytesIO(content), mode="r:", encoding="utf-8") as archive:
+    with tarfile.open(
+        fileobj=io.BytesIO(content), mode="r:", encoding="utf-8", tarinfo=CheckedTarInfo
+    ) as archive:
         for count, member in enumerate(archive, start=1):
             if count > MAX_ENTRIES:
                 raise _too_many_entries(name)
