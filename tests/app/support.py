@@ -1,0 +1,190 @@
+"""A real site on a loopback port, and the people and workers who call it."""
+
+import re
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+import uvicorn
+from sqlalchemy import text
+
+from hotlap_app import admin
+from hotlap_app.database import connect
+from hotlap_app.main import create_app
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.job import WORKER_API, Job
+from hotlap_protocol.problem import Case, Manifest, Problem, Tolerance
+from hotlap_protocol.report import TIMING_METHODS, Environment, Report, Verdict
+
+CODE = b"def custom_kernel(data):\n    return data[0] + data[1]\n"
+PASSWORD = "correct horse"
+SECRET_SIZE = "987654"
+JUDGE_CODE = "only_the_judge_knows"
+
+
+def problem(statement="Add **two** vectors.", **manifest):
+    defaults = {
+        "slug": "add",
+        "title": "Addition",
+        "tolerance": Tolerance(atol=1e-6),
+        "tests": (Case(params={"width": 127, "n": 3}),),
+        "benchmarks": (Case(params={"n": 4096}),),
+        "secret": (Case(params={"n": int(SECRET_SIZE)}),),
+    }
+    return Problem(
+        manifest=Manifest(**defaults | manifest),
+        statement=statement,
+        code=Bundle.of({"reference.py": f"{JUDGE_CODE} = 1".encode()}),
+        starters=Bundle.of({"départ 1.py": CODE}),
+    )
+
+
+def passed(score=1e-3, method=TIMING_METHODS["cpu"], **fields):
+    return Report(
+        verdict=Verdict.PASSED,
+        message="All passed.",
+        score=score,
+        environment=Environment(method=method),
+        **fields,
+    )
+
+
+def failed(verdict=Verdict.WRONG_ANSWER, message="It failed.", **fields):
+    return Report(verdict=verdict, message=message, **fields)
+
+
+def eventually(check, seconds=20):
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+    return result
+
+
+def refusal(reply):
+    """The status, code and message of an API error."""
+    error = reply.json()["error"]
+    return reply.status_code, error["code"], error["message"]
+
+
+class Client(httpx.Client):
+    def __init__(self, url, token=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        super().__init__(base_url=url, headers=headers, timeout=30, trust_env=False, verify=False)
+
+
+class Competitor(Client):
+    def upload(self, files=None, slug="add", key=None, **fields):
+        files = {"submission.py": CODE} if files is None else files
+        return self.post(
+            f"/api/v1/problems/{slug}/submissions",
+            data={"hardware": "cpu", "mode": "ranked"} | fields,
+            files=[("files", file) for file in files.items()],
+            headers={} if key is None else {"Idempotency-Key": key},
+        )
+
+    def submit(self, *args, **kwargs):
+        reply = self.upload(*args, **kwargs)
+        assert reply.status_code == 202, reply.text
+        return reply.json()["id"]
+
+    def state(self, submission):
+        return self.get(f"/api/v1/submissions/{submission}").raise_for_status().json()
+
+
+class Worker(Client):
+    def hello(self, hardware="cpu"):
+        return self.post(f"{WORKER_API}/hello", json={"hardware": hardware, "model": "A test's worker"})
+
+    def claim(self):
+        reply = self.post(f"{WORKER_API}/claim").raise_for_status()
+        return None if reply.status_code == 204 else Job.model_validate_json(reply.content)
+
+    def tell(self, action, job, **values):
+        """The status of a heartbeat, report or release."""
+        body = {"attempt": job.attempt} | {
+            name: value.model_dump(mode="json") for name, value in values.items()
+        }
+        return self.post(f"{WORKER_API}/jobs/{job.id}/{action}", json=body).status_code
+
+    def judge(self, report):
+        assert self.tell("report", self.claim(), report=report) == 204
+
+
+class Browser(Client):
+    def form(self, page, action=None, files=None, **fields):
+        """Load `page` and post its hidden fields along with `fields`."""
+        hidden = dict(re.findall(r'type="hidden" name="(\w+)" value="(\w+)"', self.get(page).text))
+        return self.post(action or page, data=hidden | fields, files=files)
+
+
+class Site:
+    def __init__(self, url, database_url):
+        self.url = url
+        self.database_url = database_url
+        self.clients = []
+
+    def _client(self, kind, token=None):
+        self.clients.append(kind(self.url, token))
+        return self.clients[-1]
+
+    def api(self, token=None):
+        return self._client(Competitor, token)
+
+    def competitor(self, name="ada"):
+        return self.api(admin.create_api_token(self.database_url, name))
+
+    def worker(self, name="cpu-0", hardware="cpu"):
+        worker = self._client(Worker, admin.create_worker_token(self.database_url, name))
+        if hardware:
+            worker.hello(hardware).raise_for_status()
+        return worker
+
+    def browser(self, name=None):
+        """Signed up as `name`, if given."""
+        browser = self._client(Browser)
+        if name:
+            assert browser.form("/signup", name=name, password=PASSWORD).status_code == 303
+        return browser
+
+    def organizer(self):
+        name, password = admin.ensure_first_organizer(self.database_url)
+        browser = self.browser()
+        assert browser.form("/signin", name=name, password=password).status_code == 303
+        return browser
+
+    def publish(self, *args, **kwargs):
+        return admin.publish_problem(self.database_url, problem(*args, **kwargs))
+
+    def board(self, **query):
+        reply = self.api().get("/api/v1/problems/add/leaderboard", params={"hardware": "cpu"} | query)
+        return reply.raise_for_status().json()
+
+    def sql(self, statement):
+        engine = connect(self.database_url)
+        try:
+            with engine.begin() as connection:
+                result = connection.execute(text(statement))
+                return result.all() if result.returns_rows else None
+        finally:
+            engine.dispose()
+
+
+@contextmanager
+def serve(settings):
+    server = uvicorn.Server(uvicorn.Config(create_app(settings), log_config=None, access_log=False))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        site = Site(f"http://127.0.0.1:{listener.getsockname()[1]}", settings.database_url)
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            eventually(lambda: server.started)
+            yield site
+        finally:
+            for client in site.clients:
+                client.close()
+            server.should_exit = True
+            thread.join()
