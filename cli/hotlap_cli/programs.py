@@ -124,6 +124,9 @@ def _install(package: _Package, prefix: Path) -> None:
                 f"Check the network and try again, or set {package.setting} to an installed "
                 f"`{package.program}`."
             )
+        for path in staged.rglob("*"):
+            if not path.is_symlink():  # the packages' files come writable by their group
+                path.chmod(path.stat().st_mode & ~0o022)
         shutil.rmtree(prefix, ignore_errors=True)
         staged.rename(prefix)
     finally:

@@ -28,6 +28,9 @@ def test_one_install_serves_all_even_after_an_interrupted_one(folder, tmp_path, 
     assert "".join(messages).count("Installing bubblewrap") == 1
     assert subprocess.check_output([bwrap, "--version"], text=True).startswith("bubblewrap")
     assert {path.name for path in folder.iterdir()} == {"bubblewrap", ".bubblewrap.lock"}
+    assert not any(
+        path.stat().st_mode & 0o022 for path in (folder / "bubblewrap").rglob("*") if path.exists()
+    )
 
     monkeypatch.setenv("HOTLAP_CONDA_CHANNEL", (tmp_path / "gone").as_uri())
     assert programs.bubblewrap() == bwrap

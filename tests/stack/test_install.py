@@ -68,7 +68,8 @@ def test_make_up_in_a_fresh_clone(clone, tmp_path, browser):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_pip_install(source, clone, tmp_path, browser):
-    url = build_wheel(clone, tmp_path).as_uri() if source == "wheel" else f"git+{clone.as_uri()}"
+    # An older pip takes a git URL only if it has a host.
+    url = build_wheel(clone, tmp_path).as_uri() if source == "wheel" else f"git+file://localhost{clone}"
     prefix = tmp_path / "venv"
     venv.create(prefix, symlinks=True, with_pip=True)
     install = (prefix / "bin" / "pip", "install", "--constraint", CHECKOUT / "constraints.txt")
