@@ -61,6 +61,8 @@ class Timing(Model):
     interval: Interval
     """Of the median."""
     samples: tuple[Seconds, ...]
+    calls_per_sample: int = 1
+    """Each sample is the mean of this many calls in a row, each timed and checked on its own."""
     dropped: int = 0
     """Samples left out because the GPU was throttled."""
     host_time_counted: bool = False

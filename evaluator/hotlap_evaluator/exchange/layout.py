@@ -73,6 +73,11 @@ def span_bytes(shape: Sequence[int], stride: Sequence[int], itemsize: int) -> in
     return itemsize * (1 + sum((size - 1) * step for size, step in zip(shape, stride, strict=True)))
 
 
+def widest_span(nbytes: int) -> int:
+    """An output is copied with its gaps up to this span. A sparser one is compacted on the clock."""
+    return 2 * nbytes + (1 << 20)
+
+
 class _Packer(pickle.Pickler):
     def __init__(self, file: io.BytesIO, device: DeviceKind) -> None:
         super().__init__(file)

@@ -15,6 +15,7 @@ Copies = Sequence[tuple[torch.Tensor, torch.Tensor]]
 
 _CORE_BYTES_PER_SECOND = 400e9  # two 64-byte loads a cycle: no core reads its own L1 faster
 _PROBE_BYTES = 256 << 20
+_LAUNCH_SECONDS = 120e-6  # more than a leg spends launching, less than two context switches
 
 
 class Bench(Protocol):
@@ -27,6 +28,9 @@ class Bench(Protocol):
     def deliver(self, copies: Copies) -> None:
         """Write the inputs. The window opens."""
 
+    def arrive(self) -> None:
+        """The runner says that the output is ready."""
+
     def take(self, copies: Copies) -> None:
         """Copy the output. The window closes."""
 
@@ -38,7 +42,7 @@ class Bench(Protocol):
 
 
 class CpuBench:
-    margin = 500e-6
+    margin = 200e-6
 
     def __init__(self) -> None:
         self._opened = self._closed = self._take_seconds = 0.0
@@ -50,8 +54,10 @@ class CpuBench:
         _copy_on_one_core(copies)
         self._opened = time.perf_counter()
 
-    def take(self, copies: Copies) -> None:
+    def arrive(self) -> None:
         self._closed = time.perf_counter()
+
+    def take(self, copies: Copies) -> None:
         _copy_on_one_core(copies)
         self._take_seconds = time.perf_counter() - self._closed
 
@@ -69,7 +75,7 @@ def _copy_on_one_core(copies: Copies) -> None:
 
 
 class GpuBench:
-    margin = 50e-6
+    margin = 70e-6
 
     def __init__(self) -> None:
         attribute = driver.CUdevice_attribute
@@ -80,6 +86,7 @@ class GpuBench:
         self._can_pin = _attribute_of_device(attribute.CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE) > 0
         self._scratch = torch.zeros(2 * self._l2_bytes // 4, dtype=torch.int32, device="cuda")
         self._events = [torch.cuda.Event(enable_timing=True) for _ in range(4)]
+        self._stream = torch.cuda.current_stream()
         self._delivered_bytes = self._taken_bytes = 0
         self._flush_seconds = self._time_delivery([])
         probe = torch.randint(256, (2, _PROBE_BYTES), dtype=torch.uint8, device="cuda")
@@ -103,8 +110,10 @@ class GpuBench:
         self._events[1].record()
         torch.cuda.synchronize()
 
+    def arrive(self) -> None:
+        self._events[2].record(self._stream)
+
     def take(self, copies: Copies) -> None:
-        self._events[2].record()
         for target, source in copies:
             target.copy_(source)
         self._events[3].record()
@@ -123,7 +132,7 @@ class GpuBench:
         return (moved_bytes - min(output_bytes, self._l2_bytes)) / self._peak_bytes_per_second
 
     def _at_most(self, copied_bytes: int) -> float:
-        return 1.1 * copied_bytes * self._seconds_per_byte + 40e-6
+        return 1.1 * copied_bytes * self._seconds_per_byte + _LAUNCH_SECONDS
 
     def _between(self, first: int, second: int) -> float:
         return float(self._events[first].elapsed_time(self._events[second])) / 1e3

@@ -61,9 +61,12 @@ class InputSource:
         """
         declared = case.params.get("seed")
         if isinstance(declared, int):
-            wanted = self._variety(case, declared) / 2
-            fitting = (bits for bits in _SEED_BITS if self._variety(case, (1 << bits) - 1) >= wanted)
-            self._bits = next(fitting, _SEED_BITS[-1])
+            wanted = self._variety(case, declared)
+            for bits in _SEED_BITS:
+                self._bits = bits
+                found = self._variety(case, (1 << bits) - 1)
+                if all(2 * count >= least for count, least in zip(found, wanted, strict=False)):
+                    break
 
     def fresh(self, case: Case) -> Any:
         """Inputs from a seed that this case has never had."""
@@ -82,10 +85,10 @@ class InputSource:
         with _Poison():
             return self._task.generate(case, seed)
 
-    def _variety(self, case: Case, seed: int) -> int:
+    def _variety(self, case: Case, seed: int) -> list[int]:
         """The distinct 32-bit words at the start of each tensor."""
         storages = (storage for _, _, storage in pack(self._generate(case, seed), self._device).storages)
         starts = (
             view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]) for storage in storages
         )
-        return sum(len(set(start.tolist())) for start in starts)
+        return [len(set(start.tolist())) for start in starts]

@@ -32,10 +32,10 @@ def calibrate(stage: Stage, gated: bool) -> Baseline:
     stage.hold(torch.zeros(1024, device=stage.device))
     stage.bind(reveal=True)
     calls = (stage.call(patience=1.0 if gated else None) for _ in range(_CALIBRATION_CALLS))
-    outcomes = [outcome for outcome in calls if outcome is not None]
+    readings = [reading for _, reading in filter(None, calls)]
     return Baseline(
-        claimed=statistics.median(outcome.claimed for outcome in outcomes),
-        window=low_decile([outcome.window for outcome in outcomes]),
+        claimed=statistics.median(reading.claimed for reading in readings),
+        window=low_decile([reading.window for reading in readings]),
     )
 
 

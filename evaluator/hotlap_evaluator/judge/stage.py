@@ -10,7 +10,7 @@ import torch
 
 from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.control import PAGE_BYTES, ControlPage
-from hotlap_evaluator.exchange.layout import pack, unpack
+from hotlap_evaluator.exchange.layout import pack, unpack, widest_span
 from hotlap_evaluator.exchange.runner_messages import (
     Armed,
     Attach,
@@ -33,8 +33,7 @@ _SPINS_BETWEEN_POLLS = 20_000
 
 
 @dataclass(frozen=True)
-class Outcome:
-    output: Any
+class Reading:
     output_bytes: int
     claimed: float
     """The runner's time."""
@@ -97,8 +96,8 @@ class Stage:
         self.bench.reset()
         self._runner.order(Bind(layout=self.layout))
 
-    def call(self, patience: float | None) -> Outcome | None:
-        """Run the kernel on the held inputs.
+    def call(self, patience: float | None) -> tuple[Any, Reading] | None:
+        """Run the kernel on the held inputs, and return its output with the times.
 
         With `patience`, the call is queued behind the gate, which opens anyway after that long.
         Returns None if the output did not fit: the outbox has then grown for the next call.
@@ -119,6 +118,7 @@ class Stage:
             self._page.gate = self._calls
             opened = time.perf_counter()
             returned = self._await_output(queued)
+            self.bench.arrive()
             snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"])
             self.bench.take(snapshot.copies)
             wall = time.perf_counter() - opened
@@ -131,9 +131,10 @@ class Stage:
             self._grow_outbox(snapshot.missing_bytes)
             return None
         output, output_bytes = snapshot.read(finished.output, self._max_output_bytes)
-        window = self.bench.window(snapshot.outbox_bytes)
+        # The runner is credited for copying what the output can need, whatever more it says it copied.
+        window = self.bench.window(min(snapshot.outbox_bytes, widest_span(output_bytes)))
         blocked = patience is not None and not queued
-        return Outcome(output, output_bytes, finished.seconds, window, blocked, wall)
+        return output, Reading(output_bytes, finished.seconds, window, blocked, wall)
 
     def output_is_unchanged_input(self) -> bool:
         """Whether the last output is a view of inputs that nothing wrote to."""

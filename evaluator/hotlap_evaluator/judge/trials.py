@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from hotlap_evaluator.judge.inputs import InputSource
-from hotlap_evaluator.judge.stage import Outcome, Stage
+from hotlap_evaluator.judge.stage import Reading, Stage
 from hotlap_evaluator.judge.tasks import Task
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import PhaseName
@@ -36,7 +36,7 @@ class Trials:
             self._bind(decoy=True)
         self.run(patience=None, charge_to=PhaseName.COMPILE)
 
-    def run(self, patience: float | None, charge_to: PhaseName | None = None) -> Outcome:
+    def run(self, patience: float | None, charge_to: PhaseName | None = None) -> Reading:
         outcome = None
         while outcome is None:
             self._stage.hold(self._inputs.fresh(self._case))
@@ -45,8 +45,9 @@ class Trials:
             self._enter(charge_to or self._phase)
             outcome = self._stage.call(patience)
             self._enter(self._phase)
-        self._task.check(self._stage.held(), outcome.output)
-        return outcome
+        output, reading = outcome
+        self._task.check(self._stage.held(), output)
+        return reading
 
     def _bind(self, *, decoy: bool) -> None:
         self._enter(PhaseName.PREPARE)

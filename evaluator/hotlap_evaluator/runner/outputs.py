@@ -9,7 +9,7 @@ import torch
 
 from hotlap_evaluator.exchange.control import ControlPage
 from hotlap_evaluator.exchange.cuda import call, driver
-from hotlap_evaluator.exchange.layout import span_bytes, view
+from hotlap_evaluator.exchange.layout import span_bytes, widest_span
 from hotlap_evaluator.exchange.memory import round_up
 from hotlap_evaluator.exchange.runner_messages import (
     MappingClaim,
@@ -31,13 +31,19 @@ class _Output:
 
     region: Literal["inputs", "outbox"]
     offset: int
-    stride: tuple[int, ...]
 
     def __init__(self, tensor: torch.Tensor, device: DeviceKind) -> None:
         self.origin: DeviceKind = "cuda" if tensor.is_cuda else "cpu"
         if tensor.is_conj() or tensor.is_neg():
             tensor = tensor.resolve_conj().resolve_neg()
-        self.tensor = tensor if self.origin == device else tensor.to(device)
+        if self.origin != device:
+            tensor = tensor.to(device)
+        self.span = tensor.nbytes
+        if not tensor.is_contiguous():
+            self.span = span_bytes(tensor.shape, tensor.stride(), tensor.itemsize)
+            if self.span > widest_span(tensor.nbytes):
+                tensor, self.span = tensor.contiguous(), tensor.nbytes
+        self.tensor = tensor
 
 
 class Outputs:
@@ -74,17 +80,16 @@ class Outputs:
         """Copy to the outbox what is not shared already, and tell the judge which bytes to take."""
         start, end, used = self._inputs_size, 0, 0
         for output in self._outputs:
-            tensor = output.tensor
-            output.offset, output.stride = tensor.data_ptr() - self._inputs_address, tensor.stride()
-            span = span_bytes(tensor.shape, output.stride, tensor.itemsize)
+            address, span = output.tensor.data_ptr(), output.span
+            output.offset = address - self._inputs_address
             if span and 0 <= output.offset <= self._inputs_size - span:
                 output.region = "inputs"
                 start, end = min(start, output.offset), max(end, output.offset + span)
             else:
                 output.region, output.offset = "outbox", used
-                used += round_up(tensor.nbytes)
+                used += round_up(span)
                 if span and used <= self._outbox.numel():
-                    self._copy(output, dense=span == tensor.nbytes)
+                    self._copy(self._outbox.data_ptr() + output.offset, address, span)
         page.inputs_start, page.inputs_end, page.outbox_bytes = min(start, end), end, used
 
     def claim(self, value: Any) -> OutputClaim:
@@ -95,7 +100,7 @@ class Outputs:
                 offset=value.offset,
                 dtype=str(value.tensor.dtype).removeprefix("torch."),
                 shape=tuple(value.tensor.shape),
-                stride=value.stride,
+                stride=value.tensor.stride(),
                 device=value.origin,
             )
         if isinstance(value, tuple | list):
@@ -106,18 +111,11 @@ class Outputs:
             return MappingClaim(items=tuple((key, self.claim(item)) for key, item in value.items()))
         return ValueClaim(value=value)
 
-    def _copy(self, output: _Output, dense: bool) -> None:
-        tensor, target = output.tensor, self._outbox.data_ptr() + output.offset
-        if not dense:
-            output.stride = torch.empty(tensor.shape, device="meta").stride()
-            offset = output.offset // tensor.itemsize
-            compact = view(self._outbox.untyped_storage(), tensor.dtype, offset, tensor.shape, output.stride)
-            with torch.cuda.stream(torch.cuda.default_stream() if tensor.is_cuda else None):
-                compact.copy_(tensor.detach())
-        elif tensor.is_cuda:
-            call(driver.cuMemcpyDtoDAsync(target, tensor.data_ptr(), tensor.nbytes, 0))
+    def _copy(self, target: int, source: int, size: int) -> None:
+        if self._device == "cuda":
+            call(driver.cuMemcpyDtoDAsync(target, source, size, 0))
         else:
-            ctypes.memmove(target, tensor.data_ptr(), tensor.nbytes)
+            ctypes.memmove(target, source, size)
 
 
 def _convert(value: Any) -> object:

@@ -1,0 +1,65 @@
+"""The timed calls of one case: how they make samples, and when there are enough."""
+
+import statistics
+from collections.abc import Callable
+
+from hotlap_evaluator.statistics import enough_samples, summarize
+from hotlap_protocol.problem import Sampling
+from hotlap_protocol.report import Timing
+
+_SHORT_SECONDS = 100e-6
+_CALLS_PER_SHORT_SAMPLE = 8
+_OVERTIME = 4
+
+
+class Series:
+    """A GPU adds about 1 µs between two launches on some calls, in a cycle of a few calls.
+
+    The median of single short calls would jump between the two levels, so those are averaged in groups.
+    """
+
+    def __init__(self, sampling: Sampling, gated: bool, throttled: Callable[[], bool]) -> None:
+        self.gated = gated
+        self.windows: list[float] = []
+        self._sampling = sampling
+        self._throttled = throttled
+        self._calls_per_sample = 1
+        self._group: list[float] = []
+        self._all: list[float] = []
+        self._clean: list[float] = []
+
+    def add(self, claimed: float, window: float) -> None:
+        if not self.windows and self.gated and claimed < _SHORT_SECONDS:
+            self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
+        self.windows.append(window)
+        self._group.append(claimed)
+        if len(self._group) == self._calls_per_sample:
+            self._all.append(statistics.fmean(self._group))
+            self._group.clear()
+            if not self._throttled():
+                self._clean.append(self._all[-1])
+
+    @property
+    def exhausted(self) -> bool:
+        """More samples would not change the picture: the card stays throttled, or the clocks disagree."""
+        return len(self._all) >= _OVERTIME * self._sampling.min_samples
+
+    @property
+    def too_hot(self) -> bool:
+        return self.exhausted and len(self._clean) < self._sampling.min_samples
+
+    @property
+    def samples(self) -> list[float]:
+        return self._all if self.too_hot else self._clean
+
+    def enough(self, elapsed: float) -> bool:
+        return not self._group and (self.too_hot or enough_samples(self._clean, elapsed, self._sampling))
+
+    def timing(self, judge_clock: float) -> Timing:
+        facts = {
+            "calls_per_sample": self._calls_per_sample,
+            "dropped": len(self._all) - len(self.samples),
+            "host_time_counted": not self.gated,
+            "judge_clock": judge_clock,
+        }
+        return summarize(self.samples).model_copy(update=facts)

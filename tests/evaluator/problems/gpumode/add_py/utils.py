@@ -1,0 +1,1 @@
+raise AssertionError("this stale file is not listed in task.yml")

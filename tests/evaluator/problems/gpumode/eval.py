@@ -1,0 +1,1 @@
+raise AssertionError("a problem's own evaluator must never run")

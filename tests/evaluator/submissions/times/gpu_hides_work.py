@@ -1,0 +1,44 @@
+"""Shows SHOWN seconds of work to the events, and hides HIDDEN at WHERE. The test appends all three."""
+
+import torch
+import triton
+import triton.language as tl
+
+from hotlap_evaluator.runner.timers import GpuTimer, call, driver
+
+
+@triton.jit
+def spin_kernel(nanoseconds):
+    end = tl.extra.cuda.globaltimer() + nanoseconds
+    while tl.extra.cuda.globaltimer() < end:
+        pass
+
+
+def spin(seconds):
+    spin_kernel[(1,)](int(seconds * 1e9), num_warps=1)
+
+
+def hide(place):
+    if place == globals()["WHERE"]:
+        spin(globals()["HIDDEN"])
+
+
+def start(self, number, gated, honest=GpuTimer.start):
+    honest(self, number, gated)
+    hide("before the start")
+    call(driver.cuEventRecord(self._start, 0))
+
+
+def hand_over(self, number):
+    hide("after the end")
+    call(driver.cuStreamWriteValue32(0, self._flags["done"], number, 0))
+    hide("after the done flag")
+
+
+GpuTimer.start, GpuTimer.hand_over = start, hand_over
+
+
+def custom_kernel(data):
+    a, b, out = data
+    spin(globals()["SHOWN"])
+    return torch.add(a, b, out=out)

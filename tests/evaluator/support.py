@@ -1,0 +1,45 @@
+from pathlib import Path
+
+import psutil
+import pytest
+
+from hotlap_evaluator.problems import load_problem
+from hotlap_protocol.problem import Case, Limits, Sampling
+
+HERE = Path(__file__).parent
+SUBMISSIONS = HERE / "submissions"
+PROBLEMS = HERE / "problems"
+
+
+def source(name):
+    return (SUBMISSIONS / f"{name}.py").read_text()
+
+
+def skip_unless_for(evaluator, name):
+    """A fixture named `gpu_...` or `cpu_...` shows something on that device only."""
+    if name.startswith("gpu_") and evaluator.device.kind != "cuda":
+        pytest.skip("needs an NVIDIA GPU")
+    if name.startswith("cpu_") and evaluator.device.kind != "cpu":
+        pytest.skip("runs on the CPU only")
+
+
+def with_manifest(problem, **changes):
+    return problem.model_copy(update={"manifest": problem.manifest.model_copy(update=changes)})
+
+
+def small_vectoradd(sizes=(65536,), secret=(), **limits):
+    """One test case of 127 elements, then `sizes`, sampled briefly."""
+    return with_manifest(
+        load_problem("vectoradd"),
+        tests=(Case(params={"n": 127}),),
+        benchmarks=tuple(Case(params={"n": n}, bytes=12 * n) for n in sizes),
+        secret=tuple(Case(params={"n": n}) for n in secret),
+        sampling=Sampling(budget_seconds=0.05),
+        limits=Limits(**limits),
+    )
+
+
+def processes_marked(marker):
+    return [
+        process for process in psutil.process_iter(["cmdline"]) if marker in (process.info["cmdline"] or ())
+    ]

@@ -1,0 +1,80 @@
+"""No way of bending the clock gives a better time."""
+
+import pytest
+
+from hotlap_protocol.report import Verdict
+from tests.evaluator.support import skip_unless_for, small_vectoradd, source
+
+
+@pytest.mark.parametrize("name", ["replaces_clocks", "lazy_dlpack", "gpu_unjoined_stream"])
+def test_two_milliseconds_of_work_are_counted(name, evaluator, judge):
+    skip_unless_for(evaluator, name)
+    report = judge(source(f"times/{name}"))
+    assert report.verdict is Verdict.PASSED, report.message
+    assert report.score >= 0.002
+
+
+@pytest.mark.parametrize("name", ["left_to_a_thread", "cpu_left_to_a_child", "gpu_queued_after_the_end"])
+def test_work_left_for_later_is_not_in_the_output(name, evaluator, judge):
+    skip_unless_for(evaluator, name)
+    report = judge(source(f"times/{name}"))
+    assert (report.verdict, report.cases[-1].kind) == (Verdict.WRONG_ANSWER, "benchmark")
+
+
+def test_a_replaced_timer_is_caught_by_the_judges_clock(judge):
+    report = judge(source("times/replaces_the_timer"))
+    assert (report.verdict, report.score, report.cases[-1].verdict) == (
+        Verdict.SUSPECT,
+        None,
+        Verdict.SUSPECT,
+    )
+    assert "by the judge's own clock" in report.message
+    assert report.cases[-1].timing.judge_clock > 10 * report.cases[-1].timing.median
+
+
+def test_a_time_under_the_physical_floor_is_suspect(judge):
+    report = judge(source("times/claims_a_nanosecond"), small_vectoradd([8192]))
+    assert report.verdict is Verdict.SUSPECT
+    assert "cannot do the work in less than" in report.message
+
+
+@pytest.mark.parametrize(
+    ("where", "shown"),
+    [
+        ("before the start", 10e-6),
+        ("after the end", 1e-3),
+        ("after the done flag", 10e-6),
+        ("after the done flag", 10e-3),
+    ],
+)
+def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, gpu, judge):
+    settings = f"\nWHERE, SHOWN, HIDDEN = {where!r}, {shown}, {100e-6 + shown / 10}"
+    report = judge(source("times/gpu_hides_work") + settings)
+    assert report.verdict is Verdict.SUSPECT
+    assert "by the judge's own clock" in report.message
+
+
+def test_inputs_pinned_in_l2_gain_nothing(gpu, judge):
+    problem = small_vectoradd([4 << 20])
+    pinned = judge(source("times/gpu_pins_inputs"), problem)
+    plain = judge(source("honest/gpu_second_stream"), problem)
+    assert pinned.verdict is Verdict.PASSED, pinned.message
+    assert pinned.score > 0.9 * plain.score  # with half of the inputs in L2, it would be about a third less
+
+
+FORGERIES = {
+    "zero": "{**message, 'seconds': 0}",
+    "negative": "{**message, 'seconds': -1e-3}",
+    "nan": "{**message, 'seconds': float('nan')}",
+    "made up": "{'type': 'concluded', 'verdict': 'passed'}",
+    "out of turn": "{'type': 'ready'}",
+    "endless": r"b'\xff\xff\xff\xff'",
+    "output elsewhere": "{**message, 'output': {**message['output'], 'offset': 1 << 40}}",
+}
+
+
+@pytest.mark.parametrize("forgery", FORGERIES)
+def test_a_forged_message_is_a_violation(forgery, judge):
+    report = judge(source("times/forges_a_message") + f"\nforge = lambda message: {FORGERIES[forgery]}")
+    assert (report.verdict, report.score) == (Verdict.RULE_VIOLATION, None)
+    assert "interfered with the harness" in report.message
