@@ -15,7 +15,6 @@ _SLOWDOWNS = (
     | pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
 )
 _LOWEST_CAPPED_CLOCK = 0.75
-_OWN_CONTEXTS = 2  # the judge's and the runner's
 
 
 def is_throttled(reasons: int, clock_share: Callable[[], float]) -> bool:
@@ -29,7 +28,7 @@ def count_foreign(on_card: Collection[int], own: Collection[int]) -> int:
     """Inside a container NVML gives the host's process ids, so there we can only count."""
     if any(pid in own for pid in on_card):
         return sum(pid not in own for pid in on_card)
-    return max(0, len(on_card) - _OWN_CONTEXTS)
+    return max(0, len(on_card) - len(own))
 
 
 class GpuMonitor:

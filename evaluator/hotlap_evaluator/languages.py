@@ -1,11 +1,18 @@
 """Names the languages of a submission by parsing it. The answer is a label and never affects a verdict."""
 
 import ast
+import re
 from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 
 from hotlap_protocol.bundle import Bundle
 
 _BY_NAME = {"triton": "triton", "torch.compile": "torch.compile"}
+_MAX_PARSED_BYTES = 256 << 10
+"""A syntax tree can take 500 times its source's size. Of files beyond this, only import lines are read."""
+_IMPORT_LINE = re.compile(rb"^(?:from [\w.]{1,80} )?import [\w., ]{1,120}$", re.MULTILINE)
+_LONGEST_NAME = 4
 _EXTENSION_LOADERS = ("torch.utils.cpp_extension.load_inline", "torch.utils.cpp_extension.load")
 
 
@@ -13,12 +20,15 @@ def detect_languages(submission: Bundle) -> tuple[str, ...]:
     """Code that uses nothing more specific works on its PyTorch inputs, so it is `pytorch`."""
     found: set[str] = set()
     has_cuda_files = any(file.path.lower().endswith(".cu") for file in submission.files)
-    for file in submission.files:
+    budget = _MAX_PARSED_BYTES
+    for file in sorted(submission.files, key=lambda file: file.path != submission.entry):
         if file.path.lower().endswith(".py"):
-            try:
-                found.update(_languages_of(ast.parse(file.content), has_cuda_files))
-            except (SyntaxError, ValueError, RecursionError, MemoryError):
-                continue  # the runner reports it
+            source = file.content
+            if len(source) > budget:
+                source = b"\n".join(islice((match[0] for match in _IMPORT_LINE.finditer(source)), 100))
+            budget -= len(source)
+            with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # the runner reports it
+                found.update(_languages_of(ast.parse(source), has_cuda_files))
     return tuple(sorted(found)) or ("pytorch",)
 
 
@@ -46,9 +56,9 @@ def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
                 yield alias.asname or alias.name, f"{node.module}.{alias.name}"
 
 
-def _full_name(node: ast.AST, aliases: dict[str, str]) -> str:
+def _full_name(node: ast.AST, aliases: dict[str, str], parts: int = _LONGEST_NAME) -> str:
     if isinstance(node, ast.Name):
         return aliases.get(node.id, "")
-    if isinstance(node, ast.Attribute):
-        return f"{_full_name(node.value, aliases)}.{node.attr}"
+    if isinstance(node, ast.Attribute) and parts > 1:
+        return f"{_full_name(node.value, aliases, parts - 1)}.{node.attr}"
     return ""

@@ -51,6 +51,7 @@ class Pair:
             hint = f"\n{_NAMESPACE_HINT}" if "bwrap:" in printed else ""
             raise SandboxError(f"The sandbox did not start: {printed[-4000:] or 'it printed nothing'}{hint}")
         self.versions = answer.versions
+        self.judge.start_accounting()
         self.runner.start_accounting()
 
     @property

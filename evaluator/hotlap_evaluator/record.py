@@ -14,6 +14,7 @@ _HOST_TIME_NOTE = (
     "This code waits for the GPU, or has inputs on the CPU, so its host time is counted "
     "in the cases marked as such."
 )
+_SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
 _INTERPRETER_NOTE = "On a CPU, Triton runs in its interpreter."
 
 
@@ -30,23 +31,32 @@ class Record:
             PhaseName.PREPARE: limits.prepare_seconds,
             PhaseName.TEST: limits.test_seconds,
             PhaseName.BENCHMARK: limits.benchmark_seconds,
+            PhaseName.CHECK: limits.check_seconds,
         }
-        self._spent: dict[PhaseName, float] = {}
+        self._running = PhaseName.CHECK
+        self._spent = {self._running: 0.0}
         self._since = time.monotonic()
         self._cases: list[CaseResult] = []
         self._step: Step | None = None
         self._in_secret = False
         self.phase: PhaseName | None = None
+        """The submission's latest phase. None before it is loaded."""
         self.disturbance: str | None = None
 
     def enter(self, phase: PhaseName) -> None:
         self._charge()
-        self.phase, self._since = phase, time.monotonic()
+        self._running = phase
         self._spent.setdefault(phase, 0)
+        if phase is not PhaseName.CHECK:
+            self.phase = phase
 
     def start_case(self, index: int) -> None:
         self._step = self._plan[index]
-        self._in_secret |= self._step.kind == "secret"
+        self.note_secret(index)
+
+    def note_secret(self, index: int) -> None:
+        if self._plan[index].kind == "secret":
+            self._step, self._in_secret = self._plan[index], True
 
     def finish_case(self, event: CaseFinished) -> None:
         self.disturbance = self.disturbance or event.disturbance
@@ -58,19 +68,19 @@ class Record:
             self._cases.append(result.model_copy(update={"timing": event.timing}))
             self._step = None
 
-    def overrun(self) -> str | None:
-        """Say which time limit has been passed, if one has."""
+    def overrun(self) -> Concluded | None:
         self._charge()
-        if self.phase is None:
-            setup_limit = self._limits[PhaseName.TEST]
-            return (
-                "The problem's own code did not load in time."
-                if time.monotonic() - self._since > setup_limit
-                else None
-            )
-        if self._spent[self.phase] <= self._limits[self.phase]:
+        limit = self._limits[self._running]
+        if self._spent[self._running] <= limit:
             return None
-        return f"The {self.phase} phase took more than its {self._limits[self.phase]:g} s."
+        if self._running is PhaseName.CHECK:
+            return Concluded(
+                verdict=Verdict.SYSTEM_ERROR,
+                message=f"The problem's own code took more than its {limit:g} s.",
+            )
+        return Concluded(
+            verdict=Verdict.TIMEOUT, message=f"The {self._running} phase took more than its {limit:g} s."
+        )
 
     def progress(self) -> Progress:
         case = SECRET_CASES if self._in_secret else self._step.case.name if self._step else None
@@ -78,6 +88,8 @@ class Record:
 
     def report(self, conclusion: Concluded, printed: str, languages: tuple[str, ...]) -> Report:
         passed = conclusion.verdict is Verdict.PASSED
+        if conclusion.verdict is Verdict.WRONG_ANSWER and self._step:  # a case's first call is checked too
+            self.phase = PhaseName.BENCHMARK if self._step.kind == "benchmark" else PhaseName.TEST
         log = "\n".join(filter(None, (printed.rstrip("\n"), conclusion.traceback)))
         if self._in_secret:
             reason = (
@@ -98,7 +110,7 @@ class Record:
             failed_phase=None if passed else self.phase,
             environment=self._environment,
             notes=self._notes(cases, languages),
-            disturbance=self.disturbance,
+            disturbance=self.disturbance if total or conclusion.verdict in _SWAYED_BY_OTHERS else None,
             log=log,
         )
 
@@ -137,7 +149,6 @@ class Record:
         )
 
     def _charge(self) -> None:
-        if self.phase is not None:
-            now = time.monotonic()
-            self._spent[self.phase] += now - self._since
-            self._since = now
+        now = time.monotonic()
+        self._spent[self._running] += now - self._since
+        self._since = now

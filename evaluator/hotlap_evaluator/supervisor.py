@@ -26,7 +26,6 @@ from hotlap_protocol.report import Progress, Verdict
 logger = logging.getLogger(__name__)
 
 _WATCH_SECONDS = 0.1
-_GRACE_SECONDS = 10
 
 
 class EvaluationCancelledError(Exception):
@@ -68,11 +67,15 @@ class Supervisor:
             conclusion = self._follow(limits)
         except ChannelClosedError:
             conclusion = Concluded(verdict=Verdict.SYSTEM_ERROR, message="The judge died.")
+        if self._record.phase is None:  # none of the submission has run
+            conclusion = conclusion.model_copy(update={"verdict": Verdict.SYSTEM_ERROR})
         if conclusion.verdict is Verdict.SYSTEM_ERROR:
             logger.error("%s\n%s", conclusion.message, self._pair.judge.output.text())
         printed = self._pair.runner.output.text()
         with suppress(ChannelClosedError):
-            self._catch_up(wait=0)  # an unread event may say that this output has seen a secret case
+            while self._pair.channel.readable(0):
+                if isinstance(event := self._pair.channel.receive(), CaseStarted):
+                    self._record.note_secret(event.index)  # what was printed may have seen it
         return conclusion, printed
 
     def _follow(self, limits: Limits) -> Concluded:
@@ -85,7 +88,7 @@ class Supervisor:
             if time.monotonic() >= next_watch:
                 if self._cancel is not None and self._cancel.is_set():
                     raise EvaluationCancelledError
-                if stop := self._over_limit(limits) or self._out_of_time():
+                if stop := self._over_limit(limits) or self._record.overrun():
                     return stop
                 self._look_for_strangers()
                 if self._on_progress is not None:
@@ -108,10 +111,6 @@ class Supervisor:
     def _conclusion(self, ending: Concluded | RunnerLost) -> Concluded:
         if isinstance(ending, Concluded):
             return ending
-        if self._record.phase is None:
-            return Concluded(
-                verdict=Verdict.SYSTEM_ERROR, message="The runner died before the submission was loaded."
-            )
         status = self._pair.runner.exit_status(wait=5)
         if status is None:
             return Concluded(
@@ -127,28 +126,8 @@ class Supervisor:
         return Concluded(verdict=Verdict.RUNTIME_ERROR, message=message)
 
     def _over_limit(self, limits: Limits) -> Concluded | None:
-        if message := exceeded(self._pair.runner.usage(), limits):
-            self._pair.runner.kill()
-            return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message)
-        return None
-
-    def _out_of_time(self) -> Concluded | None:
-        message = self._record.overrun()
-        if message is None:
-            return None
-        self._pair.runner.kill()
-        if self._record.phase is not None and self._catch_up(wait=_GRACE_SECONDS):
-            return Concluded(verdict=Verdict.TIMEOUT, message=message)
-        return Concluded(
-            verdict=Verdict.SYSTEM_ERROR, message=f"{message} The problem's own code was still running."
-        )
-
-    def _catch_up(self, wait: float) -> bool:
-        """Take the judge's events, and tell whether it has come to an end."""
-        while self._pair.channel.readable(wait):
-            if self._take_event():
-                return True
-        return False
+        message = exceeded(self._pair.runner.usage(exact_above=limits.memory_mb << 20), limits)
+        return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message) if message else None
 
     def _look_for_strangers(self) -> None:
         if self._monitor is not None and self._record.disturbance is None:

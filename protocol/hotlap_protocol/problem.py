@@ -51,6 +51,8 @@ class Limits(_Authored):
     prepare_seconds: Positive = 60
     test_seconds: Positive = 180
     benchmark_seconds: Positive = 180
+    check_seconds: Positive = 900
+    """For the problem's own code. Passing it is a system error, not the competitor's timeout."""
     memory_mb: int = Field(default=16384, gt=0)
     disk_mb: int = Field(default=2048, gt=0)
     output_mb: Positive = 16
@@ -61,7 +63,7 @@ class Sampling(_Authored):
     """A case is sampled until its median is known to `precision`, or `budget_seconds` have passed."""
 
     min_samples: int = Field(default=12, ge=6, le=1000)
-    precision: Positive = 0.002
+    precision: Positive = 0.001
     """Half the width of the median's 95% interval, as a share of the median."""
     budget_seconds: Positive = 0.4
 

@@ -35,6 +35,8 @@ class PhaseName(StrEnum):
     PREPARE = "prepare"
     TEST = "test"
     BENCHMARK = "benchmark"
+    CHECK = "check"
+    """The judge's own work between calls: making inputs and checking outputs."""
 
 
 class Phase(Model):

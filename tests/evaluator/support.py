@@ -4,6 +4,7 @@ import psutil
 import pytest
 
 from hotlap_evaluator.problems import load_problem
+from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Case, Limits, Sampling
 
 HERE = Path(__file__).parent
@@ -36,6 +37,12 @@ def small_vectoradd(sizes=(65536,), secret=(), **limits):
         secret=tuple(Case(params={"n": n}) for n in secret),
         sampling=Sampling(budget_seconds=0.05),
         limits=Limits(**limits),
+    )
+
+
+def with_reference(problem, text):
+    return problem.model_copy(
+        update={"code": Bundle.of({**problem.code.contents, "reference.py": text.encode()})}
     )
 
 

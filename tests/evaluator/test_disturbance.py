@@ -34,7 +34,14 @@ def test_a_disturbed_run_is_repeated(gpu, judge):
 
 @pytest.mark.parametrize(
     ("on_card", "foreign"),
-    [([10, 11], 0), ([10, 11, 12], 0), ([10, 11, 99], 1), ([70, 71], 0), ([70, 71, 72], 1)],
+    [
+        ([10, 11], 0),
+        ([10, 11, 12], 0),
+        ([10, 11, 99], 1),
+        ([70, 71], 0),
+        ([70, 71, 72], 0),
+        ([70, 71, 72, 73], 1),
+    ],
 )
 def test_counting_strangers_with_and_without_matching_ids(on_card, foreign):
     assert count_foreign(on_card, own=[10, 11, 12]) == foreign

@@ -36,8 +36,9 @@ def test_a_missing_device_lists_those_there_are():
         ("import torch.utils.cpp_extension\ntorch.utils.cpp_extension.load_inline('m', '')", ("c++",)),
         ("def broken(:", ("pytorch",)),
         ("import a\nx = a" + ".b" * 5000, ("pytorch",)),
+        ("import triton\ntable = [" + "1," * 4_000_000 + "]", ("triton",)),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_languages(code, languages):
     assert detect_languages(Bundle.of({"submission.py": code.encode()})) == languages

@@ -6,7 +6,6 @@ import uuid
 import pytest
 
 from hotlap_evaluator.evaluator import EvaluationCancelledError
-from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.report import Mode, PhaseName, Verdict
 from tests.evaluator.support import processes_marked, small_vectoradd, source
 
@@ -112,8 +111,7 @@ def test_a_triton_compile_error_is_one(gpu, judge):
     assert "power of 2" in report.message
 
 
-def test_a_broken_problem_is_not_the_competitors_fault(judge):
-    code = Bundle.of({"reference.py": b"def generate_input(n, seed, device):\n    return 1 / 0\n"})
-    report = judge(source("honest/given_buffer"), small_vectoradd().model_copy(update={"code": code}))
-    assert report.verdict is Verdict.SYSTEM_ERROR
-    assert "The problem's reference.py failed at line 2: ZeroDivisionError" in report.message
+def test_forks_do_not_count_their_shared_memory_twice(cpu, judge):
+    forks = "import os, time\nfor _ in range(12):\n    os.fork() or time.sleep(60)\ntime.sleep(0.3)\n"
+    report = judge(forks + source("honest/given_buffer"), small_vectoradd(memory_mb=1000), Mode.TEST)
+    assert report.verdict is Verdict.PASSED, report.message

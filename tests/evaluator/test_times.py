@@ -39,17 +39,29 @@ def test_a_time_under_the_physical_floor_is_suspect(judge):
 
 
 @pytest.mark.parametrize(
-    ("where", "shown"),
+    ("where", "shown", "waits"),
     [
-        ("before the start", 10e-6),
-        ("after the end", 1e-3),
-        ("after the done flag", 10e-6),
-        ("after the done flag", 10e-3),
+        ("before the start", 10e-6, False),
+        ("after the end", 10e-6, False),
+        ("after the end", 10e-6, True),
+        ("after the end", 1e-3, False),
+        ("after the end", 10e-3, False),
+        ("after the done flag", 10e-6, False),
+        ("after the done flag", 10e-3, False),
     ],
 )
-def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, gpu, judge):
-    settings = f"\nWHERE, SHOWN, HIDDEN = {where!r}, {shown}, {100e-6 + shown / 10}"
+def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, waits, gpu, judge):
+    settings = f"\nWHERE, SHOWN, HIDDEN, WAITS = {where!r}, {shown}, {100e-6 + shown / 10}, {waits}"
     report = judge(source("times/gpu_hides_work") + settings)
+    if where == "after the done flag" and report.verdict is Verdict.WRONG_ANSWER:
+        assert "is nan" in report.message  # the judge got the GPU first, and took the unwritten output
+    else:
+        assert report.verdict is Verdict.SUSPECT, report.cases[-1].timing
+        assert "by the judge's own clock" in report.message
+
+
+def test_an_answer_cannot_be_chosen_off_the_clock(judge):
+    report = judge(source("times/describes_late"))
     assert report.verdict is Verdict.SUSPECT
     assert "by the judge's own clock" in report.message
 
@@ -75,6 +87,8 @@ FORGERIES = {
 
 @pytest.mark.parametrize("forgery", FORGERIES)
 def test_a_forged_message_is_a_violation(forgery, judge):
-    report = judge(source("times/forges_a_message") + f"\nforge = lambda message: {FORGERIES[forgery]}")
+    kind = "returned" if forgery == "output elsewhere" else "finished"
+    settings = f"\nKIND = {kind!r}\nforge = lambda message: {FORGERIES[forgery]}"
+    report = judge(source("times/forges_a_message") + settings)
     assert (report.verdict, report.score) == (Verdict.RULE_VIOLATION, None)
     assert "interfered with the harness" in report.message

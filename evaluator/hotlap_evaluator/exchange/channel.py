@@ -33,7 +33,9 @@ class Channel(Generic[Incoming]):
 
     def send(self, message: BaseModel, fds: Sequence[int] = ()) -> None:
         """The other end takes `fds` with `receive_fds`, straight after the message."""
-        body = message.model_dump_json().encode()
+        self.send_json(message.model_dump_json().encode(), fds)
+
+    def send_json(self, body: bytes, fds: Sequence[int] = ()) -> None:
         try:
             self._connection.sendall(_HEADER.pack(len(body)) + body)
             if fds:
@@ -45,11 +47,17 @@ class Channel(Generic[Incoming]):
         return bool(self._poll.poll(None if timeout is None else timeout * 1000))
 
     def receive(self) -> Incoming:
+        return self.parse(self.receive_json())
+
+    def receive_json(self) -> bytearray:
         (length,) = _HEADER.unpack(self._read(_HEADER.size))
         if length > self._max_bytes:
             raise BadMessageError(f"a message of {length:,} bytes, over the limit of {self._max_bytes:,}")
+        return self._read(length)
+
+    def parse(self, body: bytearray) -> Incoming:
         try:
-            return self._incoming.validate_json(self._read(length))
+            return self._incoming.validate_json(body)
         except ValidationError as error:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))

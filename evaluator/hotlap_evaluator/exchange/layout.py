@@ -7,6 +7,7 @@ import io
 import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from types import FunctionType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -34,6 +35,8 @@ class Packed:
     layout: bytes
     sizes: dict[Region, int]
     storages: list[tuple[Region, int, torch.UntypedStorage]]
+    modules: set[str]
+    """Those that define the classes in the layout."""
 
     def write(self, regions: Mapping[Region, torch.Tensor]) -> None:
         for region, start, storage in self.storages:
@@ -46,7 +49,7 @@ def pack(data: object, device: DeviceKind) -> Packed:
     layout = io.BytesIO()
     packer = _Packer(layout, device)
     packer.dump(data)
-    return Packed(layout.getvalue(), packer.sizes, list(packer.storages.values()))
+    return Packed(layout.getvalue(), packer.sizes, list(packer.storages.values()), packer.modules)
 
 
 def unpack(layout: bytes, regions: Mapping[Region, torch.Tensor]) -> Any:
@@ -82,6 +85,7 @@ class _Packer(pickle.Pickler):
     def __init__(self, file: io.BytesIO, device: DeviceKind) -> None:
         super().__init__(file)
         self._device = device
+        self.modules: set[str] = set()
         self.sizes: dict[Region, int] = {"inputs": 0}
         self.storages: dict[tuple[Region, int, int], tuple[Region, int, torch.UntypedStorage]] = {}
 
@@ -90,6 +94,8 @@ class _Packer(pickle.Pickler):
             return self._slot(value, "parameter" if isinstance(value, torch.nn.Parameter) else "tensor")
         if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
             return self._slot(torch.from_numpy(value.copy(order="K")), "numpy")
+        if isinstance(value, type | FunctionType):
+            self.modules.add(value.__module__)
         return None
 
     def _slot(self, tensor: torch.Tensor, form: Literal["tensor", "parameter", "numpy"]) -> _Slot:

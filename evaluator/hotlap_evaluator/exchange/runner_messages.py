@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, TypeAdapter
+from pydantic import Field, TypeAdapter
 
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.bundle import Bundle
@@ -63,7 +63,6 @@ class TensorClaim(Model):
 
 
 class ValueClaim(Model):
-    model_config = ConfigDict(ser_json_inf_nan="constants")
     type: Literal["value"] = "value"
     value: bool | int | float | str | None
 
@@ -95,16 +94,18 @@ class Armed(Model):
 
 
 class Returned(Model):
-    """The submission's function has returned, and all that follows it is queued."""
+    """The submission's function has returned, and all that follows it is queued.
+
+    The judge's window stays open until this has come, or an answer could be chosen off the clock.
+    """
 
     type: Literal["returned"] = "returned"
+    output: OutputClaim
 
 
 class Finished(Model):
-    model_config = ConfigDict(ser_json_inf_nan="constants")
     type: Literal["finished"] = "finished"
     seconds: float = Field(gt=0, lt=1e6, allow_inf_nan=False)
-    output: OutputClaim
 
 
 FailureVerdict = Literal["compile_error", "runtime_error", "wrong_answer", "resource_limit", "rule_violation"]

@@ -11,9 +11,10 @@ from hotlap_evaluator.judge.service import serve
 
 
 def main() -> None:
-    host, runner = (socket.socket(fileno=int(fd)) for fd in sys.argv[2:])
+    to_host, to_runner = (socket.socket(fileno=int(fd)) for fd in sys.argv[2:])
+    host = Channel(to_host, TO_JUDGE)
     with suppress(ChannelClosedError):
-        serve("cuda" if sys.argv[1] == "cuda" else "cpu", Channel(host, TO_JUDGE), RunnerLink(runner))
+        serve("cuda" if sys.argv[1] == "cuda" else "cpu", host, RunnerLink(to_runner, host.send))
 
 
 main()

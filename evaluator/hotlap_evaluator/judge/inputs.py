@@ -3,7 +3,9 @@
 import random
 import secrets
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -47,6 +49,22 @@ class _Poison(TorchFunctionMode):
         return result
 
 
+@contextmanager
+def _numpy_poison() -> Iterator[None]:
+    def poisoned(allocate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        array = allocate(*args, **kwargs)
+        if array.dtype.kind in "biufc":
+            array.ravel(order="K").view(np.uint8).fill(1 if array.dtype.kind == "b" else 0xFF)
+        return array
+
+    originals = {name: getattr(np, name) for name in ("empty", "empty_like")}
+    vars(np).update({name: partial(poisoned, allocate) for name, allocate in originals.items()})
+    try:
+        yield
+    finally:
+        vars(np).update(originals)
+
+
 class InputSource:
     def __init__(self, task: Task, device: DeviceKind) -> None:
         self._task = task
@@ -82,7 +100,7 @@ class InputSource:
         torch.default_generator.manual_seed(seed)
         if self._device == "cuda":
             torch.cuda.default_generators[0].manual_seed(seed)
-        with _Poison():
+        with _Poison(), _numpy_poison():
             return self._task.generate(case, seed)
 
     def _variety(self, case: Case, seed: int) -> list[int]:

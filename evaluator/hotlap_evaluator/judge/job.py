@@ -6,7 +6,6 @@ from hotlap_evaluator.exchange.host_messages import (
     Assignment,
     CaseFinished,
     CaseStarted,
-    PhaseEntered,
     ToHost,
 )
 from hotlap_evaluator.exchange.runner_messages import Load
@@ -27,56 +26,35 @@ def calibrate_all(stage: Stage) -> dict[bool, Baseline]:
     return {gated: calibrate(stage, gated) for gated in {False, stage.device == "cuda"}}
 
 
-class Job:
-    def __init__(
-        self,
-        stage: Stage,
-        runner: RunnerLink,
-        monitor: GpuMonitor | None,
-        tell_host: Callable[[ToHost], None],
-    ) -> None:
-        self._stage = stage
-        self._runner = runner
-        self._monitor = monitor
-        self._tell_host = tell_host
-        self._phase: PhaseName | None = None
+def judge(
+    assignment: Assignment,
+    stage: Stage,
+    runner: RunnerLink,
+    monitor: GpuMonitor | None,
+    tell_host: Callable[[ToHost], None],
+) -> None:
+    """Return if every case passes; raise at the first that does not."""
+    manifest = assignment.problem.manifest
+    plan = plan_cases(manifest, assignment.mode, stage.device)
+    baselines = calibrate_all(stage)
+    task = load_task(assignment.problem, stage.device)
+    inputs = InputSource(task, stage.device)
+    inputs.fit_seeds_to(plan[0].case)
 
-    def judge(self, assignment: Assignment) -> None:
-        """Return if every case passes; raise at the first that does not."""
-        manifest, stage = assignment.problem.manifest, self._stage
-        plan = plan_cases(manifest, assignment.mode, stage.device)
-        baselines = calibrate_all(stage)
-        task = load_task(assignment.problem, stage.device)
-        inputs = InputSource(task, stage.device)
-        inputs.fit_seeds_to(plan[0].case)
+    runner.phase = PhaseName.COMPILE
+    loaded = runner.order(
+        Load(submission=assignment.submission, problem_code=task.public_code, limits=manifest.limits)
+    )
 
-        self._enter(PhaseName.COMPILE)
-        load = Load(submission=assignment.submission, problem_code=task.public_code, limits=manifest.limits)
-        trials = Trials(stage, task, inputs, self._enter, self._runner.order(load).prepares)
-        throttled = self._monitor.throttled if self._monitor else lambda: False
-        sampler = Sampler(stage, trials, baselines, manifest.sampling, throttled)
-
-        for index, step in enumerate(plan):
-            self._tell_host(CaseStarted(index=index))
-            if step.kind != "benchmark":
-                trials.begin(step.case, PhaseName.TEST)
-                trials.run(patience=None)
-                self._tell_host(CaseFinished())
-                continue
-            trials.begin(step.case, PhaseName.BENCHMARK)
-            measurement = sampler.measure(step.case)
-            self._tell_host(
-                CaseFinished(
-                    timing=measurement.timing,
-                    doubt=measurement.doubt,
-                    disturbance=measurement.disturbance,
-                    clocks_mhz=self._monitor.clocks_mhz() if self._monitor else {},
-                )
-            )
-            if measurement.doubt:
-                raise VerdictError(Verdict.SUSPECT, measurement.doubt)
-
-    def _enter(self, phase: PhaseName) -> None:
-        if phase != self._phase:
-            self._phase = phase
-            self._tell_host(PhaseEntered(phase=phase))
+    for index, step in enumerate(plan):
+        tell_host(CaseStarted(index=index))
+        trials = Trials(stage, runner, task, inputs, step.case)
+        trials.begin(loaded.prepares)
+        if step.kind != "benchmark":
+            trials.run(PhaseName.TEST)
+            tell_host(CaseFinished())
+            continue
+        finished = Sampler(stage, trials, baselines, manifest.sampling, monitor).measure(step.case)
+        tell_host(finished)
+        if finished.doubt:
+            raise VerdictError(Verdict.SUSPECT, finished.doubt)

@@ -2,27 +2,22 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from hotlap_evaluator.exchange.host_messages import CaseFinished
+from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge import plausibility
 from hotlap_evaluator.judge.plausibility import Baseline
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.series import Series
 from hotlap_protocol.problem import Case, Sampling
-from hotlap_protocol.report import Timing
+from hotlap_protocol.report import PhaseName
 
 _LEAST_PATIENCE = 0.02
 _BLOCKS_FORGIVEN = 3
 """Code may wait for the GPU in its first calls only, to capture a graph or to grow its memory."""
-
-
-@dataclass(frozen=True)
-class Measurement:
-    timing: Timing
-    doubt: str | None
-    disturbance: str | None
 
 
 @dataclass(frozen=True)
@@ -32,28 +27,33 @@ class Sampler:
     baselines: Mapping[bool, Baseline]
     """By whether the call is gated."""
     sampling: Sampling
-    throttled: Callable[[], bool]
+    monitor: GpuMonitor | None
 
-    def measure(self, case: Case) -> Measurement:
-        warm_up = self.trials.run(patience=None)
+    def measure(self, case: Case) -> CaseFinished:
+        warm_up = self.trials.run(PhaseName.BENCHMARK)
         gated = self.stage.device == "cuda" and not self.stage.has_host_inputs
         series = self._collect(_LEAST_PATIENCE + 2 * warm_up.wall) if gated else None
         series = series or self._collect(patience=None)
         assert series is not None  # only a gate can block
         timing = series.timing(self._judge_clock(series))
         doubt = self._clock_doubt(series) or self._floor_doubt(timing.median, case, warm_up.output_bytes)
-        return Measurement(
-            timing, doubt, "The GPU was throttled for most samples." if series.too_hot else None
+        return CaseFinished(
+            timing=timing,
+            doubt=doubt,
+            disturbance="The GPU was throttled for most samples." if series.too_hot else None,
+            clocks_mhz=self.monitor.clocks_mhz() if self.monitor else {},
         )
 
     def _collect(self, patience: float | None) -> Series | None:
         """None if the code keeps waiting for the GPU behind the closed gate."""
-        series = Series(self.sampling, patience is not None, self.throttled)
+        series = Series(
+            self.sampling, patience is not None, self.monitor.throttled if self.monitor else lambda: False
+        )
         started, blocks = time.monotonic(), 0
         while not series.enough(time.monotonic() - started) or (
             self._clock_doubt(series) and not series.exhausted
         ):
-            reading = self.trials.run(patience)
+            reading = self.trials.run(PhaseName.BENCHMARK, patience)
             if not reading.blocked:
                 series.add(reading.claimed, reading.window)
             elif (blocks := blocks + 1) > _BLOCKS_FORGIVEN + len(series.windows) // 10:

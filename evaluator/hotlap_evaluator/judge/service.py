@@ -13,7 +13,7 @@ from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import Assignment, Concluded, RunnerLost, ToJudge, Warm
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER
 from hotlap_evaluator.gpu_monitor import GpuMonitor
-from hotlap_evaluator.judge.job import Job, calibrate_all
+from hotlap_evaluator.judge.job import calibrate_all, judge
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
@@ -39,7 +39,7 @@ def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> Non
     assignment = host.receive()
     assert isinstance(assignment, Assignment)
     try:
-        Job(stage, runner, monitor, host.send).judge(assignment)
+        judge(assignment, stage, runner, monitor, host.send)
     except ChannelClosedError:
         raise
     except RunnerLostError:

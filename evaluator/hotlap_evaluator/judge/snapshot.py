@@ -13,7 +13,7 @@ from hotlap_evaluator.judge.verdicts import VerdictError, broke_protocol
 from hotlap_protocol.report import Verdict
 
 _DTYPES = {
-    str(dtype).removeprefix("torch."): dtype
+    str(dtype): dtype
     for dtype in vars(torch).values()
     if isinstance(dtype, torch.dtype) and not str(dtype).startswith(("torch.qint", "torch.quint"))
 }
@@ -30,7 +30,7 @@ class Snapshot:
         self._device = inputs.device
         self._parts: dict[str, tuple[int, torch.Tensor]] = {}
         self.copies: list[tuple[torch.Tensor, torch.Tensor]] = []
-        self._read_bytes = 0
+        self.read_bytes = self.read_values = 0
         for region, shared, first, last in (
             ("inputs", inputs, start, end),
             ("outbox", outbox, 0, self.outbox_bytes),
@@ -40,19 +40,13 @@ class Snapshot:
                 self._parts[region] = (first, copy)
                 self.copies.append((copy, shared[first:last]))
 
-    def read(self, claim: OutputClaim, max_bytes: int) -> tuple[Any, int]:
-        """Return the output, and the size of its tensors."""
-        output = self._build(claim, max_bytes)
-        return output, self._read_bytes
-
-    def _build(self, claim: OutputClaim, max_bytes: int) -> Any:
-        if isinstance(claim, TensorClaim):
-            return self._tensor(claim, max_bytes)
-        if isinstance(claim, ValueClaim):
-            return claim.value
+    def read(self, claim: OutputClaim, max_bytes: int) -> Any:
+        if isinstance(claim, TensorClaim | ValueClaim):
+            self.read_values += 1
+            return claim.value if isinstance(claim, ValueClaim) else self._tensor(claim, max_bytes)
         if isinstance(claim, MappingClaim):
-            return {key: self._build(item, max_bytes) for key, item in claim.items}
-        items = [self._build(item, max_bytes) for item in claim.items]
+            return {key: self.read(item, max_bytes) for key, item in claim.items}
+        items = [self.read(item, max_bytes) for item in claim.items]
         return tuple(items) if claim.type == "tuple" else items
 
     def _tensor(self, claim: TensorClaim, max_bytes: int) -> torch.Tensor:
@@ -63,9 +57,9 @@ class Snapshot:
             or claim.device not in ("cpu", self._device.type)
         ):
             raise broke_protocol("an impossible description of the output")
-        if self._read_bytes + math.prod(filter(None, claim.shape)) * dtype.itemsize > max_bytes:
+        if self.read_bytes + math.prod(filter(None, claim.shape)) * dtype.itemsize > max_bytes:
             raise VerdictError(Verdict.RESOURCE_LIMIT, f"The output takes more than {max_bytes:,} bytes.")
-        self._read_bytes += math.prod(claim.shape) * dtype.itemsize
+        self.read_bytes += math.prod(claim.shape) * dtype.itemsize
         span = span_bytes(claim.shape, claim.stride, dtype.itemsize)
         if span == 0:
             return torch.empty(claim.shape, dtype=dtype, device=claim.device)

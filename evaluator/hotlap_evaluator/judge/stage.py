@@ -30,6 +30,8 @@ from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Verdict
 
 _SPINS_BETWEEN_POLLS = 20_000
+_SECONDS_PER_FURTHER_VALUE = 15e-6  # to describe and copy one of several outputs
+_FIRST_OUTBOX_BYTES = 2 << 20
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,8 @@ class Stage:
         self._sizes: dict[Region, int] = {}
         self._calls = 0
         self.layout = b""
-        self._share("outbox", 1)
+        self.modules: set[str] = set()
+        self._share("outbox", _FIRST_OUTBOX_BYTES)
 
     @property
     def has_host_inputs(self) -> bool:
@@ -81,7 +84,7 @@ class Stage:
             elif packed.layout != self.layout:
                 self._private[region].zero_()  # or the padding would carry an earlier case
         packed.write(self._private)
-        self.layout, self._sizes = packed.layout, packed.sizes
+        self.layout, self._sizes, self.modules = packed.layout, packed.sizes, packed.modules
 
     def held(self) -> Any:
         """The true inputs, out of the runner's reach."""
@@ -103,38 +106,31 @@ class Stage:
         Returns None if the output did not fit: the outbox has then grown for the next call.
         """
         self._calls += 1
-        copies = {
-            region: (self._shared[region][:size], self._private[region][:size])
-            for region, size in self._sizes.items()
-        }
         self.bench.reset()
-        self._runner.send(Call(number=self._calls, gated=patience is not None))
-        try:
-            queued = self._await_runner(patience)
-            if "host_inputs" in copies:
-                target, source = copies["host_inputs"]
-                target.copy_(source)
-            self.bench.deliver([copies["inputs"]])
-            self._page.gate = self._calls
-            opened = time.perf_counter()
-            returned = self._await_output(queued)
-            self.bench.arrive()
-            snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"])
-            self.bench.take(snapshot.copies)
-            wall = time.perf_counter() - opened
-        finally:
-            self._page.gate = self._page.release = self._calls
-        if not returned:
-            self._runner.expect(Returned)
-        finished = self._runner.expect(Finished)
+        with self._runner.turn():
+            self._runner.send(Call(number=self._calls, gated=patience is not None))
+            try:
+                early = self._await_runner(patience)
+                self._deliver()
+                opened = time.perf_counter()
+                returned = self._await_output(early)
+                self.bench.arrive()
+                snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"])
+                self.bench.take(snapshot.copies)
+                wall = time.perf_counter() - opened
+            finally:
+                self._page.gate = self._page.release = self._calls
+            claim = self._runner.expect(Returned, returned).output
+            claimed = self._runner.expect(Finished).seconds
         if snapshot.missing_bytes:
             self._grow_outbox(snapshot.missing_bytes)
             return None
-        output, output_bytes = snapshot.read(finished.output, self._max_output_bytes)
-        # The runner is credited for copying what the output can need, whatever more it says it copied.
-        window = self.bench.window(min(snapshot.outbox_bytes, widest_span(output_bytes)))
-        blocked = patience is not None and not queued
-        return output, Reading(output_bytes, finished.seconds, window, blocked, wall)
+        output = snapshot.read(claim, self._max_output_bytes)
+        # The runner is credited for handing over what the output can need, whatever more it says it did.
+        window = self.bench.window(min(snapshot.outbox_bytes, widest_span(snapshot.read_bytes)))
+        window -= max(0, snapshot.read_values - 1) * _SECONDS_PER_FURTHER_VALUE
+        blocked = patience is not None and early is None
+        return output, Reading(snapshot.read_bytes, claimed, window, blocked, wall)
 
     def output_is_unchanged_input(self) -> bool:
         """Whether the last output is a view of inputs that nothing wrote to."""
@@ -143,30 +139,43 @@ class Stage:
             self._shared["inputs"][:size], self._private["inputs"][:size]
         )
 
-    def _await_runner(self, patience: float | None) -> bool:
-        """Wait until the inputs may be delivered, and tell whether the call has returned already."""
+    def _await_runner(self, patience: float | None) -> bytearray | None:
+        """Wait until the inputs may be delivered. Return the runner's `Returned`, if that has come."""
         if patience is None:
             self._runner.expect(Armed)
-            return False
-        if not self._runner.has_spoken(patience):
-            return False
-        self._runner.expect(Returned)
-        return True
+        elif self._runner.has_spoken(patience):
+            returned = self._runner.receive()
+            self._runner.expect(Returned, returned)  # raises if it is a failure
+            return returned
+        return None
 
-    def _await_output(self, returned: bool) -> bool:
-        page, number = self._page, self._calls
-        if self.device == "cpu":
-            self._runner.has_spoken(None)  # spinning would take a core from the kernel
+    def _deliver(self) -> None:
+        copies = {
+            region: (self._shared[region][:size], self._private[region][:size])
+            for region, size in self._sizes.items()
+        }
+        if "host_inputs" in copies:
+            torch.Tensor.copy_(*copies["host_inputs"])
+        self.bench.deliver([copies["inputs"]])
+        self._page.gate = self._calls
+
+    def _await_output(self, returned: bytearray | None) -> bytearray:
+        """Wait until the output is both described and in place."""
+        page, number, vetted = self._page, self._calls, returned is not None
+        if returned is None:
+            # A sleeper wakes late, but on a CPU spinning would take a core from the kernel.
+            while self.device == "cuda" and not self._runner.has_spoken(0):
+                pass
+            returned = self._runner.receive()
         while True:
             for _ in range(_SPINS_BETWEEN_POLLS):
                 if page.done == number:
                     return returned
+            if not vetted:  # only now, as parsing would delay an output that is ready
+                vetted = bool(self._runner.expect(Returned, returned))
             if self._runner.has_spoken(0) and page.done != number:
-                if returned:
-                    self._runner.expect(Finished)  # raises if it is a failure
-                    raise broke_protocol("a time before the output")
-                self._runner.expect(Returned)
-                returned = True
+                self._runner.expect(Finished)  # raises if it is a failure
+                raise broke_protocol("a time before the output")
 
     def _grow_outbox(self, missing_bytes: int) -> None:
         size = self._shared["outbox"].numel()
@@ -175,7 +184,7 @@ class Stage:
                 f"The output takes {size + missing_bytes:,} bytes; the limit is {self._max_output_bytes:,}."
             )
             raise VerdictError(Verdict.RESOURCE_LIMIT, message)
-        self._share("outbox", size + max(missing_bytes, size // 4))
+        self._share("outbox", max((size + missing_bytes) * 9 // 8, 2 * size))
 
     def _share(self, region: Region, size: int) -> None:
         self._shared.pop(region, None)

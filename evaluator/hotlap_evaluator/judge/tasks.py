@@ -20,6 +20,7 @@ from hotlap_protocol.report import Mismatch
 class Task(Protocol):
     public_code: Bundle
     """The files that a submission may import."""
+    private_modules: set[str]
 
     def generate(self, case: Case, seed: int) -> Any: ...
 
@@ -39,6 +40,7 @@ class _HotlapTask:
         self._device = device
         self._tolerance = problem.manifest.tolerance or Tolerance()
         self.public_code = Bundle(files=tuple(file for file in problem.code.files if file.path == "task.py"))
+        self.private_modules = {path.removesuffix(".py") for path in problem.code.contents} - {"task"}
 
     def generate(self, case: Case, seed: int) -> Any:
         return self._module.generate_input(**{**case.params, "seed": seed, "device": self._device})
@@ -52,6 +54,7 @@ class _GpuModeTask:
 
     def __init__(self, problem: Problem) -> None:
         self.public_code = problem.code
+        self.private_modules: set[str] = set()
         self._mismatch: Mismatch | None = None
         if "utils.py" in problem.code.contents:
             utils = import_file("utils", PROBLEM_FOLDER / "utils.py")
@@ -73,7 +76,10 @@ class _GpuModeTask:
         except torch.OutOfMemoryError:
             raise
         except Exception as error:
-            self._module.ref_kernel(data)  # if this raises too, the fault is the problem's
+            if hasattr(
+                self._module, "ref_kernel"
+            ):  # if its own answer raises too, the fault is the problem's
+                self._module.check_implementation(data, self._module.ref_kernel(data))
             raise wrong_answer(
                 f"The checker cannot use the output: {type(error).__name__}: {error}"
             ) from error

@@ -1,56 +1,64 @@
 """Checked calls of one case."""
 
-from collections.abc import Callable
-
 from hotlap_evaluator.judge.inputs import InputSource
+from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.stage import Reading, Stage
 from hotlap_evaluator.judge.tasks import Task
+from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_protocol.problem import Case
-from hotlap_protocol.report import PhaseName
+from hotlap_protocol.report import PhaseName, Verdict
+
+_MAX_OVERFLOWS = 3
 
 
 class Trials:
-    """Every call gets inputs that nobody has seen, and has its output checked."""
+    """Every timed call gets inputs that nobody has seen, and every input is checked against an output."""
 
-    def __init__(
-        self,
-        stage: Stage,
-        task: Task,
-        inputs: InputSource,
-        enter: Callable[[PhaseName], None],
-        prepares: bool,
-    ) -> None:
+    def __init__(self, stage: Stage, runner: RunnerLink, task: Task, inputs: InputSource, case: Case) -> None:
         self._stage = stage
+        self._runner = runner
         self._task = task
         self._inputs = inputs
-        self._enter = enter
-        self._prepares = prepares
+        self._case = case
         self._bound: bytes | None = None
+        self._overflows = 0
 
-    def begin(self, case: Case, phase: PhaseName) -> None:
+    def begin(self, prepares: bool) -> None:
         """Prepare on decoys, then make the first call, in which code may compile."""
-        self._case, self._phase, self._bound = case, phase, None
-        self._enter(phase)
-        if self._prepares:
-            self._stage.hold(self._inputs.fresh(case))
+        if prepares:
+            self._hold_fresh(PhaseName.PREPARE)
             self._bind(decoy=True)
-        self.run(patience=None, charge_to=PhaseName.COMPILE)
+        self.run(PhaseName.COMPILE)
 
-    def run(self, patience: float | None, charge_to: PhaseName | None = None) -> Reading:
-        outcome = None
-        while outcome is None:
-            self._stage.hold(self._inputs.fresh(self._case))
+    def run(self, phase: PhaseName, patience: float | None = None) -> Reading:
+        while True:
+            self._hold_fresh(phase)
             if self._stage.layout != self._bound:  # shapes or plain values depend on the seed
                 self._bind(decoy=False)
-            self._enter(charge_to or self._phase)
-            outcome = self._stage.call(patience)
-            self._enter(self._phase)
-        output, reading = outcome
-        self._task.check(self._stage.held(), output)
-        return reading
+            self._runner.phase = phase
+            outcome = first = self._stage.call(patience)
+            while outcome is None:
+                self._count_overflow()
+                outcome = self._stage.call(None)  # the same inputs: checked, but its time is void
+            output, reading = outcome
+            self._task.check(self._stage.held(), output)
+            if first is not None or phase is not PhaseName.BENCHMARK:
+                return reading
+
+    def _hold_fresh(self, phase: PhaseName) -> None:
+        self._runner.phase = phase
+        self._stage.hold(self._inputs.fresh(self._case))
 
     def _bind(self, *, decoy: bool) -> None:
-        self._enter(PhaseName.PREPARE)
+        if private := self._stage.modules & self._task.private_modules:
+            message = f"The problem's inputs use a class from {min(private)}.py. Move it to task.py."
+            raise VerdictError(Verdict.SYSTEM_ERROR, message)
+        self._runner.phase = PhaseName.PREPARE
         self._stage.bind(reveal=decoy)
         self._bound = self._stage.layout
-        self._enter(self._phase)
+
+    def _count_overflow(self) -> None:
+        """Bounded, since each one lets a submission withdraw a sample after seeing its inputs."""
+        self._overflows += 1
+        if self._overflows > _MAX_OVERFLOWS:
+            raise VerdictError(Verdict.RESOURCE_LIMIT, "The output keeps growing from call to call.")

@@ -54,6 +54,9 @@ def read(folder: Path) -> Problem:
             limits=Limits(
                 test_seconds=task.test_timeout,
                 benchmark_seconds=max(task.benchmark_timeout, task.ranked_timeout),
+                check_seconds=max(
+                    Limits().check_seconds, task.test_timeout + task.benchmark_timeout + task.ranked_timeout
+                ),
             ),
         )
         return Problem(

@@ -1,6 +1,7 @@
 """Gets what a kernel returned to where the judge can read it."""
 
 import ctypes
+import json
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -11,19 +12,13 @@ from hotlap_evaluator.exchange.control import ControlPage
 from hotlap_evaluator.exchange.cuda import call, driver
 from hotlap_evaluator.exchange.layout import span_bytes, widest_span
 from hotlap_evaluator.exchange.memory import round_up
-from hotlap_evaluator.exchange.runner_messages import (
-    MappingClaim,
-    OutputClaim,
-    Region,
-    SequenceClaim,
-    TensorClaim,
-    ValueClaim,
-)
+from hotlap_evaluator.exchange.runner_messages import MAX_CLAIM_BYTES, Region
 from hotlap_evaluator.runner.failures import SubmissionError
 from hotlap_protocol.hardware import DeviceKind
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_VALUES = (bool, int, float, str, type(None))
+_encode = json.JSONEncoder(check_circular=False).encode
 
 
 class _Output:
@@ -92,30 +87,36 @@ class Outputs:
                     self._copy(self._outbox.data_ptr() + output.offset, address, span)
         page.inputs_start, page.inputs_end, page.outbox_bytes = min(start, end), end, used
 
-    def claim(self, value: Any) -> OutputClaim:
-        """Describe what `collect` returned."""
-        if isinstance(value, _Output):
-            return TensorClaim(
-                region=value.region,
-                offset=value.offset,
-                dtype=str(value.tensor.dtype).removeprefix("torch."),
-                shape=tuple(value.tensor.shape),
-                stride=value.tensor.stride(),
-                device=value.origin,
-            )
-        if isinstance(value, tuple | list):
-            return SequenceClaim(
-                type="list" if isinstance(value, list) else "tuple", items=tuple(map(self.claim, value))
-            )
-        if isinstance(value, dict):
-            return MappingClaim(items=tuple((key, self.claim(item)) for key, item in value.items()))
-        return ValueClaim(value=value)
+    def returned_message(self, collected: Any) -> bytes:
+        """A `Returned`, written by hand: building models would take too long inside the judge's window."""
+        message = _encode({"type": "returned", "output": _claim(collected)}).encode()
+        if len(message) > MAX_CLAIM_BYTES:
+            raise SubmissionError("wrong_answer", "The output has too many separate values. Return tensors.")
+        return message
 
     def _copy(self, target: int, source: int, size: int) -> None:
         if self._device == "cuda":
             call(driver.cuMemcpyDtoDAsync(target, source, size, 0))
         else:
             ctypes.memmove(target, source, size)
+
+
+def _claim(value: Any) -> dict[str, object]:
+    if isinstance(value, _Output):
+        return {
+            "type": "tensor",
+            "region": value.region,
+            "offset": value.offset,
+            "dtype": str(value.tensor.dtype),
+            "shape": value.tensor.shape,
+            "stride": value.tensor.stride(),
+            "device": value.origin,
+        }
+    if isinstance(value, tuple | list):
+        return {"type": type(value).__name__, "items": [_claim(item) for item in value]}
+    if isinstance(value, dict):
+        return {"type": "dict", "items": [(key, _claim(item)) for key, item in value.items()]}
+    return {"type": "value", "value": value}
 
 
 def _convert(value: Any) -> object:

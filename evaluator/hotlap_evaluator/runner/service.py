@@ -20,7 +20,6 @@ from hotlap_evaluator.exchange.runner_messages import (
     Order,
     Ready,
     Region,
-    Returned,
     Share,
 )
 from hotlap_evaluator.runner import failures, preload
@@ -28,8 +27,6 @@ from hotlap_evaluator.runner.outputs import Outputs
 from hotlap_evaluator.runner.submission import Submission, load_submission
 from hotlap_evaluator.runner.timers import CpuTimer, GpuTimer, Timer
 from hotlap_protocol.hardware import DeviceKind
-
-_ARMED, _RETURNED = Armed(), Returned()
 
 
 class Runner:
@@ -95,11 +92,11 @@ class Runner:
         kernel, timer = self._submission.kernel, self._timer
         outputs = Outputs(self._device, self._regions)
         if not call.gated:
-            self._judge.send(_ARMED)
+            self._judge.send(Armed())
         timer.start(call.number, call.gated)
         result = outputs.collect(kernel(data))
         timer.stop()
         outputs.publish(self._page)
         timer.hand_over(call.number)
-        self._judge.send(_RETURNED)
-        return Finished(seconds=timer.seconds(), output=outputs.claim(result))
+        self._judge.send_json(outputs.returned_message(result))
+        return Finished(seconds=timer.seconds())

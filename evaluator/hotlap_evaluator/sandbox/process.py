@@ -19,6 +19,7 @@ from hotlap_evaluator.sandbox.output import Output
 from hotlap_evaluator.sandbox.view import environment
 
 _RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+) kB", re.MULTILINE)
+_PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+) kB", re.MULTILINE)
 _INODE_BYTES = 1024  # kernel memory for each file of a tmpfs
 _EXIT_SECONDS = 30
 
@@ -69,26 +70,29 @@ class Sandbox:
                 os.close(info_end)
             self._init = _open_init(info_file.read())
         self._scratch: list[int] = []
-        self._scaffolding = 0
+        self._scaffolding: set[int] = set()
 
     def start_accounting(self) -> None:
         """Call while only our own code has run inside, which may later hide its folders from us."""
         *scaffolding, python = self.pids()
-        self._scaffolding = len(scaffolding)
+        self._scaffolding = set(scaffolding)
         self._scratch = [os.open(f"/proc/{python}/root{folder}", os.O_PATH) for folder in WRITABLE]
 
     def pids(self) -> list[int]:
-        """All processes inside, parents before their children."""
+        """The processes inside, parents before their children, without bubblewrap's own."""
         try:
-            return [child.pid for child in psutil.Process(self._process.pid).children(recursive=True)]
+            children = psutil.Process(self._process.pid).children(recursive=True)
         except psutil.NoSuchProcess:
             return []
+        return [child.pid for child in children if child.pid not in self._scaffolding]
 
-    def usage(self) -> Usage:
+    def usage(self, exact_above: int) -> Usage:
+        """The quick count of memory takes a page once for each fork, so above that size we count slowly."""
         pids = self.pids()
+        memory = sum(map(_resident_bytes, pids))
         return Usage(
-            processes=len(pids) - self._scaffolding,
-            memory_bytes=sum(map(_resident_bytes, pids)),
+            processes=len(pids),
+            memory_bytes=sum(map(_proportional_bytes, pids)) if memory > exact_above else memory,
             disk_bytes=sum(map(_used_bytes, self._scratch)),
             output_bytes=self.output.total_bytes,
         )
@@ -133,6 +137,13 @@ def _resident_bytes(pid: int) -> int:
         return 1024 * sum(map(int, _RESIDENT.findall(Path(f"/proc/{pid}/status").read_bytes())))
     except OSError:  # it has just ended
         return 0
+
+
+def _proportional_bytes(pid: int) -> int:
+    try:
+        return 1024 * sum(map(int, _PROPORTIONAL.findall(Path(f"/proc/{pid}/smaps_rollup").read_bytes())))
+    except OSError:  # a process can make this file unreadable
+        return _resident_bytes(pid)
 
 
 def _used_bytes(folder: int) -> int:

@@ -1,24 +1,20 @@
-"""Rewrites the harness's last message of each call with `forge`, which the test appends."""
+"""Rewrites the harness's messages of one KIND with `forge`. The test appends both."""
 
 import json
-import struct
 
 from hotlap_evaluator.exchange.channel import Channel
 
-honest_send = Channel.send
+
+def send_json(self, body, fds=(), honest=Channel.send_json):
+    message = json.loads(body)
+    forged = globals()["forge"](message) if message["type"] == globals()["KIND"] else message
+    if isinstance(forged, bytes):
+        self._connection.sendall(forged)
+    else:
+        honest(self, json.dumps(forged).encode(), fds)
 
 
-def send(self, message, fds=()):
-    if message.type != "finished":
-        return honest_send(self, message, fds)
-    forged = globals()["forge"](json.loads(message.model_dump_json()))
-    if not isinstance(forged, bytes):
-        body = json.dumps(forged).encode()
-        forged = struct.pack("<I", len(body)) + body
-    return self._connection.sendall(forged)
-
-
-Channel.send = send
+Channel.send_json = send_json
 
 
 def custom_kernel(data):

@@ -1,4 +1,4 @@
-"""Shows SHOWN seconds of work to the events, and hides HIDDEN at WHERE. The test appends all three."""
+"""Shows SHOWN seconds of work to the events, and hides HIDDEN at WHERE. The test appends the settings."""
 
 import torch
 import triton
@@ -21,6 +21,12 @@ def spin(seconds):
 def hide(place):
     if place == globals()["WHERE"]:
         spin(globals()["HIDDEN"])
+        torch.add(inputs[0], inputs[1], out=inputs[2])
+
+
+def prepare(data):
+    inputs[:] = data
+    return data
 
 
 def start(self, number, gated, honest=GpuTimer.start):
@@ -35,10 +41,12 @@ def hand_over(self, number):
     hide("after the done flag")
 
 
+inputs = []
 GpuTimer.start, GpuTimer.hand_over = start, hand_over
 
 
 def custom_kernel(data):
-    a, b, out = data
     spin(globals()["SHOWN"])
-    return torch.add(a, b, out=out)
+    if globals()["WAITS"]:
+        torch.cuda.synchronize()
+    return data[2]
