@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Callable
 
-from hotlap_evaluator.statistics import enough_samples, summarize
+from hotlap_evaluator.statistics import enough_samples, low_decile, summarize
 from hotlap_protocol.problem import Sampling
 from hotlap_protocol.report import Timing
 
@@ -20,7 +20,9 @@ class Series:
 
     def __init__(self, sampling: Sampling, gated: bool, throttled: Callable[[], bool]) -> None:
         self.gated = gated
-        self.windows: list[float] = []
+        self.calls = 0
+        self._windows: list[float] = []
+        self._unclaimed: list[float] = []
         self._sampling = sampling
         self._throttled = throttled
         self._calls_per_sample = 1
@@ -29,9 +31,11 @@ class Series:
         self._clean: list[float] = []
 
     def add(self, claimed: float, window: float) -> None:
-        if not self.windows and self.gated and claimed < _SHORT_SECONDS:
+        if not self.calls and self.gated and claimed < _SHORT_SECONDS:
             self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
-        self.windows.append(window)
+        self.calls += 1
+        self._windows.append(window)
+        self._unclaimed.append(window - claimed)
         self._group.append(claimed)
         if len(self._group) == self._calls_per_sample:
             self._all.append(statistics.fmean(self._group))
@@ -55,11 +59,20 @@ class Series:
     def enough(self, elapsed: float) -> bool:
         return not self._group and (self.too_hot or enough_samples(self._clean, elapsed, self._sampling))
 
-    def timing(self, judge_clock: float) -> Timing:
+    def judge_clock(self, overhead: float) -> float:
+        """The call's time by the judge's windows, whose noise only ever adds, so the quiet ones count.
+
+        Each window holds all the work of its call, which bounds the time however the claims are chosen.
+        Where calls vary, what each window holds beyond its own claim is the sharper test.
+        """
+        paired = statistics.median(self.samples) + low_decile(self._unclaimed)
+        return max(0.0, max(low_decile(self._windows), paired) - overhead)
+
+    def timing(self, overhead: float) -> Timing:
         facts = {
             "calls_per_sample": self._calls_per_sample,
             "dropped": len(self._all) - len(self.samples),
             "host_time_counted": not self.gated,
-            "judge_clock": judge_clock,
+            "judge_clock": self.judge_clock(overhead),
         }
         return summarize(self.samples).model_copy(update=facts)

@@ -63,3 +63,17 @@ def test_throttled_samples_are_dropped():
 def test_a_card_that_stays_throttled_ends_the_series():
     series = collect(itertools.repeat(5.0), itertools.repeat(True))
     assert (series.too_hot, len(series.samples)) == (True, 48)
+
+
+def judge_clock(calls):
+    series = Series(SAMPLING, gated=False, throttled=lambda: False)
+    for claimed, true in calls:
+        series.add(claimed, window=true + 500)
+    return series.judge_clock(overhead=500)
+
+
+def test_the_judges_clock_ignores_delays_but_not_lies():
+    varied = range(100, 301, 10)
+    assert judge_clock((time, time + (900 if time % 30 else 0)) for time in varied) == 200
+    assert judge_clock((time, time + 100) for time in varied) == 300
+    assert judge_clock([(1, 100)] * 12 + [(100, 100)] * 8) == 100

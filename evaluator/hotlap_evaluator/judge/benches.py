@@ -75,7 +75,7 @@ def _copy_on_one_core(copies: Copies) -> None:
 
 
 class GpuBench:
-    margin = 70e-6
+    margin = 80e-6
 
     def __init__(self) -> None:
         attribute = driver.CUdevice_attribute

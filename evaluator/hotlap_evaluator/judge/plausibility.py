@@ -1,7 +1,6 @@
 """Whether the runner's times can be true."""
 
 import statistics
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -20,11 +19,8 @@ class Baseline:
     """What a call costs when the kernel does nothing."""
 
     claimed: float
-    window: float
-
-    def judge_clock(self, windows: Sequence[float]) -> float:
-        """Every window holds all the work of its call, so the quiet ones are enough."""
-        return max(0.0, low_decile(windows) - self.window + self.claimed)
+    overhead: float
+    """By how much the judge's window is longer than the claim."""
 
 
 def calibrate(stage: Stage, gated: bool) -> Baseline:
@@ -35,7 +31,7 @@ def calibrate(stage: Stage, gated: bool) -> Baseline:
     readings = [reading for _, reading in filter(None, calls)]
     return Baseline(
         claimed=statistics.median(reading.claimed for reading in readings),
-        window=low_decile([reading.window for reading in readings]),
+        overhead=low_decile([reading.window - reading.claimed for reading in readings]),
     )
 
 

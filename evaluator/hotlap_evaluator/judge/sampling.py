@@ -35,7 +35,7 @@ class Sampler:
         series = self._collect(_LEAST_PATIENCE + 2 * warm_up.wall) if gated else None
         series = series or self._collect(patience=None)
         assert series is not None  # only a gate can block
-        timing = series.timing(self._judge_clock(series))
+        timing = series.timing(self.baselines[series.gated].overhead)
         doubt = self._clock_doubt(series) or self._floor_doubt(timing.median, case, warm_up.output_bytes)
         return CaseFinished(
             timing=timing,
@@ -56,16 +56,15 @@ class Sampler:
             reading = self.trials.run(PhaseName.BENCHMARK, patience)
             if not reading.blocked:
                 series.add(reading.claimed, reading.window)
-            elif (blocks := blocks + 1) > _BLOCKS_FORGIVEN + len(series.windows) // 10:
+            elif (blocks := blocks + 1) > _BLOCKS_FORGIVEN + series.calls // 10:
                 return None
         return series
 
-    def _judge_clock(self, series: Series) -> float:
-        return self.baselines[series.gated].judge_clock(series.windows)
-
     def _clock_doubt(self, series: Series) -> str | None:
-        median = statistics.median(series.samples)
-        return plausibility.clock_doubt(median, self._judge_clock(series), self.stage.bench.margin)
+        judge_clock = series.judge_clock(self.baselines[series.gated].overhead)
+        return plausibility.clock_doubt(
+            statistics.median(series.samples), judge_clock, self.stage.bench.margin
+        )
 
     def _floor_doubt(self, median: float, case: Case, output_bytes: int) -> str | None:
         floor = self.stage.bench.floor(case.bytes, output_bytes) if case.bytes else 0
