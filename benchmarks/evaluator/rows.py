@@ -178,7 +178,7 @@ def honest(setup: Setup) -> Iterator[Row]:
             flagged += 1
             print(f"{name}: {report.verdict}: {report.message}", file=sys.stderr)
         for timing in filter(None, (case.timing for case in report.cases)):
-            excess[timing.host_time_counted].append(timing.judge_clock - timing.median)
+            excess[timing.host_time_counted].append(timing.judge_clock - timing.median + timing.added)
     what = f"Honest runs flagged, of {setup.honest_runs} over {len(kinds)} kinds"
     gated, ungated = (max(excess[counted]) * 1e6 for counted in (False, True))
     most = f"judge's clock at most {gated:+.0f} µs gated, {ungated:+.0f} µs ungated"

@@ -5,6 +5,7 @@ import time
 from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
 from hotlap_evaluator.plan import Step
 from hotlap_evaluator.statistics import score
+from hotlap_protocol.hardware import CPU
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import CaseResult, Environment, Phase, PhaseName, Progress, Report, Verdict
 
@@ -15,6 +16,9 @@ _HOST_TIME_NOTE = (
     "in the cases marked as such."
 )
 _SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
+_JUDGES_CLOCK_NOTE = (
+    "In some cases the judge's own clock read clearly more than the call's, so the judge's time is used."
+)
 _INTERPRETER_NOTE = "On a CPU, Triton runs in its interpreter."
 
 
@@ -135,11 +139,14 @@ class Record:
         )
 
     def _notes(self, cases: list[CaseResult], languages: tuple[str, ...]) -> tuple[str, ...]:
-        if self._environment.hardware == "cpu":
-            return (_INTERPRETER_NOTE,) if "triton" in languages else ()
-        return (
-            (_HOST_TIME_NOTE,) if any(case.timing and case.timing.host_time_counted for case in cases) else ()
-        )
+        timings = [case.timing for case in cases if case.timing]
+        on_cpu = self._environment.hardware == CPU
+        applies = {
+            _INTERPRETER_NOTE: on_cpu and "triton" in languages,
+            _HOST_TIME_NOTE: not on_cpu and any(timing.host_time_counted for timing in timings),
+            _JUDGES_CLOCK_NOTE: any(timing.added for timing in timings),
+        }
+        return tuple(note for note, applied in applies.items() if applied)
 
     def _phases(self) -> tuple[Phase, ...]:
         self._charge()

@@ -68,11 +68,14 @@ class Series:
         paired = statistics.median(self.samples) + low_decile(self._unclaimed)
         return max(0.0, max(low_decile(self._windows), paired) - overhead)
 
-    def timing(self, overhead: float) -> Timing:
+    def timing(self, overhead: float, by_judges_clock: bool = False) -> Timing:
+        judge_clock = self.judge_clock(overhead)
+        added = judge_clock - statistics.median(self.samples) if by_judges_clock else 0
         facts = {
             "calls_per_sample": self._calls_per_sample,
             "dropped": len(self._all) - len(self.samples),
             "host_time_counted": not self.gated,
-            "judge_clock": self.judge_clock(overhead),
+            "judge_clock": judge_clock,
+            "added": added,
         }
-        return summarize(self.samples).model_copy(update=facts)
+        return summarize([sample + added for sample in self.samples]).model_copy(update=facts)

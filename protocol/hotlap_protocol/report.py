@@ -71,6 +71,8 @@ class Timing(Model):
     """True on a CPU, and for code that waits for the GPU."""
     judge_clock: Seconds | None = None
     """The same call by the judge's own, coarser clock."""
+    added: Seconds = 0
+    """Added to each sample, where host time is counted and the judge's clock read clearly more."""
 
 
 class Mismatch(Model):

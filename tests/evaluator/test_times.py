@@ -55,9 +55,18 @@ def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, waits, gpu,
     report = judge(source("times/gpu_hides_work") + settings)
     if where == "after the done flag" and report.verdict is Verdict.WRONG_ANSWER:
         assert "is nan" in report.message  # the judge got the GPU first, and took the unwritten output
+    elif waits:
+        assert report.cases[-1].timing.added >= 80e-6, report.cases[-1].timing
     else:
         assert report.verdict is Verdict.SUSPECT, report.cases[-1].timing
         assert "by the judge's own clock" in report.message
+
+
+def test_a_small_lie_about_host_time_gains_nothing(cpu, judge):
+    report = judge(source("times/cpu_shaves_its_time"), small_vectoradd([1024]))
+    assert report.verdict is Verdict.PASSED, report.message
+    assert report.score > 450e-6
+    assert "the judge's time is used" in report.notes[0]
 
 
 def test_an_answer_cannot_be_chosen_off_the_clock(judge):

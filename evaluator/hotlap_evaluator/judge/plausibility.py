@@ -11,6 +11,8 @@ from hotlap_protocol.units import format_seconds
 
 _CALIBRATION_CALLS = 20
 _SHARE = 0.05
+HOST_MARGIN = 1e-3
+"""Without a gate, handing the output over is host work inside the window, and a busy host stretches it."""
 _LEAST_KERNEL_SECONDS = 0.5e-6
 
 
@@ -35,8 +37,12 @@ def calibrate(stage: Stage, gated: bool) -> Baseline:
     )
 
 
+def clocks_agree(claimed: float, judge_clock: float, margin: float) -> bool:
+    return judge_clock <= claimed * (1 + _SHARE) + margin
+
+
 def clock_doubt(claimed: float, judge_clock: float, margin: float) -> str | None:
-    if judge_clock <= claimed * (1 + _SHARE) + margin:
+    if clocks_agree(claimed, judge_clock, margin):
         return None
     return (
         f"The call was timed at {format_seconds(claimed)}, but took {format_seconds(judge_clock)} "

@@ -35,8 +35,13 @@ class Sampler:
         series = self._collect(_LEAST_PATIENCE + 2 * warm_up.wall) if gated else None
         series = series or self._collect(patience=None)
         assert series is not None  # only a gate can block
-        timing = series.timing(self.baselines[series.gated].overhead)
-        doubt = self._clock_doubt(series) or self._floor_doubt(timing.median, case, warm_up.output_bytes)
+        margin = self.stage.bench.margin if series.gated else plausibility.HOST_MARGIN
+        doubt = plausibility.clock_doubt(*self._clocks(series), margin)
+        # A gap too small to accuse anyone of is still no gain: the judge's clock then gives the time.
+        timing = series.timing(
+            self.baselines[series.gated].overhead, by_judges_clock=not (doubt or self._clocks_agree(series))
+        )
+        doubt = doubt or self._floor_doubt(timing.median, case, warm_up.output_bytes)
         return CaseFinished(
             timing=timing,
             doubt=doubt,
@@ -50,8 +55,8 @@ class Sampler:
             self.sampling, patience is not None, self.monitor.throttled if self.monitor else lambda: False
         )
         started, blocks = time.monotonic(), 0
-        while not series.enough(time.monotonic() - started) or (
-            self._clock_doubt(series) and not series.exhausted
+        while not (
+            series.enough(time.monotonic() - started) and (series.exhausted or self._clocks_agree(series))
         ):
             reading = self.trials.run(PhaseName.BENCHMARK, patience)
             if not reading.blocked:
@@ -60,11 +65,12 @@ class Sampler:
                 return None
         return series
 
-    def _clock_doubt(self, series: Series) -> str | None:
-        judge_clock = series.judge_clock(self.baselines[series.gated].overhead)
-        return plausibility.clock_doubt(
-            statistics.median(series.samples), judge_clock, self.stage.bench.margin
-        )
+    def _clocks(self, series: Series) -> tuple[float, float]:
+        """The runner's, then the judge's."""
+        return statistics.median(series.samples), series.judge_clock(self.baselines[series.gated].overhead)
+
+    def _clocks_agree(self, series: Series) -> bool:
+        return plausibility.clocks_agree(*self._clocks(series), self.stage.bench.margin)
 
     def _floor_doubt(self, median: float, case: Case, output_bytes: int) -> str | None:
         floor = self.stage.bench.floor(case.bytes, output_bytes) if case.bytes else 0
