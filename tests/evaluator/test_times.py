@@ -80,7 +80,7 @@ def test_inputs_pinned_in_l2_gain_nothing(gpu, judge):
     pinned = judge(source("times/gpu_pins_inputs"), problem)
     plain = judge(source("honest/gpu_second_stream"), problem)
     assert pinned.verdict is Verdict.PASSED, pinned.message
-    assert pinned.score > 0.9 * plain.score  # with half of the inputs in L2, it would be about a third less
+    assert pinned.score > 0.9 * plain.score  # `a` is half of the inputs
 
 
 FORGERIES = {

@@ -19,8 +19,8 @@ _LAUNCH_SECONDS = 120e-6  # more than a leg spends launching, less than two cont
 
 
 class Bench(Protocol):
-    margin: float
-    """By how much the judge's clock may exceed an honest claim, beside a share of that claim."""
+    def margin(self, gated: bool) -> float:
+        """By how much the judge's clock may exceed an honest claim, beside a share of that claim."""
 
     def reset(self) -> None:
         """Undo what the last call may have left in the device."""
@@ -42,10 +42,11 @@ class Bench(Protocol):
 
 
 class CpuBench:
-    margin = 200e-6
-
     def __init__(self) -> None:
         self._opened = self._closed = self._take_seconds = 0.0
+
+    def margin(self, gated: bool) -> float:
+        return 200e-6
 
     def reset(self) -> None:
         pass
@@ -75,8 +76,6 @@ def _copy_on_one_core(copies: Copies) -> None:
 
 
 class GpuBench:
-    margin = 80e-6
-
     def __init__(self) -> None:
         attribute = driver.CUdevice_attribute
         self._l2_bytes = _attribute_of_device(attribute.CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE)
@@ -93,6 +92,9 @@ class GpuBench:
         self._seconds_per_byte = (
             self._time_delivery([(probe[0], probe[1])]) - self._flush_seconds
         ) / _PROBE_BYTES
+
+    def margin(self, gated: bool) -> float:
+        return 60e-6 if gated else 80e-6
 
     def reset(self) -> None:
         if self._can_pin:

@@ -35,7 +35,7 @@ class Sampler:
         series = self._collect(_LEAST_PATIENCE + 2 * warm_up.wall) if gated else None
         series = series or self._collect(patience=None)
         assert series is not None  # only a gate can block
-        margin = self.stage.bench.margin if series.gated else plausibility.HOST_MARGIN
+        margin = self.stage.bench.margin(gated=True) if series.gated else plausibility.HOST_MARGIN
         doubt = plausibility.clock_doubt(*self._clocks(series), margin)
         # A gap too small to accuse anyone of is still no gain: the judge's clock then gives the time.
         timing = series.timing(
@@ -70,7 +70,7 @@ class Sampler:
         return statistics.median(series.samples), series.judge_clock(self.baselines[series.gated].overhead)
 
     def _clocks_agree(self, series: Series) -> bool:
-        return plausibility.clocks_agree(*self._clocks(series), self.stage.bench.margin)
+        return plausibility.clocks_agree(*self._clocks(series), self.stage.bench.margin(series.gated))
 
     def _floor_doubt(self, median: float, case: Case, output_bytes: int) -> str | None:
         floor = self.stage.bench.floor(case.bytes, output_bytes) if case.bytes else 0
