@@ -33,7 +33,7 @@ def test_a_replaced_timer_is_caught_by_the_judges_clock(judge):
 
 
 def test_a_time_under_the_physical_floor_is_suspect(judge):
-    report = judge(source("times/claims_a_nanosecond"), small_vectoradd([8192]))
+    report = judge(source("times/claims_next_to_nothing"), small_vectoradd([8192]))
     assert report.verdict is Verdict.SUSPECT
     assert "cannot do the work in less than" in report.message
 
