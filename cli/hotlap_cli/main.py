@@ -2,6 +2,8 @@
 
 import importlib
 import importlib.util
+import io
+import sys
 from dataclasses import dataclass
 
 import click
@@ -58,3 +60,5 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="hotlap", message="hotlap %(version)s")
 def main() -> None:
     """GPU kernel competitions: checked answers, exact times, a leaderboard."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # reports hold µ, and whatever a submission printed

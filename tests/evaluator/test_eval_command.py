@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -22,12 +25,15 @@ def test_a_pass_as_json():
     assert {"message", "languages", "cases", "phases", "environment"} <= report.keys()
 
 
-def test_a_failure_as_a_table_with_the_log_as_plain_text(tmp_path):
+def test_a_failure_as_a_table_with_the_log_as_plain_text_on_an_ascii_terminal(tmp_path):
     path = tmp_path / "mine.py"
-    path.write_text("print('[/red]text[bold]')\n" + (SOLUTIONS / "wrong/misses_the_tail.py").read_text())
-    result = hotlap_eval("vectoradd", str(path), "--mode", "test")
-    assert result.exit_code == 1
-    assert "[/red]text[bold]" in result.stdout
+    path.write_text("print('[/red]5 µs[bold]')\n" + (SOLUTIONS / "wrong/misses_the_tail.py").read_text())
+    command = [sys.executable, "-m", "hotlap_cli", "eval", "vectoradd", path, "--device", "cpu"]
+    result = subprocess.run(
+        command, env={**os.environ, "PYTHONIOENCODING": "ascii"}, capture_output=True, text=True
+    )
+    assert result.returncode == 1
+    assert "[/red]5 \\xb5s[bold]" in result.stdout
     assert "case n=127: output[64] is nan" in result.stdout
 
 
