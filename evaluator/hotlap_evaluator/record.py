@@ -42,7 +42,6 @@ class Record:
         self._since = time.monotonic()
         self._cases: list[CaseResult] = []
         self._step: Step | None = None
-        self._in_secret = False
         self.phase: PhaseName | None = None
         """The submission's latest phase. None before it is loaded."""
         self.disturbance: str | None = None
@@ -56,11 +55,15 @@ class Record:
 
     def start_case(self, index: int) -> None:
         self._step = self._plan[index]
-        self.note_secret(index)
 
     def note_secret(self, index: int) -> None:
         if self._plan[index].kind == "secret":
-            self._step, self._in_secret = self._plan[index], True
+            self.start_case(index)
+
+    @property
+    def _in_secret(self) -> bool:
+        """Stays true, since secret cases come last and `finish_case` keeps their step."""
+        return self._step is not None and self._step.kind == "secret"
 
     def finish_case(self, event: CaseFinished) -> None:
         self.disturbance = self.disturbance or event.disturbance
@@ -130,9 +133,7 @@ class Record:
         return CaseResult(
             name=SECRET_CASES if self._in_secret else case.name,
             kind=self._step.kind,
-            params={}
-            if self._in_secret
-            else {key: value for key, value in case.params.items() if key != "seed"},
+            params={} if self._in_secret else case.shown_params,
             verdict=conclusion.verdict,
             message=conclusion.message,
             mismatch=conclusion.mismatch,

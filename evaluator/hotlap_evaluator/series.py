@@ -20,7 +20,6 @@ class Series:
 
     def __init__(self, sampling: Sampling, gated: bool, throttled: Callable[[], bool]) -> None:
         self.gated = gated
-        self.calls = 0
         self._windows: list[float] = []
         self._unclaimed: list[float] = []
         self._sampling = sampling
@@ -33,7 +32,6 @@ class Series:
     def add(self, claimed: float, window: float) -> None:
         if not self.calls and self.gated and claimed < _SHORT_SECONDS:
             self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
-        self.calls += 1
         self._windows.append(window)
         self._unclaimed.append(window - claimed)
         self._group.append(claimed)
@@ -42,6 +40,10 @@ class Series:
             self._group.clear()
             if not self._throttled():
                 self._clean.append(self._all[-1])
+
+    @property
+    def calls(self) -> int:
+        return len(self._windows)
 
     @property
     def exhausted(self) -> bool:

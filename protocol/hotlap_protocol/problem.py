@@ -30,8 +30,13 @@ class Case(_Authored):
     """The bytes that every solution must read and write. They set the physical floor."""
 
     @property
+    def shown_params(self) -> dict[str, JsonValue]:
+        """Without the declared seed, which no call uses."""
+        return {key: value for key, value in self.params.items() if key != "seed"}
+
+    @property
     def name(self) -> str:
-        return ", ".join(f"{key}={value}" for key, value in self.params.items() if key != "seed") or "default"
+        return ", ".join(f"{key}={value}" for key, value in self.shown_params.items()) or "default"
 
     def runs_on(self, device: DeviceKind) -> bool:
         return self.device in (None, device)
