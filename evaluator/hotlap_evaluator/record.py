@@ -11,10 +11,7 @@ from hotlap_protocol.report import CaseResult, Environment, Phase, PhaseName, Pr
 
 SECRET_CASES = "secret cases"
 _WITHHELD = "[Output is not shown once secret cases have run. Use benchmark mode to see it.]"
-_HOST_TIME_NOTE = (
-    "This code waits for the GPU, or has inputs on the CPU, so its host time is counted "
-    "in the cases marked as such."
-)
+_HOST_TIME_NOTE = "This code waits for the GPU, or has inputs on the CPU, so its host time is counted in: "
 _SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
 _JUDGES_CLOCK_NOTE = (
     "In some cases the judge's own clock read clearly more than the call's, so the judge's time is used."
@@ -141,10 +138,11 @@ class Record:
 
     def _notes(self, cases: list[CaseResult], languages: tuple[str, ...]) -> tuple[str, ...]:
         timings = [case.timing for case in cases if case.timing]
+        host_timed = [case.name for case in cases if case.timing and case.timing.host_time_counted]
         on_cpu = self._environment.hardware == CPU
         applies = {
             _INTERPRETER_NOTE: on_cpu and "triton" in languages,
-            _HOST_TIME_NOTE: not on_cpu and any(timing.host_time_counted for timing in timings),
+            f"{_HOST_TIME_NOTE}{'; '.join(host_timed)}.": not on_cpu and bool(host_timed),
             _JUDGES_CLOCK_NOTE: any(timing.added for timing in timings),
         }
         return tuple(note for note, applied in applies.items() if applied)
