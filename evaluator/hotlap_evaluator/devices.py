@@ -2,11 +2,14 @@
 
 import platform
 import re
+import sys
 from dataclasses import dataclass
+from importlib import metadata
 from pathlib import Path
 
 import pynvml
 
+from hotlap_protocol.build import Target
 from hotlap_protocol.hardware import CPU, DeviceKind
 
 _VARIANTS = {"PCIE": "PCIe", "NVL": "NVL"}
@@ -27,6 +30,18 @@ class Device:
     uuid: str | None = None
     nodes: tuple[Path, ...] = ()
     """The files under /dev that a sandbox needs."""
+    architecture: str = ""
+    """Such as `sm_90`. Empty for a CPU."""
+
+    @property
+    def target(self) -> Target:
+        return Target(device=self.kind, architecture=self.architecture, runtime=local_runtime())
+
+
+def local_runtime() -> str:
+    """What a compiled extension is tied to."""
+    python = "{}.{}".format(*sys.version_info)
+    return f"{platform.machine()} python {python} torch {metadata.version('torch')}"
 
 
 def hardware_type(model: str) -> str:
@@ -82,4 +97,5 @@ def _gpu(index: int) -> Device:
         model=model,
         uuid=pynvml.nvmlDeviceGetUUID(handle),
         nodes=tuple(Path("/dev", node) for node in nodes),
+        architecture="sm_{}{}".format(*pynvml.nvmlDeviceGetCudaComputeCapability(handle)),
     )

@@ -30,3 +30,9 @@ class Model(BaseModel):
     """An immutable value. Unknown fields are dropped, so an older reader accepts a newer writer."""
 
     model_config = ConfigDict(frozen=True, ser_json_bytes="base64", val_json_bytes="base64")
+
+
+class Authored(Model):
+    """Typed by a person, so an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)

@@ -3,9 +3,9 @@
 import hashlib
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints
 
-from hotlap_protocol.base import Model, Text
+from hotlap_protocol.base import Authored, Model, Text
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import ANY_GPU, CPU, DeviceKind, HardwareName
 
@@ -14,13 +14,7 @@ Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 ScoreRule = Literal["geomean", "mean", "last"]
 
 
-class _Authored(Model):
-    """Typed by a person, so an unknown key is a mistake."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-
-class Case(_Authored):
+class Case(Authored):
     """One set of arguments for the problem's `generate_input`."""
 
     params: dict[str, JsonValue]
@@ -42,14 +36,14 @@ class Case(_Authored):
         return self.device in (None, device)
 
 
-class Tolerance(_Authored):
+class Tolerance(Authored):
     """An element passes if `abs(actual - expected) <= atol + rtol * abs(expected)`."""
 
     atol: float = Field(default=0, ge=0)
     rtol: float = Field(default=0, ge=0)
 
 
-class Limits(_Authored):
+class Limits(Authored):
     """Each time limit covers its phase over all cases."""
 
     compile_seconds: Positive = 300
@@ -64,7 +58,7 @@ class Limits(_Authored):
     processes: int = Field(default=128, gt=0)
 
 
-class Sampling(_Authored):
+class Sampling(Authored):
     """A case is sampled until its median is known to `precision`, or `budget_seconds` have passed."""
 
     min_samples: int = Field(default=12, ge=6, le=1000)
@@ -73,7 +67,7 @@ class Sampling(_Authored):
     budget_seconds: Positive = 0.4
 
 
-class Manifest(_Authored):
+class Manifest(Authored):
     format: Literal[1] = 1
     slug: Slug
     title: Text = Field(min_length=1, max_length=200)
@@ -89,6 +83,8 @@ class Manifest(_Authored):
     """Checked in ranked runs only, and never shown."""
     limits: Limits = Limits()
     sampling: Sampling = Sampling()
+    solve: Text | None = None
+    """The C declaration that a submission with no Python exports. None if there is no such form."""
 
     def allows(self, hardware: str) -> bool:
         names = {name.lower() for name in self.hardware}

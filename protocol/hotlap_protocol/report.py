@@ -6,6 +6,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 
 from hotlap_protocol.base import Model, Seconds, Text
+from hotlap_protocol.config import Parameters
 from hotlap_protocol.hardware import DeviceKind
 
 TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "monotonic-1", "cuda": "gated-events-1"}
@@ -16,6 +17,8 @@ class Mode(StrEnum):
     TEST = "test"
     BENCHMARK = "benchmark"
     RANKED = "ranked"
+    PROFILE = "profile"
+    TUNE = "tune"
 
 
 class Verdict(StrEnum):
@@ -31,6 +34,8 @@ class Verdict(StrEnum):
 
 
 class PhaseName(StrEnum):
+    BUILD = "build"
+    """Compiling ahead, with no GPU."""
     COMPILE = "compile"
     PREPARE = "prepare"
     TEST = "test"
@@ -88,6 +93,20 @@ class Mismatch(Model):
     total: int
 
 
+class Launch(Model):
+    """One piece of work that a call gave the GPU, as the driver recorded it."""
+
+    name: Text
+    kind: Literal["kernel", "copy", "fill"] = "kernel"
+    grid: tuple[int, int, int] | None = None
+    block: tuple[int, int, int] | None = None
+    registers: int | None = None
+    """For each thread."""
+    shared_bytes: int | None = None
+    """For each block, static and dynamic together."""
+    seconds: Seconds
+
+
 CaseKind = Literal["test", "benchmark", "secret"]
 
 
@@ -101,6 +120,39 @@ class CaseResult(Model):
     message: Text = ""
     mismatch: Mismatch | None = None
     timing: Timing | None = None
+    launches: tuple[Launch, ...] = ()
+    """Those of one checked call, in profile mode."""
+
+
+class Download(Model):
+    """A file that a run made, such as a trace or PTX. `name` is a relative path."""
+
+    name: Text
+    size: int
+    text: Text | None = None
+    """None where the file is served on its own, as the site does."""
+
+
+class Configuration(Model):
+    """One point of a tuning space. It has a score, or else the reason why not."""
+
+    parameters: Parameters
+    score: Seconds | None = None
+    score_interval: Interval | None = None
+    reason: Text = ""
+
+
+class Tuning(Model):
+    space: int
+    """How many configurations meet the restrictions."""
+    search: Text
+    """How those tried were chosen."""
+    configurations: tuple[Configuration, ...]
+    """The fastest first, then those with no score."""
+
+    @property
+    def best(self) -> Configuration | None:
+        return next((tried for tried in self.configurations if tried.score is not None), None)
 
 
 class Environment(Model):
@@ -121,6 +173,7 @@ class Progress(Model):
     case: Text | None = None
     phases: tuple[Phase, ...] = ()
     cases: tuple[CaseResult, ...] = ()
+    tuning: Tuning | None = None
 
 
 class Report(Model):
@@ -141,6 +194,10 @@ class Report(Model):
     """Why the times cannot be relied on, through no fault of the submission."""
     log: Text = ""
     """What the submission printed, and its traceback."""
+    shortage: Text | None = None
+    """What the kernel needs more of than it can have, such as shared memory, where that is why it failed."""
+    downloads: tuple[Download, ...] = ()
+    tuning: Tuning | None = None
 
     @model_validator(mode="after")
     def _only_a_pass_scores(self) -> Self:

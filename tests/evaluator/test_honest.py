@@ -44,7 +44,7 @@ def test_the_report_of_a_ranked_run(evaluator, judge):
         product *= case.timing.median
     assert report.score == pytest.approx(product ** (1 / timed))
     assert report.score_interval.low <= report.score <= report.score_interval.high
-    assert [phase.name for phase in report.phases] == list(PhaseName)
+    assert [phase.name for phase in report.phases] == list(PhaseName)[1:]  # nothing to build
     assert report.environment.method == TIMING_METHODS[evaluator.device.kind]
     assert report.environment.model == evaluator.device.model
     assert {"python", "torch"} <= report.environment.versions.keys()

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from hotlap_protocol.base import Model, Text
+from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mismatch, Mode, PhaseName, Timing, Verdict
@@ -21,6 +22,8 @@ class Assignment(Model):
     problem: Problem
     submission: Bundle
     mode: Mode
+    target: Target
+    artifact: Bundle = Bundle(files=())
 
 
 class Warm(Model):

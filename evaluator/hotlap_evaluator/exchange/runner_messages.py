@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, TypeAdapter
 
 from hotlap_protocol.base import Model, Text
+from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Limits
@@ -33,6 +34,9 @@ class Load(Model):
     submission: Bundle
     problem_code: Bundle
     limits: Limits
+    target: Target
+    artifact: Bundle
+    solve: str | None
 
 
 class Bind(Model):
@@ -40,6 +44,8 @@ class Bind(Model):
 
     type: Literal["bind"] = "bind"
     layout: bytes
+    params: dict[str, int | float] = {}
+    """The case's numbers, by name, for `solve` and for launch geometry."""
 
 
 class Call(Model):

@@ -10,6 +10,7 @@ from hotlap_protocol.bundle import Bundle
 
 PROBLEM_FOLDER = Path("/tmp/problem")
 SUBMISSION_FOLDER = Path("/tmp/submission")
+ARTIFACT_FOLDER = Path("/tmp/artifact")
 
 
 def write_files(bundle: Bundle, folder: Path) -> None:

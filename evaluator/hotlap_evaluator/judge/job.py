@@ -43,7 +43,14 @@ def judge(
 
     runner.phase = PhaseName.COMPILE
     loaded = runner.order(
-        Load(submission=assignment.submission, problem_code=task.public_code, limits=manifest.limits)
+        Load(
+            submission=assignment.submission,
+            problem_code=task.public_code,
+            limits=manifest.limits,
+            target=assignment.target,
+            artifact=assignment.artifact,
+            solve=manifest.solve,
+        )
     )
 
     for index, step in enumerate(plan):

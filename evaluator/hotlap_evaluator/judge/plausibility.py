@@ -28,7 +28,7 @@ class Baseline:
 def calibrate(stage: Stage, gated: bool) -> Baseline:
     """Call before the submission is loaded, or it could slow the baseline and hide work in the slack."""
     stage.hold(torch.zeros(1024, device=stage.device))
-    stage.bind(reveal=True)
+    stage.bind({}, reveal=True)
     calls = (stage.call(patience=1.0 if gated else None) for _ in range(_CALIBRATION_CALLS))
     readings = [reading for _, reading in filter(None, calls)]
     return Baseline(

@@ -90,14 +90,14 @@ class Stage:
         """The true inputs, out of the runner's reach."""
         return unpack(self.layout, self._private)
 
-    def bind(self, *, reveal: bool) -> None:
+    def bind(self, params: dict[str, int | float], *, reveal: bool) -> None:
         """Let the runner prepare for the held layout, on the held values or else on zeros."""
         for region, size in self._sizes.items():
             self._shared[region].zero_()
             if reveal:
                 self._shared[region][:size].copy_(self._private[region][:size])
         self.bench.reset()
-        self._runner.order(Bind(layout=self.layout))
+        self._runner.order(Bind(layout=self.layout, params=params))
 
     def call(self, patience: float | None) -> tuple[Any, Reading] | None:
         """Run the kernel on the held inputs, and return its output with the times.

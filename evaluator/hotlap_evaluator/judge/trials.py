@@ -54,7 +54,10 @@ class Trials:
             message = f"The problem's inputs use a class from {min(private)}.py. Move it to task.py."
             raise VerdictError(Verdict.SYSTEM_ERROR, message)
         self._runner.phase = PhaseName.PREPARE
-        self._stage.bind(reveal=decoy)
+        params = self._case.shown_params.items()
+        self._stage.bind(
+            {name: value for name, value in params if isinstance(value, int | float)}, reveal=decoy
+        )
         self._bound = self._stage.layout
 
     def _count_overflow(self) -> None:

@@ -66,7 +66,7 @@ class Runner:
             case Load():
                 self._submission = load_submission(order, self._device)
             case Bind():
-                self._bind(order.layout)
+                self._bind(order)
             case Call():
                 return self._call(order)
         self._timer.settle()
@@ -80,11 +80,11 @@ class Runner:
         preload.warm_libraries(self._device)
         gc.freeze()  # so that a collection in mid-call has little to walk
 
-    def _bind(self, layout: bytes) -> None:
-        self._layout = layout
+    def _bind(self, order: Bind) -> None:
+        self._layout = order.layout
         self._prepared = None
         if self._submission.prepare is not None:
-            self._prepared = self._submission.prepare(unpack(layout, self._regions))
+            self._prepared = self._submission.prepare(unpack(order.layout, self._regions), order.params)
 
     def _call(self, call: Call) -> Finished:
         # Built anew each time, since a kernel may change the objects around its tensors.

@@ -3,7 +3,7 @@
 import os
 import resource
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
@@ -13,6 +13,7 @@ import torch
 from hotlap_evaluator.exchange.runner_messages import Load
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, SUBMISSION_FOLDER, import_file, write_files
 from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.workshop import Workshop
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Limits
 
@@ -22,7 +23,8 @@ _SPARE_THREADS = 1024
 @dataclass(frozen=True)
 class Submission:
     kernel: Callable[[Any], Any]
-    prepare: Callable[[Any], Any] | None = None
+    prepare: Callable[[Any, Mapping[str, int | float]], Any] | None = None
+    """Takes the data and the case's numbers."""
 
 
 def load_submission(order: Load, device: DeviceKind) -> Submission:
@@ -30,7 +32,7 @@ def load_submission(order: Load, device: DeviceKind) -> Submission:
     if entry is None:
         raise SubmissionError("compile_error", "There is no entry file: name it submission.py.")
     write_files(order.problem_code, PROBLEM_FOLDER)
-    write_files(order.submission, SUBMISSION_FOLDER)
+    Workshop.open(order.submission, order.artifact, order.target)
     os.chdir(SUBMISSION_FOLDER)
     sys.path.insert(0, str(PROBLEM_FOLDER))
     if entry == "submission.py":  # a lone file named triton.py must not import itself
@@ -38,7 +40,9 @@ def load_submission(order: Load, device: DeviceKind) -> Submission:
     _restrict(order.limits)
     module = import_file("submission", SUBMISSION_FOLDER / entry)
     prepare = getattr(module, "prepare", None)
-    return Submission(_find_kernel(module, entry, device), prepare if callable(prepare) else None)
+    return Submission(
+        _find_kernel(module, entry, device), (lambda data, _: prepare(data)) if callable(prepare) else None
+    )
 
 
 def _restrict(limits: Limits) -> None:

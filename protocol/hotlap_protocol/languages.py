@@ -13,6 +13,7 @@ _MAX_PARSED_BYTES = 256 << 10
 """A syntax tree can take 500 times its source's size. Of files beyond this, only import lines are read."""
 _IMPORT_LINE = re.compile(rb"^(?:from [\w.]{1,80} )?import [\w., ]{1,120}$", re.MULTILINE)
 _LONGEST_NAME = 4
+_COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".ptx", ".mojo", ".\N{FIRE}")
 _EXTENSION_LOADERS = ("torch.utils.cpp_extension.load_inline", "torch.utils.cpp_extension.load")
 
 
@@ -62,3 +63,9 @@ def _full_name(node: ast.AST, aliases: dict[str, str], parts: int = _LONGEST_NAM
     if isinstance(node, ast.Attribute) and parts > 1:
         return f"{_full_name(node.value, aliases, parts - 1)}.{node.attr}"
     return ""
+
+
+def needs_build(submission: Bundle) -> bool:
+    """Whether there is anything to compile ahead of the run."""
+    sources = any(file.path.lower().endswith(_COMPILED_SUFFIXES) for file in submission.files)
+    return sources or bool({"c++", "cuda"} & set(detect_languages(submission)))
