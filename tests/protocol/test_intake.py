@@ -25,6 +25,8 @@ from hotlap_protocol.intake import (
 SOURCE = "# café\ndef custom_kernel(data):\n    return data\n"
 CODE = SOURCE.encode()
 CLEAN = Bundle.of({"submission.py": CODE})
+CUBIN = b"\x7fELF\2\1\1\r\n" + bytes(range(256))
+LAUNCH = b'[launch]\nelements = "n"\n'
 examples = settings(deadline=None, max_examples=80, derandomize=True)
 
 
@@ -111,6 +113,29 @@ def test_helpers_keep_their_folder_and_may_be_empty():
     assert bundle.contents == {"lib/__init__.py": b"", "submission.py": CODE}
 
 
+@pytest.mark.parametrize("extension", ["c", "cc", "cpp", "cxx", "cu", "mojo", "\N{FIRE}"])
+def test_sources_need_no_python(extension):
+    bundle = make_bundle([(f"work/add.{extension.upper()}", "// solve\r\n".encode("utf-16"))])
+    assert bundle.contents == {f"add.{extension}": b"// solve\n"}
+
+
+def test_a_cubin_keeps_its_bytes():
+    archive = as_zip({"top/add.CUBIN": CUBIN, "top/Hotlap.TOML": LAUNCH.decode().encode("utf-8-sig")})
+    assert make_bundle([("a.zip", archive)]).contents == {"add.cubin": CUBIN, "hotlap.toml": LAUNCH}
+
+
+def test_ptx_may_end_as_nvrtc_ends_it():
+    bundle = make_bundle([("add.PTX", b".version 8.0\r\n\0"), ("hotlap.toml", LAUNCH)])
+    assert bundle.contents["add.ptx"] == b".version 8.0\n"
+
+
+@pytest.mark.parametrize("included", ["lib/Tilé.CUH", "lib\\Tilé.cuh", "lib/Tile\u0301.Cuh"])
+def test_an_include_still_finds_a_file_that_was_respelled(included):
+    source = '#include <Other.H>\n # include "{}" // mine\n'
+    bundle = make_bundle([("add.cu", source.format(included).encode()), ("lib/Tilé.CUH", b"")])
+    assert bundle.contents == {"add.cu": source.format("lib/Tilé.cuh").encode(), "lib/Tilé.cuh": b""}
+
+
 REFUSALS = {
     "nothing": ([], "no file"),
     "empty archive": ([("a.zip", as_zip({}))], "no file"),
@@ -120,7 +145,16 @@ REFUSALS = {
     "executable": ([("a.py", b"\x7fELF\2\1\1" + bytes(64))], "'a.py' is a binary"),
     "zeros": ([("a.py", bytes(64))], "binary"),
     "high bytes": ([("a.py", bytes(range(128, 256)))], "binary"),
-    "no Python": ([("a.cu", b"int x;")], "no Python file among 'a.cu'"),
+    "no source": ([("a.cuh", b"int x;"), ("notes.txt", b"fast")], "Mojo source among 'a.cuh', 'notes.txt'"),
+    "empty source": ([("a.cu", b"\n"), ("notes.txt", b"fast")], "nothing in 'a.cu'"),
+    "PTX alone": ([("a.ptx", b".version 8.0")], "how to launch 'a.ptx'"),
+    "cubin, no launch": ([("a.cubin", CUBIN), ("hotlap.toml", b"[build]")], "how to launch 'a.cubin'"),
+    "not a cubin": ([("a.cubin", b"text"), ("hotlap.toml", LAUNCH)], "'a.cubin' is not a cubin"),
+    "bad TOML": ([("a.py", CODE), ("hotlap.toml", b"[build")], "hotlap.toml is not valid TOML"),
+    "unknown key": ([("a.py", CODE), ("hotlap.toml", b"[build]\nflags = []")], "build.flags"),
+    "nested TOML": ([("a.py", CODE), ("hotlap.toml", b"a = " + b"[" * 5000)], "hotlap.toml"),
+    "TOML from Notepad": ([("a.py", CODE), ("hotlap.toml.txt", LAUNCH)], "would not be read"),
+    "TOML in a folder": ([("a.py", CODE), ("src/hotlap.toml", LAUNCH)], "put it at the top"),
     "two entries": ([("a.py", CODE), ("b.py", CODE)], "several Python files"),
     "same name": ([("a.py", CODE), ("a.PY", b"x = 1")], "Two different files are named 'a.py'"),
     "file and folder": ([("a", CODE), ("a/b.py", CODE)], "both a file and a folder"),
@@ -188,10 +222,32 @@ def test_packing_and_saving_never_change_the_bundle(helpers, top, pack, encoding
 
 @examples
 @given(
+    st.dictionaries(words, st.sampled_from([".c", ".cpp", ".cu", ".mojo"]), min_size=1, max_size=4),
+    st.binary(),
+    st.sampled_from([as_zip, as_tar]),
+    st.sampled_from(["utf-8-sig", "utf-16", "utf-16-be"]),
+)
+def test_nor_do_they_change_a_bundle_with_no_python(extensions, machine_code, pack, encoding):
+    texts = {stem: f"// the source of {stem}, in a few more words\n" for stem in extensions}
+    clean = {stem + extensions[stem]: text.encode() for stem, text in texts.items()}
+    saved = {
+        f"top/{stem}{extensions[stem].upper()}": text.replace("\n", "\r\n").encode(encoding)
+        for stem, text in texts.items()
+    }
+    cubin = CUBIN + machine_code
+    archive = pack({**saved, "top/k.Cubin": cubin, "__MACOSX/top/._k.Cubin": b"\0"})
+    assert make_bundle([("upload", archive)]) == Bundle.of({**clean, "k.cubin": cubin})
+
+
+@examples
+@given(
     st.lists(
         st.tuples(
-            st.text(st.characters()) | st.text("a./\\").map(lambda name: name + ".py"),
-            st.binary() | st.just(CODE),
+            st.text(st.characters())
+            | st.builds(
+                str.__add__, st.text("a./\\"), st.sampled_from([".py", ".CU", ".cubin", "hotlap.toml"])
+            ),
+            st.binary() | st.sampled_from([CODE, CUBIN, LAUNCH]),
         ),
         max_size=3,
     )
@@ -199,7 +255,6 @@ def test_packing_and_saving_never_change_the_bundle(helpers, top, pack, encoding
 def test_any_upload_is_refused_or_gives_a_bundle_that_is_already_clean(uploads):
     with contextlib.suppress(IntakeError):
         bundle = make_bundle(uploads)
-        assert bundle.entry is not None
         assert make_bundle(bundle.contents.items()) == bundle
 
 
@@ -215,7 +270,7 @@ def test_a_damaged_archive_is_refused_or_read(archive, changes):
     for position, value in changes:
         damaged[position % len(damaged)] = value
     with contextlib.suppress(IntakeError):
-        assert make_bundle([("upload", bytes(damaged))]).entry is not None
+        assert make_bundle([("upload", bytes(damaged))]).files
 
 
 def write(folder, files):

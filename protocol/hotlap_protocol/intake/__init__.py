@@ -10,6 +10,7 @@ from hotlap_protocol.intake.limits import (
     IntakeError,
     TooLargeError,
 )
+from hotlap_protocol.intake.names import respell
 
 __all__ = [
     "MAX_DEPTH",
@@ -20,4 +21,5 @@ __all__ = [
     "TooLargeError",
     "make_bundle",
     "read_uploads",
+    "respell",
 ]

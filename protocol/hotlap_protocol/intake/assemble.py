@@ -4,27 +4,35 @@ import posixpath
 from collections.abc import Iterable, Iterator
 
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
+from hotlap_protocol.config import CONFIG_NAME
 from hotlap_protocol.intake.archives import is_archive, unpack
+from hotlap_protocol.intake.includes import with_includes_respelled
 from hotlap_protocol.intake.limits import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, Budget, IntakeError, quote
 from hotlap_protocol.intake.names import clean_path, is_litter
+from hotlap_protocol.intake.start import require_start
 from hotlap_protocol.intake.text import clean_text
+
+_ELF_MAGIC = b"\x7fELF"
 
 
 def make_bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
-    """Turn (name, content) pairs, which may be archives, into a bundle with an entry.
+    """Turn (name, content) pairs, which may be archives, into a bundle that can be run.
 
     The same sources give the same bundle however they were saved and packed. Raises `IntakeError`.
     """
     files: dict[str, bytes] = {}
     for path, content in _unpacked(uploads):
-        text = clean_text(path, content)
-        if files.setdefault(path, text) != text:
+        clean = _checked_cubin(path, content) if path.endswith(".cubin") else clean_text(path, content)
+        if files.setdefault(path, clean) != clean:
             raise IntakeError(f"Two different files are named {quote(path)}. Rename one.")
     if not files:
         raise IntakeError("The upload holds no file. Send submission.py, or a zip or tar.gz of your sources.")
     _refuse_file_as_folder(files)
-    bundle = Bundle.of(_with_entry_spelled_right(_without_top_folders(files)))
-    _require_entry(bundle)
+    files = _without_top_folders(files)
+    for name in (ENTRY_NAME, CONFIG_NAME):
+        files = _with_spelled_right(name, files)
+    bundle = Bundle.of(with_includes_respelled(files))
+    require_start(bundle)
     return bundle
 
 
@@ -44,6 +52,12 @@ def _unpacked(uploads: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes
             yield path, content
 
 
+def _checked_cubin(path: str, content: bytes) -> bytes:
+    if not content.startswith(_ELF_MAGIC):
+        raise IntakeError(f"{quote(path)} is not a cubin. Make one with nvcc -cubin, and send it unchanged.")
+    return content
+
+
 def _refuse_file_as_folder(files: dict[str, bytes]) -> None:
     for path in files:
         while path := posixpath.dirname(path):
@@ -56,32 +70,9 @@ def _without_top_folders(files: dict[str, bytes]) -> dict[str, bytes]:
     return {path.removeprefix(f"{top}/"): content for path, content in files.items()}
 
 
-def _with_entry_spelled_right(files: dict[str, bytes]) -> dict[str, bytes]:
+def _with_spelled_right(name: str, files: dict[str, bytes]) -> dict[str, bytes]:
     """`Submission.py` is the entry too, as it is on a file system that ignores case."""
-    spellings = [path for path in files if path.partition("/")[0].lower() == ENTRY_NAME]
+    spellings = [path for path in files if path.partition("/")[0].lower() == name]
     if len(spellings) != 1 or "/" in spellings[0]:
         return files
-    return {ENTRY_NAME if path in spellings else path: content for path, content in files.items()}
-
-
-def _require_entry(bundle: Bundle) -> None:
-    contents = bundle.contents
-    if bundle.entry is not None:
-        if not contents[bundle.entry].strip():
-            raise IntakeError(f"{quote(bundle.entry)} is empty.")
-        return
-    if python := [path for path in contents if path.endswith(".py")]:
-        raise IntakeError(
-            f"There are several Python files ({_some(python)}) and no {ENTRY_NAME} at the top. "
-            f"Name the one to start from {ENTRY_NAME}."
-        )
-    if not any(content.strip() for content in contents.values()):
-        raise IntakeError(f"The upload is empty: there is nothing in {_some(list(contents))}.")
-    raise IntakeError(
-        f"There is no Python file among {_some(list(contents))}. "
-        f"A submission starts from {ENTRY_NAME}, or from its only .py file."
-    )
-
-
-def _some(paths: list[str]) -> str:
-    return ", ".join(map(quote, paths[:5])) + (", ..." if len(paths) > 5 else "")
+    return {name if path in spellings else path: content for path, content in files.items()}

@@ -16,7 +16,9 @@ _LITTER = frozenset(
         *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
     }
 )
-_SOURCE_EXTENSION = re.compile(r"\.(py|c|cc|cpp|cxx|h|hpp|cu|cuh|ptx|mojo|toml)\Z", re.IGNORECASE | re.ASCII)
+_SOURCE_EXTENSION = re.compile(
+    r"\.(py|c|cc|cpp|cxx|h|hh|hpp|hxx|inl|cu|cuh|ptx|cubin|mojo|toml)\Z", re.IGNORECASE | re.ASCII
+)
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
@@ -28,9 +30,15 @@ def is_litter(name: str) -> bool:
     )
 
 
-def clean_path(name: str) -> str:
-    """Spell `name` as a relative path with `/`, composed accents and a lower-case source extension."""
+def respell(name: str) -> str:
+    """`name` as the intake stores it: with `/`, composed accents and a lower-case source extension."""
     path = unicodedata.normalize("NFC", name).replace("\\", "/")
+    return _SOURCE_EXTENSION.sub(lambda extension: extension[0].lower(), path)
+
+
+def clean_path(name: str) -> str:
+    """`name` respelled, as a path inside the submission's folder."""
+    path = respell(name)
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if _ABSOLUTE.match(path) or ".." in parts:
         raise IntakeError(f"The file name {quote(name)} leads outside the submission's folder.")
@@ -45,4 +53,4 @@ def clean_path(name: str) -> str:
             f"The file name {quote(name)} is too long: the limits are {MAX_NAME_BYTES} bytes for a name "
             f"and {MAX_PATH_BYTES} for a path."
         )
-    return _SOURCE_EXTENSION.sub(lambda extension: extension[0].lower(), "/".join(parts))
+    return respell("/".join(parts))

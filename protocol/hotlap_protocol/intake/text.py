@@ -25,7 +25,8 @@ def clean_text(path: str, content: bytes) -> bytes:
     """Return the file as UTF-8 with no byte order mark and with `\\n` line ends."""
     python = path.endswith(".py")
     text = _decode(content, python)
-    if text is None or _CONTROL.search(text := text.rstrip("\x1a")):
+    # DOS editors end a file with Ctrl-Z, and NVRTC ends PTX with a NUL.
+    if text is None or _CONTROL.search(text := text.rstrip("\x1a\0" if path.endswith(".ptx") else "\x1a")):
         raise IntakeError(
             f"{quote(path)} is a binary file, or text in an unknown encoding. "
             "Send source files, saved as UTF-8."
