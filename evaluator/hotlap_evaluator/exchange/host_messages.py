@@ -56,6 +56,7 @@ class Concluded(Model):
     message: Text = ""
     mismatch: Mismatch | None = None
     traceback: Text = ""
+    shortage: Text | None = None
 
 
 class RunnerLost(Model):

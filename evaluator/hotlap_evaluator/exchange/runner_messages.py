@@ -122,6 +122,7 @@ class Failed(Model):
     verdict: FailureVerdict
     message: Text = Field(max_length=5_000)
     traceback: Text = Field(max_length=40_000)
+    shortage: Text | None = Field(default=None, max_length=2_000)
 
 
 Order = Attach | Share | Load | Bind | Call

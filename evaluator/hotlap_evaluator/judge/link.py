@@ -53,7 +53,9 @@ class RunnerLink:
         with _as_verdicts():
             claim = self._channel.receive() if received is None else self._channel.parse(received)
         if isinstance(claim, Failed):
-            raise VerdictError(Verdict(claim.verdict), claim.message, traceback=claim.traceback)
+            raise VerdictError(
+                Verdict(claim.verdict), claim.message, traceback=claim.traceback, shortage=claim.shortage
+            )
         if not isinstance(claim, kind):
             raise broke_protocol(f"the message {claim.type!r} out of turn")
         return claim

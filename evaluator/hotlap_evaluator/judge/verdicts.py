@@ -7,11 +7,21 @@ from hotlap_protocol.report import Mismatch, Verdict
 
 class VerdictError(Exception):
     def __init__(
-        self, verdict: Verdict, message: str, *, mismatch: Mismatch | None = None, traceback: str = ""
+        self,
+        verdict: Verdict,
+        message: str,
+        *,
+        mismatch: Mismatch | None = None,
+        traceback: str = "",
+        shortage: str | None = None,
     ) -> None:
         super().__init__(message)
         self.conclusion = Concluded(
-            verdict=verdict, message=shorten(message, 4_000), mismatch=mismatch, traceback=traceback
+            verdict=verdict,
+            message=shorten(message, 4_000),
+            mismatch=mismatch,
+            traceback=traceback,
+            shortage=shortage,
         )
 
 
