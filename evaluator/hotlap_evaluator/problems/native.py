@@ -1,5 +1,6 @@
 """Hotlap's own problem folders."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 from hotlap_evaluator.problems.files import ProblemError, mistakes_in, read_text, read_yaml, slug_from
@@ -23,10 +24,20 @@ def read(folder: Path) -> Problem:
         return Problem(
             manifest=manifest,
             statement=read_text(statement) if statement.exists() else "",
-            code=_sources(folder, "*.py"),
-            starters=_sources(folder / "starters", "[!.]*"),
+            code=_sources(folder, folder.glob("*.py")),
+            starters=_starters(folder / "starters"),
         )
 
 
-def _sources(folder: Path, pattern: str) -> Bundle:
-    return Bundle.of({path.name: read_text(path).encode() for path in folder.glob(pattern) if path.is_file()})
+def _starters(folder: Path) -> Bundle:
+    """A starter is one file, or a folder of several."""
+
+    def is_litter(path: Path) -> bool:
+        return any(part.startswith(".") or part == "__pycache__" for part in path.relative_to(folder).parts)
+
+    return _sources(folder, (path for path in folder.rglob("*") if not is_litter(path)))
+
+
+def _sources(folder: Path, paths: Iterable[Path]) -> Bundle:
+    files = (path for path in paths if path.is_file())
+    return Bundle.of({path.relative_to(folder).as_posix(): read_text(path).encode() for path in files})
