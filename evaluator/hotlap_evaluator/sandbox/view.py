@@ -5,8 +5,11 @@ import shutil
 import site
 import sys
 from collections.abc import Iterable, Iterator
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+
+from hotlap_evaluator.languages import adapters
 
 SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")))
 _SYSTEM_FACTS = (
@@ -28,6 +31,7 @@ def visible_paths() -> list[Path]:
         Path(sys.executable).resolve().parent,
         *_library_folders(),
         *(_location(package) for package in _OWN_PACKAGES),
+        _location("hotlap_evaluator").with_name("hotlap"),
         *_path_list("LD_LIBRARY_PATH"),
         *_path_list(EXTRA_PATHS),
         *filter(None, [_cuda_home()]),
@@ -44,7 +48,7 @@ def environment() -> dict[str, str]:
     packages = [*_library_folders(), *(_location(package).parent for package in _OWN_PACKAGES)]
     variables = {
         "PATH": _join([*programs, *map(Path, ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"))]),
-        "PYTHONPATH": _join(folder for folder in packages if str(folder) not in site.getsitepackages()),
+        "PYTHONPATH": _join(folder for folder in packages if not _found_unaided(folder)),
         "PYTHONPYCACHEPREFIX": sys.pycache_prefix,
         "PYTHONUNBUFFERED": "1",
         "LD_LIBRARY_PATH": _join(_path_list("LD_LIBRARY_PATH")),
@@ -56,6 +60,10 @@ def environment() -> dict[str, str]:
     return {name: str(value) for name, value in variables.items() if value}
 
 
+def _found_unaided(folder: Path) -> bool:
+    return any(folder.is_relative_to(own) for own in site.getsitepackages())
+
+
 def _location(module: str) -> Path:
     spec = find_spec(module)
     if spec is None or spec.origin is None:
@@ -65,9 +73,19 @@ def _location(module: str) -> Path:
 
 
 def _library_folders() -> Iterator[Path]:
-    """`sys.path` may hold a whole checkout, so take only the entries that our libraries come from."""
+    """`sys.path` may hold a whole checkout, so take only the entries that libraries come from."""
     folders = {_location(name).parent for name in _LIBRARIES if find_spec(name)}
-    return (path for entry in sys.path if (path := Path(entry).absolute()) in folders)
+    folders.update(_language_folders(), _path_list(EXTRA_PATHS))
+    entries = (Path(entry).absolute() for entry in sys.path)
+    # A `.pth` file can add an entry below its own folder.
+    return (entry for entry in entries if any(entry.is_relative_to(folder) for folder in folders))
+
+
+def _language_folders() -> Iterator[Path]:
+    for language in adapters().values():
+        for name in language.distributions:
+            for distribution in metadata.distributions(name=name):
+                yield Path(str(distribution.locate_file(""))).absolute()
 
 
 def _cuda_home() -> Path | None:
