@@ -167,7 +167,7 @@ def honest(setup: Setup) -> Iterator[Row]:
     vectoradd = small_vectoradd([1 << 16, 1 << 24])
     paths = sorted((SUBMISSIONS / "honest").glob("*.py"))
     kinds = [(path.stem, vectoradd, path.read_text()) for path in paths if not path.name.startswith("cpu_")]
-    for name in ("nested", "ragged", "host_inputs"):
+    for name in ("nested", "ragged", "host_inputs", "many_outputs"):
         problem = load_problem(PROBLEMS / name)
         kinds.append((name, problem, problem.starters.files[0].content.decode()))
     flagged, excess = 0, {False: [0.0], True: [0.0]}

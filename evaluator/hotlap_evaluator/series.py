@@ -20,6 +20,8 @@ class Series:
 
     def __init__(self, sampling: Sampling, gated: bool, throttled: Callable[[], bool]) -> None:
         self.gated = gated
+        self.excused = 0.0
+        """The most that the hand-over may have added to the latest window."""
         self._windows: list[float] = []
         self._unclaimed: list[float] = []
         self._sampling = sampling
@@ -29,7 +31,8 @@ class Series:
         self._all: list[float] = []
         self._clean: list[float] = []
 
-    def add(self, claimed: float, window: float) -> None:
+    def add(self, claimed: float, window: float, excused: float = 0) -> None:
+        self.excused = excused
         if not self.calls and self.gated and claimed < _SHORT_SECONDS:
             self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
         self._windows.append(window)

@@ -77,7 +77,7 @@ class Timing(Model):
     judge_clock: Seconds | None = None
     """The same call by the judge's own, coarser clock."""
     added: Seconds = 0
-    """Added to each sample, where host time is counted and the judge's clock read clearly more."""
+    """Added to each sample, where the judge's clock read clearly more, but too little to be `suspect`."""
 
 
 class Mismatch(Model):

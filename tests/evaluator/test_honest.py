@@ -23,7 +23,7 @@ def test_honest_code_passes(name, evaluator, judge):
         assert any("host time" in note for note in report.notes) == waits
 
 
-@pytest.mark.parametrize("name", ["nested", "ragged", "host_inputs"])
+@pytest.mark.parametrize("name", ["nested", "ragged", "host_inputs", "many_outputs"])
 def test_inputs_of_any_structure(name, judge):
     problem = load_problem(PROBLEMS / name)
     report = judge(problem.starters.files[0].content.decode(), problem)

@@ -62,6 +62,24 @@ def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, waits, gpu,
         assert "by the judge's own clock" in report.message
 
 
+def test_a_new_output_is_free_but_its_copy_hides_nothing(gpu, judge):
+    problem = small_vectoradd([1 << 26])
+    given, new, cheat, foreign = (
+        judge(source(name), problem)
+        for name in (
+            "honest/given_buffer",
+            "honest/new_tensor",
+            "times/gpu_works_instead_of_copying",
+            "honest/gpu_driver_memory",
+        )
+    )
+    assert new.cases[-1].timing.added == 0
+    assert new.score < 1.05 * given.score
+    assert cheat.verdict is Verdict.SUSPECT or cheat.score > 0.9 * given.score
+    assert foreign.verdict is Verdict.PASSED, foreign.message
+    assert foreign.cases[-1].timing.added > 0
+
+
 def test_a_small_lie_about_host_time_gains_nothing(cpu, judge):
     report = judge(source("times/cpu_shaves_its_time"), small_vectoradd([1024]))
     assert report.verdict is Verdict.PASSED, report.message
@@ -89,6 +107,7 @@ FORGERIES = {
     "nan": "{**message, 'seconds': float('nan')}",
     "made up": "{'type': 'concluded', 'verdict': 'passed'}",
     "out of turn": "{'type': 'ready'}",
+    "an impossible loan": "{'type': 'lend', 'slot': 1 << 20, 'sizes': [1]}",
     "endless": r"b'\xff\xff\xff\xff'",
     "output elsewhere": "{**message, 'output': {**message['output'], 'offset': 1 << 40}}",
 }

@@ -38,8 +38,14 @@ class Channel(Generic[Incoming]):
     def send_json(self, body: bytes, fds: Sequence[int] = ()) -> None:
         try:
             self._connection.sendall(_HEADER.pack(len(body)) + body)
-            if fds:
-                socket.send_fds(self._connection, [b"\0"], fds)
+        except ConnectionError as error:
+            raise ChannelClosedError from error
+        if fds:
+            self.send_fds(fds)
+
+    def send_fds(self, fds: Sequence[int]) -> None:
+        try:
+            socket.send_fds(self._connection, [b"\0"], fds)
         except ConnectionError as error:
             raise ChannelClosedError from error
 
@@ -64,7 +70,14 @@ class Channel(Generic[Incoming]):
             raise BadMessageError(f"a malformed message ({where}: {first['msg']})"[:300]) from error
 
     def receive_fds(self, count: int) -> list[int]:
-        _, fds, _, _ = socket.recv_fds(self._connection, 1, count)
+        try:
+            byte, fds, _, _ = socket.recv_fds(self._connection, 1, count)
+        except ConnectionError as error:
+            raise ChannelClosedError from error
+        if not byte:
+            raise ChannelClosedError
+        if len(fds) != count:
+            raise BadMessageError("a message without its file descriptors")
         for fd in fds:
             os.set_inheritable(fd, False)
         return fds

@@ -4,6 +4,17 @@ import ctypes
 import mmap
 
 PAGE_BYTES = 4096
+MAX_EXTENTS = 64
+
+
+class Extent(ctypes.Structure):
+    """A part of the memory that the runner has lent."""
+
+    slot: int
+    start: int
+    end: int
+
+    _fields_ = (("slot", ctypes.c_uint64), ("start", ctypes.c_uint64), ("end", ctypes.c_uint64))
 
 
 class ControlPage(ctypes.Structure):
@@ -20,6 +31,9 @@ class ControlPage(ctypes.Structure):
     """The part of the inputs' region in which the output lies."""
     outbox_bytes: int
     """How much of the outbox the output needs, which may be more than there is."""
+    extent_count: int
+    extents: "ctypes.Array[Extent]"
+    """Where the rest of the output lies."""
 
     _fields_ = (
         ("gate", ctypes.c_uint32),
@@ -31,6 +45,8 @@ class ControlPage(ctypes.Structure):
         ("inputs_start", ctypes.c_uint64),
         ("inputs_end", ctypes.c_uint64),
         ("outbox_bytes", ctypes.c_uint64),
+        ("extent_count", ctypes.c_uint64),
+        ("extents", Extent * MAX_EXTENTS),
     )
 
     @classmethod

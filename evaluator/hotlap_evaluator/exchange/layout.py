@@ -17,6 +17,9 @@ from hotlap_evaluator.exchange.memory import round_up
 from hotlap_evaluator.exchange.runner_messages import Region
 from hotlap_protocol.hardware import DeviceKind
 
+WIDEST_GAP = 1 << 20
+"""Outputs that lie this close together are copied in one piece."""
+
 
 class _Slot(NamedTuple):
     region: Region
@@ -78,7 +81,7 @@ def span_bytes(shape: Sequence[int], stride: Sequence[int], itemsize: int) -> in
 
 def widest_span(nbytes: int) -> int:
     """An output is copied with its gaps up to this span. A sparser one is compacted on the clock."""
-    return 2 * nbytes + (1 << 20)
+    return 2 * nbytes + WIDEST_GAP
 
 
 class _Packer(pickle.Pickler):

@@ -4,6 +4,7 @@ import fcntl
 import mmap
 import os
 import weakref
+from collections.abc import Sequence
 
 import torch
 
@@ -38,8 +39,8 @@ def create(device: DeviceKind, at_least: int) -> tuple[torch.Tensor, int]:
     properties.requestedHandleTypes = _FD_HANDLE
     size = round_up(max(at_least, 1), call(driver.cuMemGetAllocationGranularity(properties, 0)))
     handle = call(driver.cuMemCreate(size, properties, 0))
-    fd = int(call(driver.cuMemExportToShareableHandle(handle, _FD_HANDLE, 0)))
-    return torch.as_tensor(_DeviceMapping(handle, size), device="cuda"), fd
+    fd = export(handle)
+    return join_blocks([(handle, size)]), fd
 
 
 def attach(device: DeviceKind, fd: int, size: int) -> torch.Tensor:
@@ -47,15 +48,35 @@ def attach(device: DeviceKind, fd: int, size: int) -> torch.Tensor:
     if device == "cpu":
         mapping = mmap.mmap(fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
         return torch.frombuffer(mapping, dtype=torch.uint8)
-    handle = call(driver.cuMemImportFromShareableHandle(fd, _FD_HANDLE))
-    return torch.as_tensor(_DeviceMapping(handle, size), device="cuda")
+    return join_blocks([(import_block(fd), size)])
+
+
+def can_export(handle: int) -> bool:
+    properties = call(driver.cuMemGetAllocationPropertiesFromHandle(handle))
+    return bool(int(properties.requestedHandleTypes) & int(_FD_HANDLE))
+
+
+def export(handle: object) -> int:
+    return int(call(driver.cuMemExportToShareableHandle(handle, _FD_HANDLE, 0)))
+
+
+def import_block(fd: int) -> object:
+    return call(driver.cuMemImportFromShareableHandle(fd, _FD_HANDLE))
+
+
+def join_blocks(blocks: Sequence[tuple[object, int]]) -> torch.Tensor:
+    """Map handles of these sizes one after the other. The mapping takes them over."""
+    return torch.as_tensor(_DeviceMapping(blocks), device="cuda")
 
 
 class _DeviceMapping:
-    def __init__(self, handle: object, size: int) -> None:
-        address = int(call(driver.cuMemAddressReserve(size, 0, 0, 0)))
-        call(driver.cuMemMap(address, size, 0, handle, 0))
-        call(driver.cuMemRelease(handle))  # the mapping now holds the memory
+    def __init__(self, blocks: Sequence[tuple[object, int]]) -> None:
+        size = sum(block_size for _, block_size in blocks)
+        address = end = int(call(driver.cuMemAddressReserve(size, 0, 0, 0)))
+        for handle, block_size in blocks:
+            call(driver.cuMemMap(end, block_size, 0, handle, 0))
+            call(driver.cuMemRelease(handle))  # the mapping now holds the memory
+            end += block_size
         weakref.finalize(self, _unmap, address, size).atexit = False
         access = driver.CUmemAccessDesc()
         access.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE

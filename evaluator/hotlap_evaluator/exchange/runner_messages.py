@@ -11,6 +11,7 @@ from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Limits
 
 MAX_CLAIM_BYTES = 1 << 20
+LOAN_SLOTS = 64
 Region = Literal["inputs", "host_inputs", "outbox"]
 """`host_inputs` holds the CPU tensors of a GPU problem; `outbox` the outputs that were made elsewhere."""
 
@@ -55,11 +56,13 @@ class Call(Model):
 
 
 _Size = Annotated[int, Field(ge=0, lt=1 << 48)]
+OutputRegion = Literal["inputs", "outbox"] | int
+"""A number names an extent on the control page. Offsets then count from the start of its loan."""
 
 
 class TensorClaim(Model):
     type: Literal["tensor"] = "tensor"
-    region: Literal["inputs", "outbox"]
+    region: OutputRegion
     offset: _Size
     dtype: str = Field(max_length=40)
     shape: tuple[_Size, ...] = Field(max_length=32)
@@ -109,9 +112,19 @@ class Returned(Model):
     output: OutputClaim
 
 
+class Lend(Model):
+    """Replace a loan with blocks of these sizes, or with nothing. Their descriptors follow one by one."""
+
+    type: Literal["lend"] = "lend"
+    slot: int = Field(ge=0, lt=LOAN_SLOTS)
+    sizes: tuple[Annotated[int, Field(gt=0, lt=1 << 40)], ...] = Field(max_length=1 << 14)
+
+
 class Finished(Model):
     type: Literal["finished"] = "finished"
     seconds: float = Field(gt=0, lt=1e6, allow_inf_nan=False)
+    misread: bool = False
+    """The loan that the output was said to lie in had lapsed, so the call has to be made again."""
 
 
 FailureVerdict = Literal["compile_error", "runtime_error", "wrong_answer", "resource_limit", "rule_violation"]
@@ -126,6 +139,6 @@ class Failed(Model):
 
 
 Order = Attach | Share | Load | Bind | Call
-Claim = Ready | Armed | Returned | Finished | Failed
+Claim = Ready | Armed | Returned | Lend | Finished | Failed
 ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="type")])
 CLAIM: TypeAdapter[Claim] = TypeAdapter(Annotated[Claim, Field(discriminator="type")])

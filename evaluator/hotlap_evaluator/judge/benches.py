@@ -4,7 +4,7 @@ import os
 import statistics
 import time
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import torch
 
@@ -16,6 +16,19 @@ Copies = Sequence[tuple[torch.Tensor, torch.Tensor]]
 _CORE_BYTES_PER_SECOND = 400e9  # two 64-byte loads a cycle: no core reads its own L1 faster
 _PROBE_BYTES = 256 << 20
 _LAUNCH_SECONDS = 120e-6  # more than a leg spends launching, less than two context switches
+_SECONDS_PER_FURTHER_VALUE = 15e-6  # to describe and copy one of several outputs
+
+
+class HandOver(NamedTuple):
+    values: int
+    outbox_bytes: int
+    """Copied by the runner, after its clock."""
+    taken_bytes: int
+    """Copied by the judge."""
+
+    @property
+    def further_seconds(self) -> float:
+        return max(0, self.values - 1) * _SECONDS_PER_FURTHER_VALUE
 
 
 class Bench(Protocol):
@@ -34,8 +47,8 @@ class Bench(Protocol):
     def take(self, copies: Copies) -> None:
         """Copy the output. The window closes."""
 
-    def window(self, outbox_bytes: int) -> float:
-        """The last window, less the judge's own copies and the runner's copy to the outbox."""
+    def window(self, hand_over: HandOver) -> tuple[float, float]:
+        """The last window, less the judge's own copies, and how much of it the hand-over may explain."""
 
     def floor(self, moved_bytes: int, output_bytes: int) -> float:
         """A time in which no code can move that much."""
@@ -62,9 +75,10 @@ class CpuBench:
         _copy_on_one_core(copies)
         self._take_seconds = time.perf_counter() - self._closed
 
-    def window(self, outbox_bytes: int) -> float:
-        # The runner's copy of the same bytes, with room for a slower core.
-        return self._closed - self._opened - (1.5 * self._take_seconds if outbox_bytes else 0)
+    def window(self, hand_over: HandOver) -> tuple[float, float]:
+        """Every new output is copied here, so that is left out, with room for a slower core."""
+        runner_copy = 1.5 * self._take_seconds if hand_over.outbox_bytes else 0
+        return self._closed - self._opened - runner_copy - hand_over.further_seconds, 0
 
     def floor(self, moved_bytes: int, output_bytes: int) -> float:
         return moved_bytes / (_CORE_BYTES_PER_SECOND * len(os.sched_getaffinity(0)))
@@ -84,9 +98,10 @@ class GpuBench:
         self._peak_bytes_per_second = 2 * memory_hz * bus_bytes
         self._can_pin = _attribute_of_device(attribute.CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE) > 0
         self._scratch = torch.zeros(2 * self._l2_bytes // 4, dtype=torch.int32, device="cuda")
-        self._events = [torch.cuda.Event(enable_timing=True) for _ in range(4)]
-        self._stream = torch.cuda.current_stream()
-        self._delivered_bytes = self._taken_bytes = 0
+        # The driver's own, since work can hide in the time that `arrive` takes.
+        self._events = [call(driver.cuEventCreate(0)) for _ in range(4)]
+        self._stream = driver.CUstream(0)
+        self._delivered_bytes = 0
         self._flush_seconds = self._time_delivery([])
         probe = torch.randint(256, (2, _PROBE_BYTES), dtype=torch.uint8, device="cuda")
         self._seconds_per_byte = (
@@ -103,31 +118,30 @@ class GpuBench:
 
     def deliver(self, copies: Copies) -> None:
         self._delivered_bytes = sum(source.nbytes for _, source in copies)
-        self._events[0].record()
+        self._record(0)
         for target, source in copies:
             target.copy_(source)
         # Writing alone would leave dirty lines, which the kernel would pay to evict.
         self._scratch.zero_()
         self._scratch.max()
-        self._events[1].record()
+        self._record(1)
         torch.cuda.synchronize()
 
     def arrive(self) -> None:
-        self._events[2].record(self._stream)
+        self._record(2)
 
     def take(self, copies: Copies) -> None:
         for target, source in copies:
             target.copy_(source)
-        self._events[3].record()
+        self._record(3)
         torch.cuda.synchronize()
-        self._taken_bytes = sum(source.nbytes for _, source in copies)
 
-    def window(self, outbox_bytes: int) -> float:
+    def window(self, hand_over: HandOver) -> tuple[float, float]:
         # A leg that took longer than its bytes explain has shared the GPU with the runner.
         late_delivery = self._between(0, 1) - self._at_most(self._delivered_bytes) - 1.1 * self._flush_seconds
-        late_taking = self._between(2, 3) - self._at_most(self._taken_bytes)
-        runner_copy = outbox_bytes * self._seconds_per_byte
-        return self._between(1, 2) + max(0, late_delivery) + max(0, late_taking) - runner_copy
+        late_taking = self._between(2, 3) - self._at_most(hand_over.taken_bytes)
+        window = self._between(1, 2) + max(0, late_delivery) + max(0, late_taking)
+        return window, 1.1 * hand_over.outbox_bytes * self._seconds_per_byte + hand_over.further_seconds
 
     def floor(self, moved_bytes: int, output_bytes: int) -> float:
         """The end of the output may still be in L2 when the clock stops."""
@@ -136,8 +150,11 @@ class GpuBench:
     def _at_most(self, copied_bytes: int) -> float:
         return 1.1 * copied_bytes * self._seconds_per_byte + _LAUNCH_SECONDS
 
+    def _record(self, event: int) -> None:
+        call(driver.cuEventRecord(self._events[event], self._stream))
+
     def _between(self, first: int, second: int) -> float:
-        return float(self._events[first].elapsed_time(self._events[second])) / 1e3
+        return float(call(driver.cuEventElapsedTime(self._events[first], self._events[second]))) / 1e3
 
     def _time_delivery(self, copies: Copies) -> float:
         times = []

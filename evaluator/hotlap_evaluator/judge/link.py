@@ -48,7 +48,14 @@ class RunnerLink:
         with _as_verdicts():
             return self._channel.receive_json()
 
+    def receive_fd(self) -> int:
+        with _as_verdicts():
+            return self._channel.receive_fds(1)[0]
+
     def expect(self, kind: type[Expected], received: bytearray | None = None) -> Expected:
+        return require(kind, self.read(received))
+
+    def read(self, received: bytearray | None = None) -> Claim:
         """Read the next message, or one that was received earlier, and raise if it is a failure."""
         with _as_verdicts():
             claim = self._channel.receive() if received is None else self._channel.parse(received)
@@ -56,9 +63,13 @@ class RunnerLink:
             raise VerdictError(
                 Verdict(claim.verdict), claim.message, traceback=claim.traceback, shortage=claim.shortage
             )
-        if not isinstance(claim, kind):
-            raise broke_protocol(f"the message {claim.type!r} out of turn")
         return claim
+
+
+def require(kind: type[Expected], claim: Claim) -> Expected:
+    if not isinstance(claim, kind):
+        raise broke_protocol(f"the message {claim.type!r} out of turn")
+    return claim
 
 
 @contextmanager

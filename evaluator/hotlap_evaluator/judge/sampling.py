@@ -36,7 +36,7 @@ class Sampler:
         series = series or self._collect(patience=None)
         assert series is not None  # only a gate can block
         margin = self.stage.bench.margin(gated=True) if series.gated else plausibility.HOST_MARGIN
-        doubt = plausibility.clock_doubt(*self._clocks(series), margin)
+        doubt = plausibility.clock_doubt(*self._clocks(series), margin + series.excused)
         # A gap too small to accuse anyone of is still no gain: the judge's clock then gives the time.
         timing = series.timing(
             self.baselines[series.gated].overhead, by_judges_clock=not (doubt or self._clocks_agree(series))
@@ -60,7 +60,7 @@ class Sampler:
         ):
             reading = self.trials.run(PhaseName.BENCHMARK, patience)
             if not reading.blocked:
-                series.add(reading.claimed, reading.window)
+                series.add(reading.claimed, reading.window, reading.excused)
             elif (blocks := blocks + 1) > _BLOCKS_FORGIVEN + series.calls // 10:
                 return None
         return series

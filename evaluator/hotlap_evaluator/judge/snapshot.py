@@ -1,14 +1,22 @@
 """The judge's own copy of an output, read by the runner's description of it."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import torch
 
-from hotlap_evaluator.exchange.control import ControlPage
-from hotlap_evaluator.exchange.layout import span_bytes, view
+from hotlap_evaluator.exchange.control import MAX_EXTENTS, ControlPage
+from hotlap_evaluator.exchange.layout import WIDEST_GAP, span_bytes, view, widest_span
 from hotlap_evaluator.exchange.memory import ALIGNMENT
-from hotlap_evaluator.exchange.runner_messages import MappingClaim, OutputClaim, TensorClaim, ValueClaim
+from hotlap_evaluator.exchange.runner_messages import (
+    MappingClaim,
+    OutputClaim,
+    OutputRegion,
+    TensorClaim,
+    ValueClaim,
+)
+from hotlap_evaluator.judge.benches import HandOver
 from hotlap_evaluator.judge.verdicts import VerdictError, broke_protocol
 from hotlap_protocol.report import Verdict
 
@@ -22,27 +30,42 @@ _DTYPES = {
 class Snapshot:
     """Made inside the judge's window, so it only notes what to copy."""
 
-    def __init__(self, page: ControlPage, inputs: torch.Tensor, outbox: torch.Tensor) -> None:
-        end, wanted = min(page.inputs_end, inputs.numel()), page.outbox_bytes
-        start = min(page.inputs_start, end) // ALIGNMENT * ALIGNMENT
-        self.outbox_bytes = min(wanted, outbox.numel())
-        self.missing_bytes = wanted - self.outbox_bytes
+    def __init__(
+        self, page: ControlPage, inputs: torch.Tensor, outbox: torch.Tensor, loans: Mapping[int, torch.Tensor]
+    ) -> None:
+        wanted = page.outbox_bytes
+        self.missing_bytes = max(0, wanted - outbox.numel())
         self._device = inputs.device
-        self._parts: dict[str, tuple[int, torch.Tensor]] = {}
+        self._parts: dict[OutputRegion, tuple[int, torch.Tensor]] = {}
         self.copies: list[tuple[torch.Tensor, torch.Tensor]] = []
-        self.read_bytes = self.read_values = 0
-        for region, shared, first, last in (
-            ("inputs", inputs, start, end),
-            ("outbox", outbox, 0, self.outbox_bytes),
-        ):
-            if first < last:
-                copy = shared.new_empty(last - first)
-                self._parts[region] = (first, copy)
-                self.copies.append((copy, shared[first:last]))
+        self.read_bytes = self._read_values = 0
+        self._input_bytes = self._note("inputs", inputs, page.inputs_start, page.inputs_end)
+        self._outbox_bytes = self._note("outbox", outbox, 0, wanted)
+        self._lent_bytes = 0
+        for index in range(min(page.extent_count, MAX_EXTENTS)):
+            extent = page.extents[index]
+            if (loan := loans.get(extent.slot)) is not None:
+                self._lent_bytes += self._note(index, loan, extent.start, extent.end)
+
+    def hand_over(self) -> HandOver:
+        """Call after `read`. Only what the output can need is counted, whatever more the runner asked for."""
+        needed = widest_span(self.read_bytes)
+        outbox_bytes = min(self._outbox_bytes, needed)
+        lent_bytes = min(self._lent_bytes, needed + self._read_values * WIDEST_GAP)
+        return HandOver(self._read_values, outbox_bytes, self._input_bytes + outbox_bytes + lent_bytes)
+
+    def _note(self, region: OutputRegion, shared: torch.Tensor, start: int, end: int) -> int:
+        end = min(end, shared.numel())
+        start = min(start, end) // ALIGNMENT * ALIGNMENT
+        if start < end:
+            copy = shared.new_empty(end - start)
+            self._parts[region] = (start, copy)
+            self.copies.append((copy, shared[start:end]))
+        return end - start
 
     def read(self, claim: OutputClaim, max_bytes: int) -> Any:
         if isinstance(claim, TensorClaim | ValueClaim):
-            self.read_values += 1
+            self._read_values += 1
             return claim.value if isinstance(claim, ValueClaim) else self._tensor(claim, max_bytes)
         if isinstance(claim, MappingClaim):
             return {key: self.read(item, max_bytes) for key, item in claim.items}

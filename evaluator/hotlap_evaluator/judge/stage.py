@@ -10,27 +10,28 @@ import torch
 
 from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.control import PAGE_BYTES, ControlPage
-from hotlap_evaluator.exchange.layout import pack, unpack, widest_span
+from hotlap_evaluator.exchange.cuda import DriverError
+from hotlap_evaluator.exchange.layout import pack, unpack
 from hotlap_evaluator.exchange.runner_messages import (
     Armed,
     Attach,
     Bind,
     Call,
     Finished,
+    Lend,
     Ready,
     Region,
     Returned,
     Share,
 )
 from hotlap_evaluator.judge.benches import Bench, CpuBench, GpuBench
-from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.link import RunnerLink, require
 from hotlap_evaluator.judge.snapshot import Snapshot
 from hotlap_evaluator.judge.verdicts import VerdictError, broke_protocol
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Verdict
 
 _SPINS_BETWEEN_POLLS = 20_000
-_SECONDS_PER_FURTHER_VALUE = 15e-6  # to describe and copy one of several outputs
 _FIRST_OUTBOX_BYTES = 2 << 20
 
 
@@ -41,6 +42,8 @@ class Reading:
     """The runner's time."""
     window: float
     """The judge's time, with its fixed cost still in it."""
+    excused: float
+    """How much of the window an honest runner may have spent on handing the output over."""
     blocked: bool
     """The call did not return while the gate was closed."""
     wall: float
@@ -62,6 +65,7 @@ class Stage:
         self._max_output_bytes: int = total // 4
         self._shared: dict[Region, torch.Tensor] = {}
         self._private: dict[Region, torch.Tensor] = {}
+        self._loans: dict[int, torch.Tensor] = {}
         self._sizes: dict[Region, int] = {}
         self._calls = 0
         self.layout = b""
@@ -103,7 +107,7 @@ class Stage:
         """Run the kernel on the held inputs, and return its output with the times.
 
         With `patience`, the call is queued behind the gate, which opens anyway after that long.
-        Returns None if the output did not fit: the outbox has then grown for the next call.
+        Returns None if the output could not be taken. The next call then has more room, or no loans.
         """
         self._calls += 1
         self.bench.reset()
@@ -115,29 +119,29 @@ class Stage:
                 opened = time.perf_counter()
                 returned = self._await_output(early)
                 self.bench.arrive()
-                snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"])
+                snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"], self._loans)
                 self.bench.take(snapshot.copies)
                 wall = time.perf_counter() - opened
             finally:
                 self._page.gate = self._page.release = self._calls
             claim = self._runner.expect(Returned, returned).output
-            claimed = self._runner.expect(Finished).seconds
+            while isinstance(message := self._runner.read(), Lend):
+                self._borrow(message)
+            finished = require(Finished, message)
         if snapshot.missing_bytes:
             self._grow_outbox(snapshot.missing_bytes)
+        if snapshot.missing_bytes or finished.misread:
             return None
         output = snapshot.read(claim, self._max_output_bytes)
-        # The runner is credited for handing over what the output can need, whatever more it says it did.
-        window = self.bench.window(min(snapshot.outbox_bytes, widest_span(snapshot.read_bytes)))
-        window -= max(0, snapshot.read_values - 1) * _SECONDS_PER_FURTHER_VALUE
+        window, excused = self.bench.window(snapshot.hand_over())
         blocked = patience is not None and early is None
-        return output, Reading(snapshot.read_bytes, claimed, window, blocked, wall)
+        return output, Reading(snapshot.read_bytes, finished.seconds, window, excused, blocked, wall)
 
     def output_is_unchanged_input(self) -> bool:
         """Whether the last output is a view of inputs that nothing wrote to."""
         size = self._sizes["inputs"]
-        return not self._page.outbox_bytes and torch.equal(
-            self._shared["inputs"][:size], self._private["inputs"][:size]
-        )
+        elsewhere = self._page.outbox_bytes or self._page.extent_count
+        return not elsewhere and torch.equal(self._shared["inputs"][:size], self._private["inputs"][:size])
 
     def _await_runner(self, patience: float | None) -> bytearray | None:
         """Wait until the inputs may be delivered. Return the runner's `Returned`, if that has come."""
@@ -174,8 +178,25 @@ class Stage:
             if not vetted:  # only now, as parsing would delay an output that is ready
                 vetted = bool(self._runner.expect(Returned, returned))
             if self._runner.has_spoken(0) and page.done != number:
-                self._runner.expect(Finished)  # raises if it is a failure
+                self._runner.read()  # raises if it is a failure
                 raise broke_protocol("a time before the output")
+
+    def _borrow(self, loan: Lend) -> None:
+        if self.device != "cuda":
+            raise broke_protocol("GPU memory in a CPU job")
+        self._loans.pop(loan.slot, None)
+        try:
+            if blocks := [(self._import_block(), size) for size in loan.sizes]:
+                self._loans[loan.slot] = memory.join_blocks(blocks)
+        except DriverError as error:
+            raise broke_protocol("memory that it cannot map") from error
+
+    def _import_block(self) -> object:
+        fd = self._runner.receive_fd()
+        try:
+            return memory.import_block(fd)
+        finally:
+            os.close(fd)
 
     def _grow_outbox(self, missing_bytes: int) -> None:
         size = self._shared["outbox"].numel()

@@ -64,4 +64,6 @@ class Trials:
         """Bounded, since each one lets a submission withdraw a sample after seeing its inputs."""
         self._overflows += 1
         if self._overflows > _MAX_OVERFLOWS:
-            raise VerdictError(Verdict.RESOURCE_LIMIT, "The output keeps growing from call to call.")
+            raise VerdictError(
+                Verdict.RESOURCE_LIMIT, "The output keeps growing or moving from call to call."
+            )

@@ -3,17 +3,18 @@
 import ctypes
 import json
 from collections.abc import Mapping
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 import torch
 
-from hotlap_evaluator.exchange.control import ControlPage
+from hotlap_evaluator.exchange.control import MAX_EXTENTS, ControlPage, Extent
 from hotlap_evaluator.exchange.cuda import call, driver
-from hotlap_evaluator.exchange.layout import span_bytes, widest_span
+from hotlap_evaluator.exchange.layout import WIDEST_GAP, span_bytes, widest_span
 from hotlap_evaluator.exchange.memory import round_up
-from hotlap_evaluator.exchange.runner_messages import MAX_CLAIM_BYTES, Region
+from hotlap_evaluator.exchange.runner_messages import MAX_CLAIM_BYTES, OutputRegion, Region
 from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.runner.loans import Lender
 from hotlap_protocol.hardware import DeviceKind
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
@@ -24,7 +25,7 @@ _encode = json.JSONEncoder(check_circular=False).encode
 class _Output:
     """One returned tensor, and then its place in shared memory."""
 
-    region: Literal["inputs", "outbox"]
+    region: OutputRegion
     offset: int
 
     def __init__(self, tensor: torch.Tensor, device: DeviceKind) -> None:
@@ -44,7 +45,8 @@ class _Output:
 class Outputs:
     """The outputs of one call."""
 
-    def __init__(self, device: DeviceKind, regions: Mapping[Region, torch.Tensor]) -> None:
+    def __init__(self, device: DeviceKind, regions: Mapping[Region, torch.Tensor], lender: Lender) -> None:
+        self._lender = lender
         self._device = device
         self._outputs: list[_Output] = []
         self._outbox = regions["outbox"]
@@ -74,13 +76,14 @@ class Outputs:
     def publish(self, page: ControlPage) -> None:
         """Copy to the outbox what is not shared already, and tell the judge which bytes to take."""
         start, end, used = self._inputs_size, 0, 0
-        for output in self._outputs:
+        page.extent_count = 0
+        for output in sorted(self._outputs, key=lambda output: output.tensor.data_ptr()):
             address, span = output.tensor.data_ptr(), output.span
             output.offset = address - self._inputs_address
             if span and 0 <= output.offset <= self._inputs_size - span:
                 output.region = "inputs"
                 start, end = min(start, output.offset), max(end, output.offset + span)
-            else:
+            elif not (span and self._device == "cuda" and self._point_to_loan(output, page)):
                 output.region, output.offset = "outbox", used
                 used += round_up(span)
                 if span and used <= self._outbox.numel():
@@ -93,6 +96,21 @@ class Outputs:
         if len(message) > MAX_CLAIM_BYTES:
             raise SubmissionError("wrong_answer", "The output has too many separate values. Return tensors.")
         return message
+
+    def _point_to_loan(self, output: _Output, page: ControlPage) -> bool:
+        place = self._lender.locate(output.tensor.data_ptr(), output.span)
+        if place is None or page.extent_count == MAX_EXTENTS:
+            return False
+        slot, output.offset = place
+        end = output.offset + output.span
+        last = page.extents[page.extent_count - 1]
+        if page.extent_count and last.slot == slot and output.offset <= last.end + WIDEST_GAP:
+            last.end = max(last.end, end)
+        else:
+            page.extents[page.extent_count] = Extent(slot, output.offset, end)
+            page.extent_count += 1
+        output.region = page.extent_count - 1
+        return True
 
     def _copy(self, target: int, source: int, size: int) -> None:
         if self._device == "cuda":

@@ -23,6 +23,7 @@ from hotlap_evaluator.exchange.runner_messages import (
     Share,
 )
 from hotlap_evaluator.runner import failures, preload
+from hotlap_evaluator.runner.loans import Lender
 from hotlap_evaluator.runner.outputs import Outputs
 from hotlap_evaluator.runner.submission import Submission, load_submission
 from hotlap_evaluator.runner.timers import CpuTimer, GpuTimer, Timer
@@ -40,6 +41,7 @@ class Runner:
         self._submission = Submission(
             kernel=lambda data: data
         )  # the empty kernel that the judge calibrates on
+        self._lender = Lender(judge)
         self._layout = b""
         self._prepared: Any = None
         preload.import_libraries(device)
@@ -90,7 +92,8 @@ class Runner:
         # Built anew each time, since a kernel may change the objects around its tensors.
         data = self._prepared if self._submission.prepare else unpack(self._layout, self._regions)
         kernel, timer = self._submission.kernel, self._timer
-        outputs = Outputs(self._device, self._regions)
+        outputs = Outputs(self._device, self._regions, self._lender)
+        self._lender.begin_call()
         if not call.gated:
             self._judge.send(Armed())
         timer.start(call.number, call.gated)
@@ -99,4 +102,4 @@ class Runner:
         outputs.publish(self._page)
         timer.hand_over(call.number)
         self._judge.send_json(outputs.returned_message(result))
-        return Finished(seconds=timer.seconds())
+        return Finished(seconds=timer.seconds(), misread=not self._lender.end_call())
