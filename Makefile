@@ -1,16 +1,21 @@
 # make up ARGS="--port 9000"     make test ARGS="tests/app -x"     make up PYTHON=python3.12
 PYTHON ?= python3
 BIN := .venv/bin
+EXTRAS := .venv-extras
 # Each stamp says that .venv holds one extra, as the files beside it describe it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: up test test-install lint format chromium constraints
+.PHONY: up test test-extras test-install lint format chromium constraints
 
 up: .venv/.has-all
 	@exec $(BIN)/hotlap up $(ARGS)
 
 test: .venv/.has-dev chromium
 	$(BIN)/pytest $(ARGS)
+
+# Slow: installs every kernel language, several GB, in a folder of its own.
+test-extras: $(EXTRAS)/.has-languages
+	$(EXTRAS)/bin/pytest -m extras $(ARGS)
 
 # Slow: installs the last commit in each documented way, and takes each through the browser.
 test-install: .venv/.has-dev chromium
@@ -36,17 +41,28 @@ chromium:
 	        "sudo apt-get install chromium), or set HOTLAP_CHROMIUM to its path." >&2; \
 	fi
 
-# Pins what .venv holds now. Upgrade there first, and run the tests.
+# Pins what .venv holds now, and what .venv-extras holds besides. Upgrade there first, and run the tests.
+PINS = freeze --exclude-editable | sed 's/+.*//' \
+    | awk '/^(cuda-tile|nvidia-cutlass)/ || (/==/ && !/^(triton|cuda-|nvidia-|\#)/)'
 constraints:
-	{ grep '^#' constraints.txt; $(BIN)/pip freeze --exclude-editable \
-	    | grep -viE '^(triton|cuda-|nvidia-|#)' | sed 's/+.*//'; } > constraints.new
+	{ grep '^#' constraints.txt; $(BIN)/pip $(PINS); } > constraints.new
 	mv constraints.new constraints.txt
+ifneq ($(wildcard $(EXTRAS)/.has-languages),)
+	{ grep '^#' constraints-extras.txt; $(EXTRAS)/bin/pip $(PINS) \
+	    | awk -F== 'NR == FNR { pinned[$$1]; next } !($$1 in pinned)' constraints.txt -; } > constraints.new
+	mv constraints.new constraints-extras.txt
+endif
 
-$(BIN)/pip:
+$(BIN)/pip $(EXTRAS)/bin/pip: %/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' \
 	    || { echo "Hotlap needs Python 3.11 or newer. Name one: make PYTHON=python3.12" >&2; exit 1; }
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $*
 
 .venv/.has-all .venv/.has-dev: .venv/.has-%: $(INPUTS) | $(BIN)/pip
 	$(BIN)/pip install --constraint constraints.txt --editable '.[$*]'
 	@touch $@ .venv/.has-all
+
+$(EXTRAS)/.has-languages: $(INPUTS) constraints-extras.txt | $(EXTRAS)/bin/pip
+	$(EXTRAS)/bin/pip install --constraint constraints.txt --constraint constraints-extras.txt \
+	    --editable '.[dev,languages]'
+	@touch $@

@@ -1,71 +1,146 @@
-"""Names the languages of a submission by parsing it. The answer is a label and never affects a verdict."""
+"""Names a submission's languages by parsing it. The site runs this on uploads, so its work is bounded."""
 
 import ast
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import PurePosixPath
 
-from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.bundle import ENTRY_NAME, Bundle
+from hotlap_protocol.python_uses import Name, Use, texts_in, uses_in
 
-_BY_NAME = {"triton": "triton", "torch.compile": "torch.compile"}
+_BY_SUFFIX = {
+    ".c": "c",
+    **dict.fromkeys((".cc", ".cpp", ".cxx"), "c++"),
+    **dict.fromkeys((".cu", ".ptx", ".cubin"), "cuda"),
+    **dict.fromkeys((".mojo", ".\N{FIRE}"), "mojo"),
+}
+_BY_IMPORT: dict[Name, str] = {
+    **{
+        (name,): name for name in ("triton", "numba", "cupy", "warp", "taichi", "tilus", "tilelang", "helion")
+    },
+    ("cupyx",): "cupy",
+    ("cutlass",): "cute",
+    ("cuda", "tile"): "cutile",
+}
+_TORCH_COMPILE = (("torch", "compile"), ("torch", "_inductor"), ("torch", "_dynamo", "optimize"))
+_INLINE_LOADER = ("torch", "utils", "cpp_extension", "load_inline")
+_FILE_LOADERS = (("torch", "utils", "cpp_extension", "load"), ("hotlap", "load"))
+
 _MAX_PARSED_BYTES = 256 << 10
 """A syntax tree can take 500 times its source's size. Of files beyond this, only import lines are read."""
+_MAX_IMPORT_LINES = 1000
 _IMPORT_LINE = re.compile(rb"^(?:from [\w.]{1,80} )?import [\w., ]{1,120}$", re.MULTILINE)
-_LONGEST_NAME = 4
-_COMPILED_SUFFIXES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".ptx", ".mojo", ".\N{FIRE}")
-_EXTENSION_LOADERS = ("torch.utils.cpp_extension.load_inline", "torch.utils.cpp_extension.load")
+
+
+@dataclass
+class _Module:
+    languages: set[str] = field(default_factory=set)
+    required: set[str] = field(default_factory=set)
+    imports: set[str] = field(default_factory=set)
+    """The submission's other files that it is certain to import."""
+    compiles: bool = False
 
 
 def detect_languages(submission: Bundle) -> tuple[str, ...]:
-    """Code that uses nothing more specific works on its PyTorch inputs, so it is `pytorch`."""
-    found: set[str] = set()
-    has_cuda_files = any(file.path.lower().endswith(".cu") for file in submission.files)
-    budget = _MAX_PARSED_BYTES
-    for file in sorted(submission.files, key=lambda file: file.path != submission.entry):
-        if file.path.lower().endswith(".py"):
-            source = file.content
-            if len(source) > budget:
-                source = b"\n".join(islice((match[0] for match in _IMPORT_LINE.finditer(source)), 100))
-            budget -= len(source)
-            with suppress(SyntaxError, ValueError, RecursionError, MemoryError):  # the runner reports it
-                found.update(_languages_of(ast.parse(source), has_cuda_files))
+    """All that it may use. Code that uses nothing more specific works on PyTorch inputs, so is `pytorch`."""
+    found = {language for module in _modules(submission).values() for language in module.languages}
+    found.update(filter(None, (_language_of(file.path) for file in submission.files)))
     return tuple(sorted(found)) or ("pytorch",)
 
 
-def _languages_of(tree: ast.Module, has_cuda_files: bool) -> Iterator[str]:
-    aliases = dict(_imports(tree))
-    used = {*aliases.values(), *(_full_name(node, aliases) for node in ast.walk(tree))}
-    for name, language in _BY_NAME.items():
-        if any(f"{use}.".startswith(f"{name}.") for use in used):
-            yield language
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Call) and _full_name(node.func, aliases) in _EXTENSION_LOADERS:
-            inline_cuda = len(node.args) > 2 or any(word.arg == "cuda_sources" for word in node.keywords)
-            yield "cuda" if inline_cuda or has_cuda_files else "c++"
-
-
-def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    """Yield each imported local name with the dotted name that it stands for."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                package = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (package, package)
-        elif isinstance(node, ast.ImportFrom) and node.level == 0:
-            for alias in node.names:
-                yield alias.asname or alias.name, f"{node.module}.{alias.name}"
-
-
-def _full_name(node: ast.AST, aliases: dict[str, str], parts: int = _LONGEST_NAME) -> str:
-    if isinstance(node, ast.Name):
-        return aliases.get(node.id, "")
-    if isinstance(node, ast.Attribute) and parts > 1:
-        return f"{_full_name(node.value, aliases, parts - 1)}.{node.attr}"
-    return ""
+def required_languages(submission: Bundle) -> tuple[str, ...]:
+    """Those without which it is certain to fail. Every worker has PyTorch, so that is never one."""
+    modules = _modules(submission)
+    if not modules:
+        return tuple(sorted({language for file in submission.files if (language := _language_of(file.path))}))
+    required: set[str] = set()
+    pending = [submission.entry or ""]
+    while pending:
+        if module := modules.pop(pending.pop(), None):
+            required |= module.required
+            pending += module.imports
+    return tuple(sorted(required))
 
 
 def needs_build(submission: Bundle) -> bool:
     """Whether there is anything to compile ahead of the run."""
-    sources = any(file.path.lower().endswith(_COMPILED_SUFFIXES) for file in submission.files)
-    return sources or bool({"c++", "cuda"} & set(detect_languages(submission)))
+    sources = any(_language_of(file.path) for file in submission.files)
+    return sources or any(module.compiles for module in _modules(submission).values())
+
+
+def _language_of(path: str) -> str | None:
+    return _BY_SUFFIX.get(PurePosixPath(path[-16:]).suffix.lower())
+
+
+def _modules(submission: Bundle) -> dict[str, _Module]:
+    entry = submission.entry
+    files = [file for file in submission.files if file.path.lower().endswith(".py")]
+    # Beside any other entry the folder is not searched, so a lone triton.py imports the library.
+    own = {_module_name(file.path): file.path for file in files if entry == ENTRY_NAME}
+    modules = {}
+    bytes_left, lines_left = _MAX_PARSED_BYTES, _MAX_IMPORT_LINES
+    for file in sorted(files, key=lambda file: (file.path != entry, len(file.content))):
+        tree = None
+        if len(file.content) <= bytes_left:
+            bytes_left -= len(file.content)
+            tree = _parse(file.content)
+        package = tuple(file.path.split("/")[:-1])
+        if tree:
+            uses = uses_in(tree, package)
+        else:
+            lines = [match[0] for match in islice(_IMPORT_LINE.finditer(file.content), lines_left)]
+            lines_left -= len(lines)
+            trees = filter(None, map(_parse, lines))
+            # Such a line may lie inside a string.
+            uses = (use._replace(certain=False) for tree in trees for use in uses_in(tree, package))
+        modules[file.path] = _summarize(uses, own)
+    return modules
+
+
+def _module_name(path: str) -> Name:
+    return tuple(path[: -len(".py")].removesuffix("/__init__").split("/"))
+
+
+def _parse(source: bytes) -> ast.Module | None:
+    try:
+        return ast.parse(source.decode("utf-8-sig", "replace"))  # given bytes, it would run the file's codec
+    except (SyntaxError, ValueError, RecursionError, MemoryError):  # the runner reports it
+        return None
+
+
+def _summarize(uses: Iterator[Use], own: dict[Name, str]) -> _Module:
+    module = _Module()
+    for use in uses:
+        prefixes = [use.name[:length] for length in range(1, len(use.name) + 1)]
+        if files := [own[prefix] for prefix in prefixes if prefix in own]:
+            module.imports.update(files if use.certain and use.imported else ())
+            continue
+        languages = set(_languages_of(use, prefixes))
+        module.languages |= languages
+        module.required |= languages if use.certain else set()
+        module.compiles |= use.name == _INLINE_LOADER or use.name in _FILE_LOADERS
+    return module
+
+
+def _languages_of(use: Use, prefixes: list[Name]) -> Iterator[str]:
+    if use.imported:
+        yield from (_BY_IMPORT[prefix] for prefix in prefixes if prefix in _BY_IMPORT)
+    if any(prefix in _TORCH_COMPILE for prefix in prefixes):
+        yield "torch.compile"
+    if use.call is None:
+        return
+    if use.name == _INLINE_LOADER:
+        yield "cuda" if _has_cuda_sources(use.call) else "c++"
+    elif use.name in _FILE_LOADERS:
+        yield from filter(None, map(_language_of, texts_in(use.call)))
+    elif use.name == ("hotlap", "kernel"):
+        yield "cuda"
+    elif use.name == ("hotlap", "native"):
+        yield from (text for text in texts_in(use.call) if text in _BY_IMPORT.values())
+
+
+def _has_cuda_sources(call: ast.Call) -> bool:
+    given = [*call.args[2:3], *(word.value for word in call.keywords if word.arg == "cuda_sources")]
+    return any(not (isinstance(node, ast.Constant) and node.value is None) for node in given)

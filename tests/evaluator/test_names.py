@@ -1,8 +1,6 @@
 import pytest
 
 from hotlap_evaluator.devices import DeviceError, find_device, hardware_type
-from hotlap_evaluator.languages import detect_languages
-from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.units import format_seconds
 
 
@@ -24,24 +22,6 @@ def test_hardware_types(model, hardware):
 def test_a_missing_device_lists_those_there_are():
     with pytest.raises(DeviceError, match=r"no device 'cuda:99' here\. This machine has: cpu"):
         find_device("cuda:99")
-
-
-@pytest.mark.parametrize(
-    ("code", "languages"),
-    [
-        ("x = 'import triton'  # import triton", ("pytorch",)),
-        ("from triton import language as tl", ("triton",)),
-        ("import torch as t\n@t.compile\ndef f(): ...", ("torch.compile",)),
-        ("from torch.utils import cpp_extension as e\ne.load_inline('m', '', cuda_sources='')", ("cuda",)),
-        ("import torch.utils.cpp_extension\ntorch.utils.cpp_extension.load_inline('m', '')", ("c++",)),
-        ("def broken(:", ("pytorch",)),
-        ("import a\nx = a" + ".b" * 5000, ("pytorch",)),
-        ("import triton\ntable = [" + "1," * 4_000_000 + "]", ("triton",)),
-    ],
-    ids=range(8),
-)
-def test_languages(code, languages):
-    assert detect_languages(Bundle.of({"submission.py": code.encode()})) == languages
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,8 @@
 The host imports every adapter, so an adapter imports its language, and torch, only inside its methods.
 """
 
+import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from importlib import metadata
@@ -10,11 +12,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from hotlap_evaluator.workshop import Workshop
-from hotlap_protocol.config import Parameters
+from hotlap_protocol.config import CONFIG_NAME, ConfigError, Parameters
 from hotlap_protocol.hardware import DeviceKind
 
 if TYPE_CHECKING:
     import torch
+
+DEFAULT_BLOCK = 256
+
+
+def python_defaults(function: Callable[..., object]) -> dict[str, object]:
+    parameters = inspect.signature(function).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,30 @@ class BareCall:
     arguments: tuple[Any, ...]
     """Torch tensors and plain values, in the kernel's order."""
     parameters: Parameters
+    grid_for: Callable[[Mapping[str, object]], tuple[int, ...]] | None = None
+    """The grid again, for the values that an autotuner chose."""
+
+    def refuse(self, language: str, *keys: str, use: str) -> None:
+        """For keys that mean nothing in a language."""
+        for key in keys:
+            if getattr(self, key):
+                raise ConfigError(f"{CONFIG_NAME}: launch.{key}: {language} takes none. Use {use}.")
+
+    def required_grid(self, language: str) -> tuple[int, ...]:
+        if not self.grid:
+            raise ConfigError(
+                f'{CONFIG_NAME}: launch.grid: {language} needs one, such as grid = ["cdiv(n, 1024)"].'
+            )
+        return self.grid
+
+    def threads(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The grid and the block, for a language that launches threads as CUDA does."""
+        block = self.block or (DEFAULT_BLOCK,)
+        if self.elements is not None:
+            return (max(1, -(-self.elements // math.prod(block))),), block
+        if not self.grid:
+            raise ConfigError(f'{CONFIG_NAME}: launch: give grid, or elements such as elements = "n".')
+        return self.grid, block
 
 
 class Language:
@@ -40,6 +73,8 @@ class Language:
     """Any one of these provides it."""
     suffixes: ClassVar[tuple[str, ...]] = ()
     """Of its source files, if it is compiled ahead."""
+    returns_outputs: ClassVar[bool] = False
+    """Whether a bare kernel may make its outputs and return them."""
 
     def version(self) -> str | None:
         """None if this host lacks it."""
@@ -62,8 +97,12 @@ class Language:
         raise NotImplementedError(f"{self.name} is not compiled ahead.")
 
     def argument_names(self, kernel: object) -> Sequence[str] | None:
-        """Those of a bare kernel. None if `kernel` is not one of this language's."""
+        """Those of a bare kernel. Empty if it has no names, and None if it is not one of this language's."""
         return None
+
+    def defaults(self, kernel: Any) -> Mapping[str, object]:
+        """The values that a bare kernel has of its own, by argument name."""
+        return {}
 
     def bind(self, kernel: Any, call: BareCall) -> Callable[[], object]:
         """The default call of a bare kernel, with all that can be done before the clock done."""
