@@ -5,6 +5,7 @@ import time
 from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
 from hotlap_evaluator.plan import Step
 from hotlap_evaluator.statistics import score
+from hotlap_protocol.build import Build
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import CaseResult, Environment, Phase, PhaseName, Progress, Report, Verdict
@@ -16,18 +17,23 @@ _SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
 _JUDGES_CLOCK_NOTE = (
     "In some cases the judge's own clock read clearly more than the call's, so the judge's time is used."
 )
+_REUSED_NOTE = "The same files had been built before, so that build was reused."
 _INTERPRETER_NOTE = "On a CPU, Triton runs in its interpreter."
 
 
 class Record:
     """All that leaves the evaluator passes through here, so this is where secret cases are hidden."""
 
-    def __init__(self, manifest: Manifest, plan: list[Step], environment: Environment) -> None:
+    def __init__(
+        self, manifest: Manifest, plan: list[Step], environment: Environment, build: Build | None = None
+    ) -> None:
+        self._build = build or Build()
         self._manifest = manifest
         self._plan = plan
         self._environment = environment
         limits = manifest.limits
         self._limits = {
+            PhaseName.BUILD: limits.build_seconds,
             PhaseName.COMPILE: limits.compile_seconds,
             PhaseName.PREPARE: limits.prepare_seconds,
             PhaseName.TEST: limits.test_seconds,
@@ -36,6 +42,8 @@ class Record:
         }
         self._running = PhaseName.CHECK
         self._spent = {self._running: 0.0}
+        if self._build.seconds or self._build.reused:
+            self._spent[PhaseName.BUILD] = 0 if self._build.reused else self._build.seconds
         self._since = time.monotonic()
         self._cases: list[CaseResult] = []
         self._step: Step | None = None
@@ -115,7 +123,8 @@ class Record:
             environment=self._environment,
             notes=self._notes(cases, languages),
             disturbance=self.disturbance if total or conclusion.verdict in _SWAYED_BY_OTHERS else None,
-            log=log,
+            log="\n".join(filter(None, (self._build.log.rstrip("\n"), log))),
+            shortage=conclusion.shortage,
         )
 
     def _explain(self, conclusion: Concluded, cases: list[CaseResult]) -> str:
@@ -141,6 +150,7 @@ class Record:
         host_timed = [case.name for case in cases if case.timing and case.timing.host_time_counted]
         on_cpu = self._environment.hardware == CPU
         applies = {
+            _REUSED_NOTE: self._build.reused,
             _INTERPRETER_NOTE: on_cpu and "triton" in languages,
             f"{_HOST_TIME_NOTE}{'; '.join(host_timed)}.": not on_cpu and bool(host_timed),
             _JUDGES_CLOCK_NOTE: any(timing.added for timing in timings),

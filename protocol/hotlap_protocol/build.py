@@ -5,6 +5,9 @@ from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Report
 
+MAX_ARTIFACT_BYTES = 64 << 20
+MAX_ARTIFACT_FILES = 1000
+
 
 class Target(Model):
     """What a submission is compiled for."""

@@ -3,11 +3,12 @@
 import hashlib
 from typing import Annotated, Literal
 
-from pydantic import Field, JsonValue, StringConstraints
+from pydantic import Field, JsonValue, StringConstraints, field_validator
 
 from hotlap_protocol.base import Authored, Model, Text
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import ANY_GPU, CPU, DeviceKind, HardwareName
+from hotlap_protocol.signature import parse_signature
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -46,6 +47,7 @@ class Tolerance(Authored):
 class Limits(Authored):
     """Each time limit covers its phase over all cases."""
 
+    build_seconds: Positive = 300
     compile_seconds: Positive = 300
     prepare_seconds: Positive = 60
     test_seconds: Positive = 180
@@ -86,6 +88,13 @@ class Manifest(Authored):
     solve: Text | None = None
     """The C declaration that a submission with no Python exports. None if there is no such form."""
 
+    @field_validator("solve")
+    @classmethod
+    def _can_be_bound(cls, solve: str | None) -> str | None:
+        if solve is not None:
+            parse_signature(solve)
+        return solve
+
     def allows(self, hardware: str) -> bool:
         names = {name.lower() for name in self.hardware}
         return hardware.lower() in names or (hardware != CPU and ANY_GPU in names)
@@ -98,6 +107,13 @@ class Problem(Model):
     code: Bundle
     """What the judge imports: `reference.py` and its helpers."""
     starters: Bundle = Bundle(files=())
+
+    @property
+    def public_code(self) -> Bundle:
+        """The files that a submission may import."""
+        if self.manifest.interface == "gpumode":
+            return self.code
+        return Bundle(files=tuple(file for file in self.code.files if file.path == "task.py"))
 
     @property
     def digest(self) -> str:

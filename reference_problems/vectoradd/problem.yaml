@@ -2,6 +2,7 @@ slug: vectoradd
 title: Vector addition
 hardware: [cpu, gpu]
 tolerance: {atol: 1.0e-6, rtol: 1.0e-6}
+solve: void solve(const float* a, const float* b, float* out, int64_t n, void* stream)
 
 tests:
   - params: {n: 1}

@@ -1,22 +1,34 @@
-"""Turns an exception from a submission into a verdict and a traceback of the competitor's own lines."""
+"""Turns an exception from a submission into a verdict and a traceback of the competitor's own lines.
+
+The build's sandbox uses this too, so it does not import torch.
+"""
 
 import errno
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
 
-import torch
-
 import hotlap_evaluator
 from hotlap_evaluator.exchange.runner_messages import Failed, FailureVerdict
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
+from hotlap_evaluator.runner.shortages import shortage
+from hotlap_evaluator.workshop import CompilerError
 from hotlap_protocol.base import shorten
+from hotlap_protocol.config import ConfigError
 
-_HARNESS = (str(Path(hotlap_evaluator.__file__).parent), "<frozen importlib")
+_PACKAGE = Path(hotlap_evaluator.__file__).parent
+_HARNESS = (f"{_PACKAGE}/", f"{_PACKAGE.with_name('hotlap')}/", "<frozen importlib")
 _OWN_FILES = f"{SUBMISSION_FOLDER}/"
 _EXHAUSTED_ERRNOS = (errno.ENOSPC, errno.EFBIG, errno.ENOMEM, errno.EAGAIN, errno.EMFILE)
 _EXHAUSTED_MESSAGES = ("can't start new thread", "can't allocate memory", "out of memory")
-_COMPILER_ERRORS = {"CompilationError", "PTXASError", "BackendCompilerFailed", "OutOfResources"}
+_COMPILER_ERRORS = {
+    "CompilerError",
+    "ConfigError",
+    "CompilationError",
+    "PTXASError",
+    "BackendCompilerFailed",
+    "OutOfResources",
+}
 
 
 class SubmissionError(Exception):
@@ -28,8 +40,23 @@ class SubmissionError(Exception):
 
 
 def describe(error: BaseException, *, loading: bool) -> Failed:
+    verdict, message, details = _explain(error, loading)
+    lacking = shortage(error)
+    return Failed(
+        verdict=verdict,
+        message=shorten(message.replace(_OWN_FILES, ""), 2_000),
+        traceback=shorten(details.replace(_OWN_FILES, ""), 30_000),
+        shortage=lacking and lacking.replace(_OWN_FILES, "")[:400],
+    )
+
+
+def _explain(error: BaseException, loading: bool) -> tuple[FailureVerdict, str, str]:
     if isinstance(error, SubmissionError):
-        return Failed(verdict=error.verdict, message=shorten(str(error), 2_000), traceback="")
+        return error.verdict, str(error), ""
+    if isinstance(error, CompilerError):
+        return "compile_error", error.first_error, str(error)
+    if isinstance(error, ConfigError):
+        return "compile_error", str(error), ""
     trace = traceback.TracebackException.from_exception(error)
     trace.stack[:] = [frame for frame in trace.stack if not frame.filename.startswith(_HARNESS)]
     places = [(frame.filename, frame.lineno) for frame in trace.stack]
@@ -39,11 +66,7 @@ def describe(error: BaseException, *, loading: bool) -> Failed:
         text = error.msg
     own = [f"{file}, line {line}: " for file, line in places if file.startswith(_OWN_FILES)]
     message = f"{own[-1] if own else ''}{type(error).__name__}: {text}"
-    return Failed(
-        verdict=_verdict(error, loading),
-        message=shorten(message.replace(_OWN_FILES, ""), 2_000),
-        traceback=shorten("".join(trace.format()).replace(_OWN_FILES, ""), 30_000),
-    )
+    return _verdict(error, loading), message, "".join(trace.format())
 
 
 def _verdict(error: BaseException, loading: bool) -> FailureVerdict:
@@ -66,6 +89,6 @@ def _chain(error: BaseException | None) -> Iterator[BaseException]:
 def _is_exhaustion(error: BaseException) -> bool:
     if isinstance(error, OSError):
         return error.errno in _EXHAUSTED_ERRNOS
-    if isinstance(error, MemoryError | torch.OutOfMemoryError):
+    if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryError":
         return True
     return isinstance(error, RuntimeError) and any(text in str(error) for text in _EXHAUSTED_MESSAGES)

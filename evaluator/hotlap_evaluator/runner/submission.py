@@ -1,8 +1,6 @@
-"""Imports a submission and finds its entry points."""
+"""Loads a submission and finds its entry points."""
 
-import os
-import resource
-import sys
+import importlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
@@ -10,14 +8,14 @@ from typing import Any
 
 import torch
 
+from hotlap_evaluator.compilers.importing import import_entry, set_up_languages
+from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
 from hotlap_evaluator.exchange.runner_messages import Load
-from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, SUBMISSION_FOLDER, import_file, write_files
 from hotlap_evaluator.runner.failures import SubmissionError
-from hotlap_evaluator.workshop import Workshop
+from hotlap_evaluator.runner.native import Solve
+from hotlap_evaluator.workshop import Workshop, restrict
 from hotlap_protocol.hardware import DeviceKind
-from hotlap_protocol.problem import Limits
-
-_SPARE_THREADS = 1024
+from hotlap_protocol.signature import parse_signature
 
 
 @dataclass(frozen=True)
@@ -28,45 +26,38 @@ class Submission:
 
 
 def load_submission(order: Load, device: DeviceKind) -> Submission:
+    workshop = Workshop.open(order.submission, order.artifact, order.target)
+    restrict(order.limits)
+    set_up_languages(workshop)
+    if sources := solve_sources(workshop):
+        library = solve_library(sources, workshop, order.solve)
+        return Submission(
+            lambda call: call(), Solve(library, parse_signature(order.solve or ""), device).bind
+        )
     entry = order.submission.entry
+    module = import_entry(entry, order.problem_code) if entry else None
+    if module is not None and (kernel := _find_kernel(module, device)) is not None:
+        prepare = getattr(module, "prepare", None)
+        return Submission(kernel, (lambda data, _: prepare(data)) if callable(prepare) else None)
+    if workshop.config.launch is not None:
+        bare: Submission = importlib.import_module("hotlap_evaluator.runner.bare").bare_submission(
+            module, workshop, order.solve
+        )
+        return bare
     if entry is None:
         raise SubmissionError("compile_error", "There is no entry file: name it submission.py.")
-    write_files(order.problem_code, PROBLEM_FOLDER)
-    Workshop.open(order.submission, order.artifact, order.target)
-    os.chdir(SUBMISSION_FOLDER)
-    sys.path.insert(0, str(PROBLEM_FOLDER))
-    if entry == "submission.py":  # a lone file named triton.py must not import itself
-        sys.path.insert(0, str(SUBMISSION_FOLDER))
-    _restrict(order.limits)
-    module = import_file("submission", SUBMISSION_FOLDER / entry)
-    prepare = getattr(module, "prepare", None)
-    return Submission(
-        _find_kernel(module, entry, device), (lambda data, _: prepare(data)) if callable(prepare) else None
+    raise SubmissionError(
+        "compile_error", f"{entry} defines neither custom_kernel(data) nor a ModelNew module."
     )
 
 
-def _restrict(limits: Limits) -> None:
-    """Hard stops for what could outrun the host's watch."""
-    ceilings = {
-        resource.RLIMIT_CORE: 0,
-        resource.RLIMIT_FSIZE: limits.disk_mb << 20,
-        resource.RLIMIT_NPROC: limits.processes + _SPARE_THREADS,
-    }
-    for kind, ceiling in ceilings.items():
-        _, hard = resource.getrlimit(kind)
-        lowest = ceiling if hard == resource.RLIM_INFINITY else min(ceiling, hard)
-        resource.setrlimit(kind, (lowest, lowest))
-
-
-def _find_kernel(module: ModuleType, entry: str, device: DeviceKind) -> Callable[[Any], Any]:
+def _find_kernel(module: ModuleType, device: DeviceKind) -> Callable[[Any], Any] | None:
     kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
     if callable(kernel):
         return kernel
     model_class = getattr(module, "ModelNew", None) or getattr(module, "Model", None)
     if model_class is None:
-        raise SubmissionError(
-            "compile_error", f"{entry} defines neither custom_kernel(data) nor a ModelNew module."
-        )
+        return None
     model = model_class()
     if isinstance(model, torch.nn.Module):
         model.to(device).requires_grad_(False)

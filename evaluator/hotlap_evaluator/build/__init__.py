@@ -1,0 +1,6 @@
+"""The host's side of the build stage. `compilers` is what runs in its sandbox."""
+
+from hotlap_evaluator.build.builder import Builder
+from hotlap_evaluator.build.toolchain import language_versions
+
+__all__ = ["Builder", "language_versions"]

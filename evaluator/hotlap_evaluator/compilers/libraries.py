@@ -1,0 +1,63 @@
+"""Chooses the files and the language of each shared library."""
+
+import posixpath
+import re
+from pathlib import Path
+
+from hotlap_evaluator.compilers.reading import has_python_kernel
+from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
+from hotlap_evaluator.languages import Language, adapters
+from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.workshop import CompilerError, Workshop
+
+_LINKED_TOGETHER = ("cuda", "c++", "c")
+_INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+
+
+def language_of(path: Path) -> Language | None:
+    return next((found for found in adapters().values() if path.suffix.lower() in found.suffixes), None)
+
+
+def library_of(sources: list[Path], workshop: Workshop) -> Path:
+    languages = {}
+    for source in sources:
+        language = language_of(source)
+        if language is None:
+            known = ", ".join(suffix for found in adapters().values() for suffix in found.suffixes)
+            raise ValueError(f"{source.name} cannot be compiled to a library. These can: {known}.")
+        if workshop.target.device not in language.devices:
+            raise CompilerError(f"{source.name} does not run on {workshop.target.device}. Choose a GPU.")
+        languages[language.name] = language
+    if len(languages) > 1 and not languages.keys() <= set(_LINKED_TOGETHER):
+        raise CompilerError(
+            f"Sources in {' and '.join(sorted(languages))} cannot be linked together. "
+            "Load each from a Python entry, with hotlap.load."
+        )
+    return next(iter(languages.values())).library(sources, workshop)
+
+
+def solve_sources(workshop: Workshop) -> list[Path]:
+    """Empty unless the submission starts from `solve`. A file that another includes is not compiled alone."""
+    submission = workshop.submission
+    if workshop.config.launch is not None or has_python_kernel(submission):
+        return []
+    included = {
+        posixpath.normpath(posixpath.join(folder, name.decode(errors="replace")))
+        for file in submission.files
+        for name in _INCLUDE.findall(file.content)
+        for folder in (posixpath.dirname(file.path), "")
+    }
+    sources = [path for path in submission.contents if language_of(Path(path))]
+    return [
+        SUBMISSION_FOLDER / path for path in [path for path in sources if path not in included] or sources
+    ]
+
+
+def solve_library(sources: list[Path], workshop: Workshop, solve: str | None) -> Path:
+    if solve is None:
+        raise SubmissionError(
+            "compile_error",
+            "This problem has no native form, so a submission needs a Python entry with custom_kernel(data). "
+            "It can call native files with hotlap.load.",
+        )
+    return library_of(sources, workshop)
