@@ -44,7 +44,7 @@ def languages_of(submission: Bundle, device: DeviceKind) -> list[Language]:
 
 
 def set_up_languages(submission: Bundle, device: DeviceKind, cache_folder: Path) -> None:
-    """Call inside a sandbox that has the device, before the submission is imported."""
+    """Call inside a sandbox, before the submission is imported. A builder may lack the device."""
     languages = languages_of(submission, device)
     for language in languages:  # all of them first, since one language may import another
         os.environ.update(language.variables(device, cache_folder))

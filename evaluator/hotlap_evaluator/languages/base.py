@@ -21,6 +21,17 @@ if TYPE_CHECKING:
 DEFAULT_BLOCK = 256
 
 
+def launch_error(key: str, text: str) -> ConfigError:
+    return ConfigError(f"{CONFIG_NAME}: launch.{key}: {text}.")
+
+
+def python_names(function: Callable[..., object]) -> list[str]:
+    parameters = inspect.signature(function).parameters.values()
+    return [
+        each.name for each in parameters if each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
+    ]
+
+
 def python_defaults(function: Callable[..., object]) -> dict[str, object]:
     parameters = inspect.signature(function).parameters.values()
     return {each.name: each.default for each in parameters if each.default is not each.empty}
@@ -40,17 +51,15 @@ class BareCall:
     grid_for: Callable[[Mapping[str, object]], tuple[int, ...]] | None = None
     """The grid again, for the values that an autotuner chose."""
 
-    def refuse(self, language: str, *keys: str, use: str) -> None:
+    def refuse(self, language: str, *keys: str, fix: str = "Remove the key") -> None:
         """For keys that mean nothing in a language."""
         for key in keys:
             if getattr(self, key):
-                raise ConfigError(f"{CONFIG_NAME}: launch.{key}: {language} takes none. Use {use}.")
+                raise launch_error(key, f"{language} takes none. {fix}")
 
     def required_grid(self, language: str) -> tuple[int, ...]:
         if not self.grid:
-            raise ConfigError(
-                f'{CONFIG_NAME}: launch.grid: {language} needs one, such as grid = ["cdiv(n, 1024)"].'
-            )
+            raise launch_error("grid", f'{language} needs one, such as grid = ["cdiv(n, 1024)"]')
         return self.grid
 
     def threads(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
@@ -59,7 +68,7 @@ class BareCall:
         if self.elements is not None:
             return (max(1, -(-self.elements // math.prod(block))),), block
         if not self.grid:
-            raise ConfigError(f'{CONFIG_NAME}: launch: give grid, or elements such as elements = "n".')
+            raise launch_error("grid", 'give a grid, or a count of threads such as elements = "n"')
         return self.grid, block
 
 

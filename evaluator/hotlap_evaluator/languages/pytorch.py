@@ -1,9 +1,12 @@
 """PyTorch, eager and through torch.compile."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from hotlap_evaluator.languages.base import Language
+from hotlap_evaluator.languages.base import BareCall, Language, python_defaults, python_names
 from hotlap_protocol.hardware import DeviceKind
 
 
@@ -11,6 +14,17 @@ class PyTorch(Language):
     name = "pytorch"
     devices = ("cpu", "cuda")
     distributions = ("torch",)
+    returns_outputs = True
+
+    def argument_names(self, kernel: object) -> Sequence[str] | None:
+        return python_names(kernel) if inspect.isfunction(kernel) else None
+
+    def defaults(self, kernel: Any) -> Mapping[str, object]:
+        return python_defaults(kernel)
+
+    def bind(self, kernel: Any, call: BareCall) -> Callable[[], object]:
+        call.refuse("PyTorch", "grid", "block", "elements", "shared_bytes")
+        return partial(kernel, *call.arguments)
 
 
 class TorchCompile(PyTorch):
@@ -23,6 +37,9 @@ class TorchCompile(PyTorch):
             # Its pool of compilers would import torch again, and go on working while calls are timed.
             "TORCHINDUCTOR_COMPILE_THREADS": "1",
         }
+
+    def argument_names(self, kernel: object) -> Sequence[str] | None:
+        return super().argument_names(kernel) if hasattr(kernel, "_torchdynamo_orig_callable") else None
 
 
 LANGUAGES = (PyTorch(), TorchCompile())

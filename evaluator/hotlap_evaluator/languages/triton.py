@@ -35,7 +35,9 @@ class Triton(Language):
         return python_defaults(function.fn) | chosen
 
     def bind(self, kernel: Any, call: BareCall) -> Callable[[], object]:
-        call.refuse("Triton", "block", "elements", "shared_bytes", use="grid, and the parameter num_warps")
+        call.refuse(
+            "Triton", "block", "elements", "shared_bytes", fix="Use grid, and the parameter num_warps"
+        )
         grid = call.required_grid("Triton")
         _, chosen = _unwrap(kernel)
         options = {name: call.parameters[name] for name in _LAUNCH_OPTIONS if name in call.parameters}
