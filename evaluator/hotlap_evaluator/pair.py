@@ -1,12 +1,19 @@
 """A judge and a runner, each in its sandbox, started ahead of their one job."""
 
+import logging
 import socket
+from collections.abc import Mapping
+from contextlib import ExitStack
 
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import TO_HOST, Warm, WarmUp
-from hotlap_evaluator.sandbox import Confinement, Sandbox, SandboxError
+from hotlap_evaluator.sandbox import Confined, Confinement, Nursery, Sandbox, SandboxError
+from hotlap_evaluator.sandbox.nursery import NestingError
 
+logger = logging.getLogger(__name__)
+
+JUDGE, RUNNER = "hotlap_evaluator.judge", "hotlap_evaluator.runner"
 _WARM_UP_SECONDS = 300
 _NAMESPACE_HINT = (
     "The sandbox needs user namespaces. Check the sysctls user.max_user_namespaces and "
@@ -14,28 +21,44 @@ _NAMESPACE_HINT = (
 )
 
 
-class Pair:
-    """Both start importing at once, but leave the device alone until `warm_up`."""
+def make_nurseries(device: Device, confinement: Confinement) -> dict[str, Nursery]:
+    """One for each role, so that a runner inherits nothing of a judge, not even its address layout."""
+    return {
+        role: Nursery(confinement, f"{role}.__main__", [device.kind], _variables(role, device))
+        for role in (JUDGE, RUNNER)
+    }
 
-    def __init__(self, device: Device, confinement: Confinement) -> None:
-        shared = {"CUDA_VISIBLE_DEVICES": device.uuid or ""}
-        # The judge's idle threads must not spin on the cores that a kernel is timed on.
-        for_judge = {**shared, "OMP_WAIT_POLICY": "passive"}
-        for_runner = shared if device.kind == "cuda" else {**shared, "TRITON_INTERPRET": "1"}
+
+class Pair:
+    """Both leave the device alone until `warm_up`. Without `nurseries`, both do their own imports."""
+
+    def __init__(
+        self, device: Device, confinement: Confinement, nurseries: Mapping[str, Nursery] | None = None
+    ) -> None:
         host_end, judge_to_host = socket.socketpair()
         self.channel = Channel(host_end, TO_HOST)
         self.versions: dict[str, str] = {}
         judge_to_runner, runner_to_judge = socket.socketpair()
 
-        def start(role: str, connections: list[socket.socket], variables: dict[str, str]) -> Sandbox:
+        def start(role: str, *connections: socket.socket) -> Confined:
             fds = [connection.fileno() for connection in connections]
-            return Sandbox(
-                confinement, f"hotlap_evaluator.{role}", [device.kind, *map(str, fds)], fds, variables
-            )
+            if nurseries:
+                try:
+                    return nurseries[role].fork(fds)
+                except NestingError as error:
+                    logger.warning("Starting a sandbox the slow way, as none can be forked here:\n%s", error)
+                except SandboxError as error:
+                    raise _did_not_start(str(error)) from error
+            return Sandbox(confinement, role, [device.kind, *map(str, fds)], fds, _variables(role, device))
 
-        with judge_to_host, judge_to_runner, runner_to_judge:
-            self.judge = start("judge", [judge_to_host, judge_to_runner], for_judge)
-            self.runner = start("runner", [runner_to_judge], for_runner)
+        with judge_to_host, judge_to_runner, runner_to_judge, ExitStack() as on_failure:
+            on_failure.callback(self.channel.close)
+            for nursery in (nurseries or {}).values():
+                nursery.start()  # so that they import side by side
+            self.judge = start(JUDGE, judge_to_host, judge_to_runner)
+            on_failure.callback(self.judge.close)
+            self.runner = start(RUNNER, runner_to_judge)
+            on_failure.pop_all()
 
     def warm_up(self) -> None:
         try:
@@ -45,11 +68,8 @@ class Pair:
             answer = None
         if not isinstance(answer, Warm):
             self.close()
-            printed = "\n".join(
-                dict.fromkeys(box.output.text().strip() for box in (self.runner, self.judge))
-            ).strip()
-            hint = f"\n{_NAMESPACE_HINT}" if "bwrap:" in printed else ""
-            raise SandboxError(f"The sandbox did not start: {printed[-4000:] or 'it printed nothing'}{hint}")
+            printed = dict.fromkeys(box.output.text().strip() for box in (self.runner, self.judge))
+            raise _did_not_start("\n".join(printed).strip())
         self.versions = answer.versions
         self.judge.start_accounting()
         self.runner.start_accounting()
@@ -67,3 +87,19 @@ class Pair:
         self.runner.close()
         self.judge.close()
         self.channel.close()
+
+
+def _variables(role: str, device: Device) -> dict[str, str]:
+    shared = {"CUDA_VISIBLE_DEVICES": device.uuid or ""}
+    if role == JUDGE:
+        # Its idle threads must not spin on the cores that a kernel is timed on.
+        return {**shared, "OMP_WAIT_POLICY": "passive"}
+    if device.kind == "cuda":
+        # Such memory can be lent to the judge.
+        return {**shared, "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
+    return {**shared, "TRITON_INTERPRET": "1"}
+
+
+def _did_not_start(printed: str) -> SandboxError:
+    hint = f"\n{_NAMESPACE_HINT}" if "bwrap:" in printed else ""
+    return SandboxError(f"The sandbox did not start: {printed[-4000:] or 'it printed nothing'}{hint}")

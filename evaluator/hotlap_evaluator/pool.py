@@ -1,15 +1,13 @@
 """Keeps a judge and a runner ready for a device's next job."""
 
-from collections import deque
+import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 
 from hotlap_evaluator.devices import Device
-from hotlap_evaluator.pair import Pair
+from hotlap_evaluator.pair import Pair, make_nurseries
 from hotlap_evaluator.sandbox import Confinement, SandboxError
-
-_GPU_SPARES = 2
 
 
 class Pool:
@@ -17,17 +15,22 @@ class Pool:
         self._device = device
         self._confinement = confinement
         self._keep_warm = keep_warm
-        # One thread starts every sandbox, because a sandbox dies with the thread that started it.
-        self._keeper = ThreadPoolExecutor(1, "sandbox-keeper")
-        self._pairs: deque[Pair] = deque()
+        self._nurseries = make_nurseries(device, confinement)
+        # One thread ends each pair before it warms the next, which so has the device to itself.
+        self._background = ThreadPoolExecutor(1, "pool")
         self._next: Future[Pair] | None = None
+        self._lock = threading.Lock()
+        self._pairs: set[Pair] = set()
         self._closed = False
 
     def wait_until_ready(self) -> Pair:
-        if self._next is not None and (self._next.exception() or not self._next.result().alive):
-            self._next = None  # it failed or was killed while it waited: start another
+        if self._next is not None and self._next.exception():
+            self._next = None
+        elif self._next is not None and not self._next.result().alive:  # it was killed while it waited
+            self._drop(self._next.result())
+            self._next = None
         if self._next is None:
-            self._next = self._keeper.submit(self._warm_up)
+            self._next = self._background.submit(self._warm_up)
         return self._next.result()
 
     @contextmanager
@@ -38,38 +41,55 @@ class Pool:
         try:
             yield pair
         finally:
-            pair.kill()
             self._retire(pair)
 
+    @contextmanager
+    def extra(self) -> Iterator[Pair]:
+        """One more warm pair, for untimed work. Thread-safe.
+
+        It uses the device beside the others, so leave the block before a job is timed.
+        """
+        pair = self._warm_up()
+        try:
+            yield pair
+        finally:
+            self._drop(pair)
+
     def close(self) -> None:
-        self._closed = True
-        for pair in self._pairs.copy():
-            pair.kill()
-        self._keeper.submit(self._close_all)
-        self._keeper.shutdown()
+        with self._lock:
+            self._closed = True
+            for pair in self._pairs:
+                pair.kill()
+        for nursery in self._nurseries.values():
+            nursery.close()
+        self._background.shutdown()
+        if self._next is not None and not self._next.exception():
+            self._drop(self._next.result())
 
     def _retire(self, pair: Pair) -> None:
-        if not self._closed:
-            self._keeper.submit(self._drop_dead, pair)
+        with self._lock:
+            if self._closed:
+                pair.close()
+                return
+            pair.kill()
+            self._background.submit(self._drop, pair)
             if self._keep_warm:
-                self._next = self._keeper.submit(self._warm_up)
+                self._next = self._background.submit(self._warm_up)
 
     def _warm_up(self) -> Pair:
-        """Spares import during a GPU job. On a CPU that would disturb the times."""
-        for pair in [pair for pair in self._pairs if not pair.alive]:
-            self._drop_dead(pair)
-        spares = _GPU_SPARES if self._keep_warm and self._device.kind == "cuda" else 0
-        while len(self._pairs) <= spares and not self._closed:
-            self._pairs.append(Pair(self._device, self._confinement))
-        if self._closed:
-            raise SandboxError("The evaluator is closed.")
-        self._pairs[0].warm_up()
-        return self._pairs[0]
+        pair = Pair(self._device, self._confinement, self._nurseries)
+        try:
+            with self._lock:
+                if self._closed:
+                    raise SandboxError("The evaluator is closed.")
+                self._pairs.add(pair)
+            pair.warm_up()
+        except BaseException:
+            self._drop(pair)
+            raise
+        return pair
 
-    def _drop_dead(self, pair: Pair) -> None:
-        self._pairs.remove(pair)
+    def _drop(self, pair: Pair) -> None:
+        with self._lock:
+            self._pairs.discard(pair)
         pair.close()
-
-    def _close_all(self) -> None:
-        while self._pairs:
-            self._pairs.pop().close()

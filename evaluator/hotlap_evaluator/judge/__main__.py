@@ -4,17 +4,27 @@ import socket
 import sys
 from contextlib import suppress
 
+import torch
+
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import TO_JUDGE
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.service import serve
+from hotlap_protocol.hardware import DeviceKind
 
 
-def main() -> None:
-    to_host, to_runner = (socket.socket(fileno=int(fd)) for fd in sys.argv[2:])
+def preload(device: DeviceKind) -> None:
+    if device == "cuda":
+        # GPU MODE's references call this, and it imports for seconds.
+        torch.use_deterministic_algorithms(False)
+
+
+def main(device: DeviceKind, *fds: str) -> None:
+    to_host, to_runner = (socket.socket(fileno=int(fd)) for fd in fds)
     host = Channel(to_host, TO_JUDGE)
     with suppress(ChannelClosedError):
-        serve("cuda" if sys.argv[1] == "cuda" else "cpu", host, RunnerLink(to_runner, host.send))
+        serve(device, host, RunnerLink(to_runner, host.send))
 
 
-main()
+if __name__ == "__main__":
+    main("cuda" if sys.argv[1] == "cuda" else "cpu", *sys.argv[2:])

@@ -1,6 +1,7 @@
 """Start-up work that every job would otherwise pay for, done while the runner waits for one."""
 
 import importlib
+from functools import cache
 from importlib.util import find_spec
 
 import torch
@@ -8,8 +9,9 @@ import torch
 from hotlap_protocol.hardware import DeviceKind
 
 
+@cache
 def import_libraries(device: DeviceKind) -> None:
-    """Touches no GPU: another job may be on it."""
+    """Runs in the nursery, so it must neither initialise CUDA nor start a thread."""
     if device == "cuda" and find_spec("triton"):
         importlib.import_module("hotlap_evaluator.runner.triton_preload").compile_without_device()
 

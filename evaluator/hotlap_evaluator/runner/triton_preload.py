@@ -1,12 +1,16 @@
 """Triton's first compile hashes its whole installation and builds its driver module."""
 
 import logging
+from pathlib import Path
 
 import torch
 import triton
 import triton.language as tl
 
 logger = logging.getLogger(__name__)
+
+_built: dict[Path, bytes] = {}
+"""Triton's cache, carried in memory from the nursery to its forks, whose /tmp starts empty."""
 
 
 @triton.jit
@@ -16,15 +20,22 @@ def _clear(target):  # type: ignore[no-untyped-def]
 
 def compile_without_device() -> None:
     try:
+        from triton.backends.nvidia.driver import CudaUtils
         from triton.runtime.cache import triton_key
 
         triton_key()
-        triton.runtime.driver.active.utils  # noqa: B018 - builds the module
+        CudaUtils()  # builds the module. `driver.active` would initialise CUDA too
+        files = Path(triton.knobs.cache.dir).rglob("*")
+        _built.update({file: file.read_bytes() for file in files if file.is_file()})
     except Exception as error:  # a host without a C compiler still runs other languages
         logger.debug("Triton is not usable: %s", error)
 
 
 def launch(target: torch.Tensor) -> None:
+    for file, content in _built.items():
+        if not file.exists():  # without a nursery, it is there and loaded
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
     try:
         _clear[(1,)](target)
     except Exception as error:

@@ -23,18 +23,29 @@ class Confinement:
     device_nodes: Sequence[Path] = ()
     hidden: Sequence[Path] = ()
     """Folders to cover, should they lie inside a visible one."""
+    nesting: bool = False
+    """Lets the program make sandboxes of its own. Never for one that runs a job's code."""
 
     def command(self, program: Sequence[str], info_fd: int) -> list[str]:
         """bubblewrap writes the id of the process whose death ends all others to `info_fd`."""
-        visible = visible_paths()
+        visible = [*visible_paths(), *(self._own_files() if self.nesting else ())]
         info = ["--info-fd", str(info_fd)]
         confine = [*self._confinement(visible), "--", *program]
         if os.geteuid() != 0:
             return [str(self.bwrap), *info, *confine]
         return [str(self.bwrap), *info, *self._leave_root(visible), str(self.bwrap), *confine]
 
+    def nested_command(self) -> list[str]:
+        """The start of a command for the same confinement, to be run inside `self.outer()`."""
+        return [str(self.bwrap.absolute()), *self._confinement(visible_paths())]
+
+    def outer(self) -> "Confinement":
+        return Confinement(self.bwrap.absolute(), self.device_nodes, nesting=True)
+
     def _confinement(self, visible: Sequence[Path]) -> Iterator[str]:
-        yield from ("--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL")
+        yield from ("--unshare-all", "--unshare-user", "--cap-drop", "ALL")
+        if not self.nesting:
+            yield "--disable-userns"
         yield from ("--uid", str(NOBODY), "--gid", str(NOBODY), "--hostname", "sandbox")
         yield from ("--die-with-parent", "--new-session", "--proc", "/proc", "--dev", "/dev")
         for node in self.device_nodes:
@@ -56,9 +67,12 @@ class Confinement:
         # The inner layer may mount /proc only while it can see one with no part covered.
         yield from ("--bind", "/proc", "/uncovered-proc", "--dir", "/tmp")
         yield from ("--cap-drop", "ALL", "--cap-add", "CAP_SETUID", "--cap-add", "CAP_SETGID")
-        own_files = (self.bwrap, self.bwrap.resolve().parents[1] / "lib")
-        yield from _read_only([*visible, *(path for path in own_files if not path.is_relative_to("/usr"))])
+        yield from _read_only(dict.fromkeys([*visible, *self._own_files()]))
         yield from ("--", sys.executable, "-I", "-S", "-c", _BECOME_NOBODY)
+
+    def _own_files(self) -> list[Path]:
+        files = (self.bwrap, self.bwrap.resolve().parents[1] / "lib")
+        return [path for path in files if not any(map(path.is_relative_to, SYSTEM_FOLDERS))]
 
 
 def _read_only(paths: Iterable[Path]) -> Iterator[str]:

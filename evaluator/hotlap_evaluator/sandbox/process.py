@@ -2,25 +2,23 @@
 
 import json
 import os
-import re
 import select
 import signal
 import subprocess
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
 
 import psutil
 
 from hotlap_evaluator.sandbox.command import WRITABLE, Confinement
 from hotlap_evaluator.sandbox.output import Output
+from hotlap_evaluator.sandbox.usage import Usage, disk_bytes, memory_bytes
 from hotlap_evaluator.sandbox.view import environment
 
-_RESIDENT = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+) kB", re.MULTILINE)
-_PROPORTIONAL = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+) kB", re.MULTILINE)
-_INODE_BYTES = 1024  # kernel memory for each file of a tmpfs
+__all__ = ["Confined", "Sandbox", "SandboxError", "Usage", "await_exit"]
+
 _EXIT_SECONDS = 30
 
 
@@ -28,15 +26,69 @@ class SandboxError(Exception):
     """No sandbox can be had on this machine."""
 
 
-@dataclass(frozen=True)
-class Usage:
-    processes: int
-    memory_bytes: int
-    disk_bytes: int
-    output_bytes: int
+class Confined(ABC):
+    """The host's handle on a sandbox, however it was started."""
+
+    def __init__(self, output: Output, ancestor: int, init: int | None) -> None:
+        """All inside descend from the process `ancestor`, and die with that of the pidfd `init`."""
+        self.output = output
+        self._ancestor: psutil.Process | None = None
+        with suppress(psutil.NoSuchProcess, ValueError):  # it has ended already
+            self._ancestor = psutil.Process(ancestor)
+        self._init = init
+        self._scratch: list[int] = []
+        self._scaffolding: set[int] = set()
+
+    @abstractmethod
+    def exit_status(self, wait: float = 0) -> int | None:
+        """None while it runs. A death by signal reads 128 plus the signal."""
+
+    def start_accounting(self) -> None:
+        """Call while only our own code has run inside, which may later hide its folders from us."""
+        pids = self.pids()
+        python = self._python(pids)
+        self._scaffolding = set(pids) - {python}
+        self._scratch = [os.open(f"/proc/{python}/root{folder}", os.O_PATH) for folder in WRITABLE]
+
+    def pids(self) -> list[int]:
+        """The processes inside, parents before their children, without bubblewrap's own."""
+        return [pid for pid in self._descendants() if pid not in self._scaffolding]
+
+    def usage(self, exact_above: int) -> Usage:
+        pids = self._descendants()
+        return Usage(
+            processes=len(set(pids) - self._scaffolding),
+            memory_bytes=memory_bytes(pids, exact_above),  # a debugger could put memory in the scaffolding
+            disk_bytes=sum(map(disk_bytes, self._scratch)),
+            output_bytes=self.output.total_bytes,
+        )
+
+    def kill(self) -> None:
+        if self._init is not None:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(self._init, signal.SIGKILL)
+
+    def close(self) -> None:
+        """Kill it and wait until every process inside is gone."""
+        self.kill()
+        if (init := self._init) is not None:
+            await_exit(init)
+            self._init = None
+            os.close(init)
+        while self._scratch:
+            os.close(self._scratch.pop())
+
+    def _python(self, pids: Sequence[int]) -> int:
+        return pids[-1]
+
+    def _descendants(self) -> list[int]:
+        try:
+            return [child.pid for child in self._ancestor.children(recursive=True)] if self._ancestor else []
+        except psutil.NoSuchProcess:
+            return []
 
 
-class Sandbox:
+class Sandbox(Confined):
     """Runs `python -m module`. It dies with the thread that made it."""
 
     def __init__(
@@ -47,8 +99,8 @@ class Sandbox:
         fds: Sequence[int],
         variables: Mapping[str, str],
     ) -> None:
-        output, output_end = os.pipe()
-        self.output = Output(output)
+        output_start, output_end = os.pipe()
+        output = Output(output_start)
         info, info_end = os.pipe()
         with os.fdopen(info) as info_file:
             try:
@@ -68,60 +120,24 @@ class Sandbox:
             finally:
                 os.close(output_end)
                 os.close(info_end)
-            self._init = _open_init(info_file.read())
-        self._scratch: list[int] = []
-        self._scaffolding: set[int] = set()
-
-    def start_accounting(self) -> None:
-        """Call while only our own code has run inside, which may later hide its folders from us."""
-        *scaffolding, python = self.pids()
-        self._scaffolding = set(scaffolding)
-        self._scratch = [os.open(f"/proc/{python}/root{folder}", os.O_PATH) for folder in WRITABLE]
-
-    def pids(self) -> list[int]:
-        """The processes inside, parents before their children, without bubblewrap's own."""
-        try:
-            children = psutil.Process(self._process.pid).children(recursive=True)
-        except psutil.NoSuchProcess:
-            return []
-        return [child.pid for child in children if child.pid not in self._scaffolding]
-
-    def usage(self, exact_above: int) -> Usage:
-        """The quick count of memory takes a page once for each fork, so above that size we count slowly."""
-        pids = self.pids()
-        memory = sum(map(_resident_bytes, pids))
-        return Usage(
-            processes=len(pids),
-            memory_bytes=sum(map(_proportional_bytes, pids)) if memory > exact_above else memory,
-            disk_bytes=sum(map(_used_bytes, self._scratch)),
-            output_bytes=self.output.total_bytes,
-        )
+            super().__init__(output, self._process.pid, _open_init(info_file.read()))
 
     def exit_status(self, wait: float = 0) -> int | None:
-        """None while it runs. A death by signal reads 128 plus the signal."""
         try:
             return self._process.wait(wait)
         except subprocess.TimeoutExpired:
             return None
 
-    def kill(self) -> None:
-        if self._init is not None:
-            with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(self._init, signal.SIGKILL)
-
     def close(self) -> None:
-        """Kill it and wait until every process inside is gone."""
-        self.kill()
-        if self._init is not None:
-            gone = select.poll()
-            gone.register(self._init, select.POLLIN)
-            gone.poll(_EXIT_SECONDS * 1000)
-            os.close(self._init)
-            self._init = None
+        super().close()
         self._process.kill()
         self._process.wait()
-        while self._scratch:
-            os.close(self._scratch.pop())
+
+
+def await_exit(pidfd: int) -> None:
+    gone = select.poll()
+    gone.register(pidfd, select.POLLIN)
+    gone.poll(_EXIT_SECONDS * 1000)
 
 
 def _open_init(info: str) -> int | None:
@@ -130,22 +146,3 @@ def _open_init(info: str) -> int | None:
         return os.pidfd_open(json.loads(info)["child-pid"])
     except (ValueError, ProcessLookupError):
         return None
-
-
-def _resident_bytes(pid: int) -> int:
-    try:
-        return 1024 * sum(map(int, _RESIDENT.findall(Path(f"/proc/{pid}/status").read_bytes())))
-    except OSError:  # it has just ended
-        return 0
-
-
-def _proportional_bytes(pid: int) -> int:
-    try:
-        return 1024 * sum(map(int, _PROPORTIONAL.findall(Path(f"/proc/{pid}/smaps_rollup").read_bytes())))
-    except OSError:  # a process can make this file unreadable
-        return _resident_bytes(pid)
-
-
-def _used_bytes(folder: int) -> int:
-    state = os.fstatvfs(folder)
-    return (state.f_blocks - state.f_bfree) * state.f_frsize + (state.f_files - state.f_ffree) * _INODE_BYTES

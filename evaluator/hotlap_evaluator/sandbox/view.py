@@ -18,6 +18,7 @@ _SYSTEM_FACTS = (
     "/sys/devices/system/cpu",
     "/sys/devices/system/node",
 )
+_PROFILER = Path("/opt/nvidia/nsight-compute")  # the toolkit's `ncu` is often a script that starts this one
 _OWN_PACKAGES = ("hotlap_evaluator", "hotlap_protocol")
 _LIBRARIES = ("torch", "triton", "numpy", "pydantic", "pydantic_core", "psutil", "yaml", "pynvml")
 EXTRA_PATHS = "HOTLAP_SANDBOX_PATHS"
@@ -35,6 +36,7 @@ def visible_paths() -> list[Path]:
         *_path_list("LD_LIBRARY_PATH"),
         *_path_list(EXTRA_PATHS),
         *filter(None, [_cuda_home()]),
+        _PROFILER,
     ]
     present = [path.absolute() for path in paths if path.exists()]
     return _outermost([*present, *(path.resolve() for path in present)])

@@ -1,0 +1,102 @@
+"""A light role for a nursery. Its first argument names what it preloads, its second what it does."""
+
+import ctypes
+import json
+import mmap
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+kept = []
+libc = ctypes.CDLL(None)
+PRIVILEGES = ("Uid", "Gid", "Groups", "NoNewPrivs", "Seccomp", "SigBlk", "SigIgn", "Umask")
+
+
+def preload(what, _action):
+    if what == "file":
+        Path("/tmp/of-the-nursery").write_text("secret")
+        kept.append(os.open("/tmp/of-the-nursery", os.O_RDWR))
+    elif what == "memory":
+        kept.append(b"x" * (120 << 20))
+    elif what == "thread":
+        threading.Thread(target=time.sleep, args=(60,), daemon=True).start()
+    elif what == "mapping":
+        kept.append(mmap.mmap(-1, 4096))
+    elif what in ("driver", "cuda"):
+        kept.append(ctypes.CDLL("libcuda.so.1"))
+        if what == "cuda":
+            kept[0].cuInit(0)
+
+
+def main(_what, action, *fds):
+    globals()[action](*map(int, fds))
+
+
+def attempt(action, *arguments):
+    try:
+        action(*arguments)
+    except OSError:
+        return False
+    return True
+
+
+def describe():
+    status = Path("/proc/self/status").read_text().splitlines()
+    mounts = [line.split()[4:6] for line in Path("/proc/self/mountinfo").read_text().splitlines()]
+    processes = sorted(path for path in Path("/proc").glob("[0-9]*") if int(path.name) != os.getpid())
+    programs = [path / "exe" for path in (Path("/proc/self"), *processes)]
+    descriptors = {str(path.readlink()) for path in Path("/proc/self/fd").iterdir() if path.exists()}
+    findings = {
+        "like any sandbox": {
+            "privileges": [line for line in status if line.startswith(PRIVILEGES)],
+            "writable mounts": sorted({point for point, options in mounts if options.startswith("rw")}),
+            "files": [sorted(map(str, Path(name).iterdir())) for name in ("/", "/dev", "/tmp", "/dev/shm")],
+            "environment": dict(os.environ),
+            "place": [os.uname().nodename, str(Path.cwd())],
+            "descriptors": sorted(name.partition(":")[0] for name in descriptors),
+            "user namespace": subprocess.run(["unshare", "-U", "true"], capture_output=True).returncode == 0,
+        },
+        "capabilities": [int(line.split()[1], 16) for line in status if line.startswith("Cap")],
+        "others": [(path / "comm").read_text().strip() for path in processes],
+        "own session": os.getsid(0) == os.getpid(),
+        "writable programs": [str(path) for path in programs if not os.statvfs(path).f_flag & os.ST_RDONLY],
+        "mapped files": any(attempt(path.read_bytes) for path in Path("/proc/self/map_files").iterdir()),
+        "inherited": [os.pread(fd, 6, 0).decode() for fd in kept],
+    }
+    Path("/tmp/left-behind").touch()
+    print(json.dumps(findings))
+
+
+def wait(line, *_):
+    os.write(line, b"!")
+    os.read(line, 1)
+
+
+def multiply(line):
+    """Makes an orphan and a sibling, neither of which descends from this process."""
+    subprocess.run(["sh", "-c", "sleep 60 &"])
+    stack = ctypes.create_string_buffer(1 << 16)
+    clone_parent = 0x8000
+    libc.clone(libc.pause, ctypes.byref(stack, len(stack) - 64), clone_parent | signal.SIGCHLD, None)
+    wait(line)
+
+
+def kill_all():
+    os.kill(-1, signal.SIGKILL)
+    os.kill(0, signal.SIGKILL)
+
+
+def leave():
+    os._exit(7)
+
+
+def fail():
+    raise ValueError("as asked")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
