@@ -1,15 +1,19 @@
 """Judges submissions on one device."""
 
+import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self
 
 from hotlap_evaluator.build import Builder, language_versions
+from hotlap_evaluator.build.cache import DiskCache
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.exchange.host_messages import Assignment
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.languages import detect_languages
+from hotlap_evaluator.pair import Pair
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.pool import Pool
 from hotlap_evaluator.record import Record
@@ -30,7 +34,7 @@ class Evaluator:
     """A context manager. Entering it raises `SandboxError` if this machine cannot confine a submission.
 
     `hidden` are folders that no sandbox may see. With `keep_warm`, the processes for the next job are
-    started as soon as the last one ends. `cache` is the folder for what `builder` compiles.
+    started as soon as the last one ends. `cache` is the folder for what is compiled, ahead or on the fly.
     """
 
     def __init__(
@@ -44,9 +48,10 @@ class Evaluator:
     ) -> None:
         self.device = device
         self.builder = Builder(bwrap, hidden=hidden, cache=cache)
-        self._confinement = Confinement(bwrap, device.nodes, self.builder.hidden)
+        self._jit_caches = DiskCache(Bundle, cache and cache / "jit")
+        confinement = Confinement(bwrap, device.nodes, (*self.builder.hidden, self._jit_caches.folder))
         self._monitor = GpuMonitor(device.uuid) if device.uuid else None
-        self._pool = Pool(device, self._confinement, keep_warm)
+        self._pool = Pool(device, confinement, keep_warm)
 
     def __enter__(self) -> Self:
         try:
@@ -59,6 +64,7 @@ class Evaluator:
     def __exit__(self, *_: object) -> None:
         self._pool.close()
         self.builder.close()
+        self._jit_caches.close()
 
     def wait_until_ready(self) -> None:
         """Block until a job would start at once."""
@@ -78,44 +84,71 @@ class Evaluator:
 
         A run that something else disturbed is repeated, a few times at most.
         """
-        if not plan_cases(problem.manifest, mode, self.device.kind):
-            return self._fault(f"The problem has no cases for {self.device.hardware} in {mode} mode.")
-        target = self.device.target
-        try:
-            if build is None:
-                if on_progress is not None and needs_build(submission):
-                    on_progress(Progress(phase=PhaseName.BUILD))
-                build = self.builder.build(problem, submission, target, cancel=cancel)
-            if build.failure is not None:
-                environment = self._environment(build.failure.environment.versions)
-                return build.failure.model_copy(update={"environment": environment})
-            assignment = Assignment(
-                problem=problem, submission=submission, mode=mode, target=target, artifact=build.artifact
-            )
-            for _ in range(_TRIES_WHEN_DISTURBED):
-                report = self._run(assignment, build, on_progress, cancel)
-                if report.disturbance is None:
-                    break
-        except SandboxError as error:
-            return self._fault(str(error))
+        job = Assignment(problem=problem, submission=submission, mode=mode, target=self.device.target)
+        for _ in range(_TRIES_WHEN_DISTURBED):
+            report = self._judge(job, self._pool.take, build, on_progress, cancel)
+            if report.disturbance is None:
+                break
         return report
 
-    def _run(
+    def precompile(
         self,
-        assignment: Assignment,
-        build: Build,
+        problem: Problem,
+        submission: Bundle,
+        *,
+        build: Build | None = None,
+        cancel: threading.Event | None = None,
+    ) -> Report:
+        """Make each public case's first call, so that the next run finds its kernels compiled.
+
+        Several threads may do this at once, but not while anything is timed.
+        """
+        job = Assignment(
+            problem=problem,
+            submission=submission,
+            mode=Mode.BENCHMARK,
+            target=self.device.target,
+            first_calls_only=True,
+        )
+        return self._judge(job, self._pool.extra, build, None, cancel)
+
+    def _judge(
+        self,
+        job: Assignment,
+        take_pair: Callable[[], AbstractContextManager[Pair]],
+        build: Build | None,
         on_progress: Callable[[Progress], None] | None,
         cancel: threading.Event | None,
     ) -> Report:
-        manifest = assignment.problem.manifest
-        plan = plan_cases(manifest, assignment.mode, self.device.kind)
-        languages = detect_languages(assignment.submission)
+        manifest = job.problem.manifest
+        plan = plan_cases(manifest, job.mode, self.device.kind)
+        if not plan:
+            return self._fault(f"The problem has no cases for {self.device.hardware} in {job.mode} mode.")
+        languages = detect_languages(job.submission)
         versions = language_versions(languages)
-        with self._pool.take() as pair:
-            record = Record(manifest, plan, self._environment(versions | pair.versions), build)
-            supervisor = Supervisor(pair, record, self._monitor, on_progress, cancel)
-            conclusion, printed = supervisor.run(assignment)
+        key = self._jit_key(job, versions)
+        try:
+            if build is None:
+                if on_progress is not None and needs_build(job.submission):
+                    on_progress(Progress(phase=PhaseName.BUILD))
+                build = self.builder.build(job.problem, job.submission, job.target, cancel=cancel)
+            if build.failure is not None:
+                return build.failure.model_copy(update={"environment": self._environment(versions)})
+            compiled = {"artifact": build.artifact, "jit_cache": self._jit_caches.get(key) or job.jit_cache}
+            with take_pair() as pair:
+                record = Record(manifest, plan, self._environment(versions | pair.versions), build)
+                supervisor = Supervisor(pair, record, self._monitor, on_progress, cancel)
+                conclusion, printed = supervisor.run(job.model_copy(update=compiled))
+        except SandboxError as error:
+            return self._fault(str(error))
+        if supervisor.jit_cache.files:
+            self._jit_caches.put(key, supervisor.jit_cache)
         return record.report(conclusion, printed, languages)
+
+    def _jit_key(self, job: Assignment, versions: dict[str, str]) -> str:
+        """The submission wrote these files, so only the very same submission may load them."""
+        facts = (job.submission.digest, job.problem.code.digest, job.target, self.builder.toolchain, versions)
+        return hashlib.sha256(repr(facts).encode()).hexdigest()
 
     def _environment(self, versions: dict[str, str]) -> Environment:
         return Environment(

@@ -1,16 +1,30 @@
 """What is known of a run so far, and the report that it makes."""
 
 import time
+from contextlib import suppress
 
 from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
+from hotlap_evaluator.exchange.runner_messages import MAX_DOWNLOAD_BYTES, Profiled
 from hotlap_evaluator.plan import Step
 from hotlap_evaluator.statistics import score
 from hotlap_protocol.build import Build
+from hotlap_protocol.bundle import File
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.problem import Manifest
-from hotlap_protocol.report import CaseResult, Environment, Phase, PhaseName, Progress, Report, Verdict
+from hotlap_protocol.report import (
+    CaseResult,
+    Download,
+    Environment,
+    Launch,
+    Phase,
+    PhaseName,
+    Progress,
+    Report,
+    Verdict,
+)
 
 SECRET_CASES = "secret cases"
+_LONGEST_NAME = 300
 _WITHHELD = "[Output is not shown once secret cases have run. Use benchmark mode to see it.]"
 _HOST_TIME_NOTE = "This code waits for the GPU, or has inputs on the CPU, so its host time is counted in: "
 _SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
@@ -47,6 +61,9 @@ class Record:
         self._since = time.monotonic()
         self._cases: list[CaseResult] = []
         self._step: Step | None = None
+        self._launches: list[Launch] = []
+        self._downloads: dict[str, Download] = {}
+        self._profile_notes: list[str] = []
         self.phase: PhaseName | None = None
         """The submission's latest phase. None before it is loaded."""
         self.disturbance: str | None = None
@@ -60,6 +77,19 @@ class Record:
 
     def start_case(self, index: int) -> None:
         self._step = self._plan[index]
+        self._launches = []
+
+    def add_profile(self, event: Profiled) -> None:
+        """The runner wrote all of it, so the names and sizes are checked."""
+        self._launches += event.launches
+        self._profile_notes += event.notes
+        room = MAX_DOWNLOAD_BYTES - sum(download.size for download in self._downloads.values())
+        for claimed in event.downloads:
+            download = Download.of(claimed.name, claimed.text or "")
+            if download.size <= room and len(download.name) <= _LONGEST_NAME:
+                with suppress(ValueError):
+                    self._downloads[File(path=download.name, content=b"").path] = download
+                    room -= download.size
 
     def note_secret(self, index: int) -> None:
         if self._plan[index].kind == "secret":
@@ -125,6 +155,7 @@ class Record:
             disturbance=self.disturbance if total or conclusion.verdict in _SWAYED_BY_OTHERS else None,
             log="\n".join(filter(None, (self._build.log.rstrip("\n"), log))),
             shortage=conclusion.shortage,
+            downloads=tuple(self._downloads.values()),
         )
 
     def _explain(self, conclusion: Concluded, cases: list[CaseResult]) -> str:
@@ -143,6 +174,7 @@ class Record:
             verdict=conclusion.verdict,
             message=conclusion.message,
             mismatch=conclusion.mismatch,
+            launches=tuple(self._launches),
         )
 
     def _notes(self, cases: list[CaseResult], languages: tuple[str, ...]) -> tuple[str, ...]:
@@ -155,7 +187,7 @@ class Record:
             f"{_HOST_TIME_NOTE}{'; '.join(host_timed)}.": not on_cpu and bool(host_timed),
             _JUDGES_CLOCK_NOTE: any(timing.added for timing in timings),
         }
-        return tuple(note for note, applied in applies.items() if applied)
+        return (*(note for note, applied in applies.items() if applied), *dict.fromkeys(self._profile_notes))
 
     def _phases(self) -> tuple[Phase, ...]:
         self._charge()

@@ -16,10 +16,12 @@ from hotlap_evaluator.exchange.host_messages import (
     PhaseEntered,
     RunnerLost,
 )
+from hotlap_evaluator.exchange.runner_messages import Packed, Profiled
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.pair import Pair
 from hotlap_evaluator.record import Record
 from hotlap_evaluator.sandbox.process import Usage
+from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Limits
 from hotlap_protocol.report import Progress, Verdict
 
@@ -58,6 +60,8 @@ class Supervisor:
         self._monitor = monitor
         self._on_progress = on_progress
         self._cancel = cancel
+        self.jit_cache = Bundle(files=())
+        """What the run compiled on the fly, if any of it is new."""
 
     def run(self, assignment: Assignment) -> tuple[Concluded, str]:
         """Return how the job ended, and what the submission printed."""
@@ -104,6 +108,10 @@ class Supervisor:
                 self._record.start_case(event.index)
             case CaseFinished():
                 self._record.finish_case(event)
+            case Profiled():
+                self._record.add_profile(event)
+            case Packed():
+                self.jit_cache = event.jit_cache
             case Concluded() | RunnerLost():
                 return event
         return None

@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import JsonValue, model_validator
 
-from hotlap_protocol.base import Model, Seconds, Text
+from hotlap_protocol.base import Model, Seconds, Text, printable
 from hotlap_protocol.config import Parameters
 from hotlap_protocol.hardware import DeviceKind
 
@@ -131,6 +131,11 @@ class Download(Model):
     size: int
     text: Text | None = None
     """None where the file is served on its own, as the site does."""
+
+    @classmethod
+    def of(cls, name: str, text: str) -> Self:
+        text = printable(text)
+        return cls(name=name, size=len(text.encode()), text=text)
 
 
 class Configuration(Model):

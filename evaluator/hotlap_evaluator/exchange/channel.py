@@ -55,10 +55,11 @@ class Channel(Generic[Incoming]):
     def receive(self) -> Incoming:
         return self.parse(self.receive_json())
 
-    def receive_json(self) -> bytearray:
+    def receive_json(self, max_bytes: int | None = None) -> bytearray:
+        max_bytes = max_bytes or self._max_bytes
         (length,) = _HEADER.unpack(self._read(_HEADER.size))
-        if length > self._max_bytes:
-            raise BadMessageError(f"a message of {length:,} bytes, over the limit of {self._max_bytes:,}")
+        if length > max_bytes:
+            raise BadMessageError(f"a message of {length:,} bytes, over the limit of {max_bytes:,}")
         return self._read(length)
 
     def parse(self, body: bytearray) -> Incoming:

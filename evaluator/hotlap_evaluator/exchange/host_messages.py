@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from hotlap_evaluator.exchange.runner_messages import Packed, Profiled
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
@@ -24,6 +25,9 @@ class Assignment(Model):
     mode: Mode
     target: Target
     artifact: Bundle = Bundle(files=())
+    jit_cache: Bundle = Bundle(files=())
+    first_calls_only: bool = False
+    """Time nothing: the run is for what it compiles."""
 
 
 class Warm(Model):
@@ -66,6 +70,6 @@ class RunnerLost(Model):
 
 
 ToJudge = WarmUp | Assignment
-ToHost = Warm | CaseStarted | PhaseEntered | CaseFinished | Concluded | RunnerLost
+ToHost = Warm | CaseStarted | PhaseEntered | CaseFinished | Profiled | Packed | Concluded | RunnerLost
 TO_JUDGE: TypeAdapter[ToJudge] = TypeAdapter(Annotated[ToJudge, Field(discriminator="type")])
 TO_HOST: TypeAdapter[ToHost] = TypeAdapter(Annotated[ToHost, Field(discriminator="type")])

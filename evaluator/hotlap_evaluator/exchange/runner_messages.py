@@ -9,11 +9,20 @@ from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Limits
+from hotlap_protocol.report import Download, Launch
 
 MAX_CLAIM_BYTES = 1 << 20
+MAX_FILES_CLAIM_BYTES = 64 << 20
+"""For the two answers that carry files."""
+MAX_DOWNLOAD_BYTES = 12 << 20
+MAX_LAUNCHES = 500
 LOAN_SLOTS = 64
 Region = Literal["inputs", "host_inputs", "outbox"]
 """`host_inputs` holds the CPU tensors of a GPU problem; `outbox` the outputs that were made elsewhere."""
+
+
+def place_of(region: Region, device: DeviceKind) -> DeviceKind:
+    return "cpu" if region == "host_inputs" else device
 
 
 class Attach(Model):
@@ -37,6 +46,7 @@ class Load(Model):
     limits: Limits
     target: Target
     artifact: Bundle
+    jit_cache: Bundle = Bundle(files=())
     solve: str | None
 
 
@@ -53,6 +63,20 @@ class Call(Model):
     type: Literal["call"] = "call"
     number: int
     gated: bool
+    profiled: bool = False
+
+
+class Profile(Model):
+    """Report on the last profiled call, or else on the whole run, whose last inputs are in place."""
+
+    type: Literal["profile"] = "profile"
+    whole_run: bool
+
+
+class Pack(Model):
+    """Send what was compiled on the fly."""
+
+    type: Literal["pack"] = "pack"
 
 
 _Size = Annotated[int, Field(ge=0, lt=1 << 48)]
@@ -90,7 +114,7 @@ OutputClaim = Annotated[TensorClaim | ValueClaim | SequenceClaim | MappingClaim,
 
 
 class Ready(Model):
-    """The answer to every order but `Call`."""
+    """The answer to the orders that have none of their own."""
 
     type: Literal["ready"] = "ready"
     prepares: bool = False
@@ -127,6 +151,18 @@ class Finished(Model):
     """The loan that the output was said to lie in had lapsed, so the call has to be made again."""
 
 
+class Profiled(Model):
+    type: Literal["profiled"] = "profiled"
+    launches: tuple[Launch, ...] = Field(max_length=MAX_LAUNCHES)
+    downloads: tuple[Download, ...] = Field(max_length=200)
+    notes: tuple[Annotated[Text, Field(max_length=2_000)], ...] = Field(max_length=200)
+
+
+class Packed(Model):
+    type: Literal["packed"] = "packed"
+    jit_cache: Bundle
+
+
 FailureVerdict = Literal["compile_error", "runtime_error", "wrong_answer", "resource_limit", "rule_violation"]
 
 
@@ -138,7 +174,7 @@ class Failed(Model):
     shortage: Text | None = Field(default=None, max_length=2_000)
 
 
-Order = Attach | Share | Load | Bind | Call
-Claim = Ready | Armed | Returned | Lend | Finished | Failed
+Order = Attach | Share | Load | Bind | Call | Profile | Pack
+Claim = Ready | Armed | Returned | Lend | Finished | Profiled | Packed | Failed
 ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="type")])
 CLAIM: TypeAdapter[Claim] = TypeAdapter(Annotated[Claim, Field(discriminator="type")])

@@ -11,6 +11,7 @@ from hotlap_protocol.bundle import Bundle
 PROBLEM_FOLDER = Path("/tmp/problem")
 SUBMISSION_FOLDER = Path("/tmp/submission")
 ARTIFACT_FOLDER = Path("/tmp/artifact")
+JIT_FOLDER = Path("/tmp/jit")
 
 
 def write_files(bundle: Bundle, folder: Path) -> None:

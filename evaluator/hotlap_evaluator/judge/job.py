@@ -8,7 +8,7 @@ from hotlap_evaluator.exchange.host_messages import (
     CaseStarted,
     ToHost,
 )
-from hotlap_evaluator.exchange.runner_messages import Load
+from hotlap_evaluator.exchange.runner_messages import Load, Pack, Packed, Profile, Profiled
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.link import RunnerLink
@@ -19,7 +19,7 @@ from hotlap_evaluator.judge.tasks import load_task
 from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_evaluator.plan import plan_cases
-from hotlap_protocol.report import PhaseName, Verdict
+from hotlap_protocol.report import Mode, PhaseName, Verdict
 
 
 def calibrate_all(stage: Stage) -> dict[bool, Baseline]:
@@ -36,7 +36,7 @@ def judge(
     """Return if every case passes; raise at the first that does not."""
     manifest = assignment.problem.manifest
     plan = plan_cases(manifest, assignment.mode, stage.device)
-    baselines = calibrate_all(stage)
+    baselines = {} if assignment.first_calls_only else calibrate_all(stage)
     task = load_task(assignment.problem, stage.device)
     inputs = InputSource(task, stage.device)
     inputs.fit_seeds_to(plan[0].case)
@@ -45,23 +45,42 @@ def judge(
     loaded = runner.order(
         Load(
             submission=assignment.submission,
-            problem_code=task.public_code,
+            problem_code=assignment.problem.public_code,
             limits=manifest.limits,
             target=assignment.target,
             artifact=assignment.artifact,
+            jit_cache=assignment.jit_cache,
             solve=manifest.solve,
         )
     )
 
+    last_public = max((index for index, step in enumerate(plan) if step.kind != "secret"), default=None)
     for index, step in enumerate(plan):
         tell_host(CaseStarted(index=index))
         trials = Trials(stage, runner, task, inputs, step.case)
         trials.begin(loaded.prepares)
-        if step.kind != "benchmark":
+        finished = CaseFinished()
+        if assignment.first_calls_only:
+            pass
+        elif step.kind != "benchmark":
             trials.run(PhaseName.TEST)
-            tell_host(CaseFinished())
-            continue
-        finished = Sampler(stage, trials, baselines, manifest.sampling, monitor).measure(step.case)
+        elif assignment.mode is Mode.PROFILE:
+            _profile(trials, runner, tell_host, last=index == last_public)
+        else:
+            finished = Sampler(stage, trials, baselines, manifest.sampling, monitor).measure(step.case)
         tell_host(finished)
         if finished.doubt:
             raise VerdictError(Verdict.SUSPECT, finished.doubt)
+        if index == last_public:  # later, the files could carry a secret case into the next run
+            runner.phase = PhaseName.COMPILE
+            tell_host(runner.ask_for_files(Pack(), Packed))
+
+
+def _profile(trials: Trials, runner: RunnerLink, tell_host: Callable[[ToHost], None], last: bool) -> None:
+    trials.run(PhaseName.BENCHMARK)
+    trials.run(PhaseName.BENCHMARK, profiled=True)
+    tell_host(runner.ask_for_files(Profile(whole_run=False), Profiled))
+    if last:
+        trials.show_decoys()
+        runner.phase = PhaseName.BENCHMARK
+        tell_host(runner.ask_for_files(Profile(whole_run=True), Profiled))

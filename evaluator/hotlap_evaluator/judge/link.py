@@ -7,7 +7,15 @@ from typing import TypeVar
 
 from hotlap_evaluator.exchange.channel import BadMessageError, Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import PhaseEntered, ToHost
-from hotlap_evaluator.exchange.runner_messages import CLAIM, MAX_CLAIM_BYTES, Claim, Failed, Order, Ready
+from hotlap_evaluator.exchange.runner_messages import (
+    CLAIM,
+    MAX_CLAIM_BYTES,
+    MAX_FILES_CLAIM_BYTES,
+    Claim,
+    Failed,
+    Order,
+    Ready,
+)
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError, broke_protocol
 from hotlap_protocol.report import PhaseName, Verdict
 
@@ -36,6 +44,11 @@ class RunnerLink:
         with self.turn():
             self.send(order, fds)
             return self.expect(Ready)
+
+    def ask_for_files(self, order: Order, kind: type[Expected]) -> Expected:
+        with self.turn(), _as_verdicts():
+            self._channel.send(order)
+            return self.expect(kind, self._channel.receive_json(MAX_FILES_CLAIM_BYTES))
 
     def send(self, order: Order, fds: Sequence[int] = ()) -> None:
         with _as_verdicts():

@@ -23,6 +23,7 @@ from hotlap_evaluator.exchange.runner_messages import (
     Region,
     Returned,
     Share,
+    place_of,
 )
 from hotlap_evaluator.judge.benches import Bench, CpuBench, GpuBench
 from hotlap_evaluator.judge.link import RunnerLink, require
@@ -103,7 +104,7 @@ class Stage:
         self.bench.reset()
         self._runner.order(Bind(layout=self.layout, params=params))
 
-    def call(self, patience: float | None) -> tuple[Any, Reading] | None:
+    def call(self, patience: float | None, profiled: bool = False) -> tuple[Any, Reading] | None:
         """Run the kernel on the held inputs, and return its output with the times.
 
         With `patience`, the call is queued behind the gate, which opens anyway after that long.
@@ -112,7 +113,7 @@ class Stage:
         self._calls += 1
         self.bench.reset()
         with self._runner.turn():
-            self._runner.send(Call(number=self._calls, gated=patience is not None))
+            self._runner.send(Call(number=self._calls, gated=patience is not None, profiled=profiled))
             try:
                 early = self._await_runner(patience)
                 self._deliver()
@@ -211,7 +212,7 @@ class Stage:
         self._shared.pop(region, None)
         if self.device == "cuda":
             torch.cuda.empty_cache()
-        self._shared[region], fd = memory.create("cpu" if region == "host_inputs" else self.device, size)
+        self._shared[region], fd = memory.create(place_of(region, self.device), size)
         self._shared[region].zero_()
         self._runner.order(Share(region=region, size=self._shared[region].numel()), [fd])
         os.close(fd)

@@ -11,15 +11,12 @@ from pydantic import JsonValue
 
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, import_file, write_files
 from hotlap_evaluator.judge.compare import first_mismatch, mismatch_error, require_equal, wrong_answer
-from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case, Problem, Tolerance
 from hotlap_protocol.report import Mismatch
 
 
 class Task(Protocol):
-    public_code: Bundle
-    """The files that a submission may import."""
     private_modules: set[str]
 
     def generate(self, case: Case, seed: int) -> Any: ...
@@ -39,7 +36,6 @@ class _HotlapTask:
         self._module = import_file("reference", PROBLEM_FOLDER / "reference.py")
         self._device = device
         self._tolerance = problem.manifest.tolerance or Tolerance()
-        self.public_code = Bundle(files=tuple(file for file in problem.code.files if file.path == "task.py"))
         self.private_modules = {path.removesuffix(".py") for path in problem.code.contents} - {"task"}
 
     def generate(self, case: Case, seed: int) -> Any:
@@ -53,7 +49,6 @@ class _GpuModeTask:
     """The problem's own checker decides. We watch its comparisons, to say which element was wrong."""
 
     def __init__(self, problem: Problem) -> None:
-        self.public_code = problem.code
         self.private_modules: set[str] = set()
         self._mismatch: Mismatch | None = None
         if "utils.py" in problem.code.contents:

@@ -26,24 +26,27 @@ class Trials:
     def begin(self, prepares: bool) -> None:
         """Prepare on decoys, then make the first call, in which code may compile."""
         if prepares:
-            self._hold_fresh(PhaseName.PREPARE)
-            self._bind(decoy=True)
+            self.show_decoys()
         self.run(PhaseName.COMPILE)
 
-    def run(self, phase: PhaseName, patience: float | None = None) -> Reading:
+    def run(self, phase: PhaseName, patience: float | None = None, *, profiled: bool = False) -> Reading:
         while True:
             self._hold_fresh(phase)
             if self._stage.layout != self._bound:  # shapes or plain values depend on the seed
                 self._bind(decoy=False)
             self._runner.phase = phase
-            outcome = first = self._stage.call(patience)
+            outcome = first = self._stage.call(patience, profiled)
             while outcome is None:
                 self._count_overflow()
-                outcome = self._stage.call(None)  # the same inputs: checked, but its time is void
+                outcome = self._stage.call(None, profiled)  # the same inputs: checked, but its time is void
             output, reading = outcome
             self._task.check(self._stage.held(), output)
             if first is not None or phase is not PhaseName.BENCHMARK:
                 return reading
+
+    def show_decoys(self) -> None:
+        self._hold_fresh(PhaseName.PREPARE)
+        self._bind(decoy=True)
 
     def _hold_fresh(self, phase: PhaseName) -> None:
         self._runner.phase = phase

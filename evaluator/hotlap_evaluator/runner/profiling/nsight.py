@@ -1,0 +1,62 @@
+"""Nsight Compute's summary. It must start the process that it measures, so a second one makes the call."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+
+from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
+from hotlap_evaluator.exchange.runner_messages import ORDER, Bind, Load, Share
+from hotlap_protocol.base import shorten
+from hotlap_protocol.bundle import Bundle
+
+_MAX_LAUNCHES = 10
+_PATIENCE_SECONDS = 60
+_OPTIONS = (
+    *("--set", "basic"),
+    *("--clock-control", "none"),  # by default it would change the card's clocks
+    *("--profile-from-start", "off"),
+    *("--launch-count", str(_MAX_LAUNCHES)),
+)
+
+
+class NoSummaryError(Exception):
+    """The text says why."""
+
+
+def summary(load: Load, shares: Mapping[Share, int], bind: Bind) -> str:
+    """`shares` holds the descriptor of each region."""
+    program = shutil.which("ncu")
+    if program is None:
+        raise NoSummaryError("this worker does not have it")
+    ours, theirs = socket.socketpair()
+    command = [program, *_OPTIONS, sys.executable, "-P", "-m", f"{__package__}.replay"]
+    with (
+        ours,
+        theirs,
+        subprocess.Popen(
+            command, stdin=theirs.fileno(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, process_group=0
+        ) as process,
+    ):
+        theirs.close()
+        try:
+            ours.settimeout(_PATIENCE_SECONDS)
+            with suppress(ChannelClosedError):  # what it printed says why
+                replay = Channel(ours, ORDER)
+                on_disk = dict.fromkeys(("artifact", "jit_cache"), Bundle(files=()))
+                replay.send(load.model_copy(update=on_disk))
+                for share, fd in shares.items():
+                    replay.send(share, [fd])
+                replay.send(bind)
+            printed = process.communicate(timeout=_PATIENCE_SECONDS)[0].decode(errors="replace")
+        except (TimeoutError, subprocess.TimeoutExpired):
+            os.killpg(process.pid, signal.SIGKILL)
+            raise NoSummaryError(f"it took more than {_PATIENCE_SECONDS} s") from None
+    if "Section:" not in printed:
+        errors = [line for line in printed.splitlines() if line.startswith(("==ERROR==", "==WARNING=="))]
+        raise NoSummaryError(shorten(" ".join(errors) or printed.strip(), 400))
+    return printed
