@@ -181,6 +181,13 @@ def test_jobs_are_forked_and_draw_their_own_random_numbers(evaluator, judge):
     assert len({float(number) for log in logs for number in log.split()}) == 6
 
 
+def test_a_runner_inherits_what_triton_compiled_for_its_warm_up(gpu, judge):
+    show = "from hotlap_evaluator.runner.triton_preload import _built\nprint(*_built)\n"
+    log = judge(show + source("honest/given_buffer"), mode=Mode.TEST).log
+    assert "_clear.cubin" in log
+    assert "cuda_utils" in log
+
+
 def test_extra_pairs_live_side_by_side(evaluator):
     pool, together = evaluator._pool, threading.Barrier(3, timeout=120)
 

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.runner_messages import ORDER
-from hotlap_evaluator.runner.preload import import_libraries
+from hotlap_evaluator.runner.preload import fill_caches, import_libraries
 from hotlap_evaluator.runner.service import Runner
 from hotlap_protocol.hardware import DeviceKind
 
 
 def preload(device: DeviceKind) -> None:
     import_libraries(device)
+    fill_caches(device)
 
 
 def main(device: DeviceKind, judge_fd: str) -> None:

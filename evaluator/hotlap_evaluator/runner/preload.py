@@ -16,6 +16,12 @@ def import_libraries(device: DeviceKind) -> None:
         importlib.import_module("hotlap_evaluator.runner.triton_preload").compile_without_device()
 
 
+def fill_caches(device: DeviceKind) -> None:
+    """Do once in the nursery the compiling that `warm_libraries` would do in every fork."""
+    if device == "cuda" and find_spec("triton"):
+        importlib.import_module("hotlap_evaluator.runner.triton_preload").rehearse()
+
+
 def warm_libraries(device: DeviceKind) -> None:
     ones = torch.ones(64, device=device)
     ones.copy_(ones + ones)

@@ -1,6 +1,7 @@
-"""Triton's first compile hashes its whole installation and builds its driver module."""
+"""Triton's first launch hashes its whole installation, and builds a driver module and a launcher."""
 
 import logging
+import os
 from pathlib import Path
 
 import torch
@@ -25,17 +26,26 @@ def compile_without_device() -> None:
 
         triton_key()
         CudaUtils()  # builds the module. `driver.active` would initialise CUDA too
-        files = Path(triton.knobs.cache.dir).rglob("*")
-        _built.update({file: file.read_bytes() for file in files if file.is_file()})
     except Exception as error:  # a host without a C compiler still runs other languages
         logger.debug("Triton is not usable: %s", error)
 
 
+def rehearse() -> None:
+    """Fill the cache for `launch`. That takes the GPU, so it happens in a fork that is thrown away."""
+    if (pid := os.fork()) == 0:
+        try:
+            launch(torch.ones(64, device="cuda"))
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    files = Path(triton.knobs.cache.dir).rglob("*")
+    _built.update({file: file.read_bytes() for file in files if file.is_file()})
+
+
 def launch(target: torch.Tensor) -> None:
     for file, content in _built.items():
-        if not file.exists():  # without a nursery, it is there and loaded
-            file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(content)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
     try:
         _clear[(1,)](target)
     except Exception as error:

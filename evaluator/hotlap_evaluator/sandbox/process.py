@@ -6,6 +6,7 @@ import select
 import signal
 import subprocess
 import sys
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -36,6 +37,7 @@ class Confined(ABC):
         with suppress(psutil.NoSuchProcess, ValueError):  # it has ended already
             self._ancestor = psutil.Process(ancestor)
         self._init = init
+        self._init_lock = threading.Lock()  # one thread may kill while another closes
         self._scratch: list[int] = []
         self._scaffolding: set[int] = set()
 
@@ -64,16 +66,17 @@ class Confined(ABC):
         )
 
     def kill(self) -> None:
-        if self._init is not None:
-            with suppress(ProcessLookupError):
+        with self._init_lock, suppress(ProcessLookupError):
+            if self._init is not None:
                 signal.pidfd_send_signal(self._init, signal.SIGKILL)
 
     def close(self) -> None:
         """Kill it and wait until every process inside is gone."""
         self.kill()
-        if (init := self._init) is not None:
+        with self._init_lock:
+            init, self._init = self._init, None
+        if init is not None:
             await_exit(init)
-            self._init = None
             os.close(init)
         while self._scratch:
             os.close(self._scratch.pop())

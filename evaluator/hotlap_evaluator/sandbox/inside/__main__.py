@@ -20,7 +20,7 @@ def main(requests_fd: str, command_fd: str, module: str, *arguments: str) -> Non
     requests.set_inheritable(False)
     with os.fdopen(int(command_fd)) as file:
         command = json.load(file)
-    gc.disable()  # imports make little garbage, and collections would be a tenth of their time
+    gc.disable()  # imports make many objects and little garbage
     role = importlib.import_module(module)
     role.preload(*arguments)
     check_fit_to_fork()
