@@ -93,3 +93,13 @@ def test_an_unknown_name_lists_the_reference_problems():
     assert "vectoradd" in [problem.manifest.slug for problem in reference_problems()]
     with pytest.raises(ProblemError, match=r"reference problems: .*vectoradd"):
         load_problem("vectorad")
+
+
+def test_a_starter_may_be_a_folder(tmp_path):
+    shutil.copytree(PROBLEMS / "ragged", tmp_path / "ragged")
+    for name in ("bare/hotlap.toml", "bare/src/k.cu", "bare/__pycache__/k.pyc", "bare/.DS_Store"):
+        path = tmp_path / "ragged/starters" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    starters = load_problem(tmp_path / "ragged").starters
+    assert list(starters.contents) == ["bare/hotlap.toml", "bare/src/k.cu", "solution.py"]

@@ -12,6 +12,9 @@ _MISTAKES = (ArithmeticError, AttributeError, ImportError, LookupError, NameErro
 _LONGEST_CHAIN = 20
 _LONGEST_LINE = 300
 _DIAGNOSTIC = re.compile(r".*?(?:\(\d+\)|:\d+(?::\d+)?): (?P<level>(?:\w+ )?error|warning|note|remark)\b")
+_LONG_WORD = re.compile(r"(?<!\S)(\S{30})\S{30,}(\S{30})")
+"""Such as a template's mangled name, which would push the rest of its line past the cut."""
+_PATH = re.compile(r"(?<!\S)\S*/\S*")
 _NUMBER = r"0x[0-9a-f]+|\d+"
 _NEEDS, _LIMIT = f"(?P<needs>{_NUMBER})", f"(?P<limit>{_NUMBER})"
 _NOT_A_LAUNCH = r"^(?!.*\bcu(?:da)?(?:Mem|Malloc|Free|Stream|Event|Graph|TensorMap))"
@@ -54,16 +57,18 @@ _SIGNS = {
     "GPU memory": (r"CUDA_ERROR_OUT_OF_MEMORY|cudaErrorMemoryAllocation|CUDA(?: error:|\]:)? out of memory",),
     "a supported tile": (
         r"numel \(\d+\) exceeds triton maximum tensor numel",  # Triton
-        r"(?:arange's range|Shape element \d+) must be a power of 2",
+        r"(?:arange's range|Shape element \d+|num_warps) must be a power of 2",
         r"Input shapes should have M >= \d+",
         r"must be a power of two, got|Expected integer power of two",  # Helion
         r"No valid warp partition for T\.gemm|m_warp \* n_warp must equal num_warps",  # TileLang
-        r"Warp partition produces more tiles|\b[MN] must be divisible by \d+",
+        r"Warp partition produces more tiles|\b[MN] must be divisible by \d+, but got",
+        r"MMA tile [MNK]=\d+ must be divisible",
         r"warp_(?:row|col)_tiles must be|block_K \(\d+\) must be",
     ),
     # The driver has one error for too many threads, blocks or bytes of shared memory, and says no more.
     "threads, blocks or shared memory": (
         r"invalid configuration argument|cudaErrorInvalidConfiguration|CUDA_LAUNCH_INVALID_CONFIG",
+        r"Invalid launch configuration",  # Tilus
         rf"{_NOT_A_LAUNCH}.*(?:CUDA_ERROR_INVALID_VALUE|cudaErrorInvalidValue|CUDA.*: invalid argument)",
     ),
 }
@@ -87,8 +92,8 @@ def shortage(error: BaseException) -> str | None:
             return str(link)[:_LONGEST_LINE]
         if isinstance(link, _MISTAKES):  # even if it happened while a shortage was being handled
             return None
-        lines = _message(link).splitlines()
-        diagnostics = [_DIAGNOSTIC.match(line[:_LONGEST_LINE]) for line in lines]
+        lines = [_LONG_WORD.sub(r"\1...\2", line)[:_LONGEST_LINE] for line in _message(link).splitlines()]
+        diagnostics = [_DIAGNOSTIC.match(line) for line in lines]
         if any(found and found["level"].endswith("error") for found in diagnostics):
             return None
         # Tracebacks, gcc and nvcc all indent the source that they echo.
@@ -125,11 +130,13 @@ def _message(error: BaseException) -> str:
 def _by_message(lines: list[str]) -> str | None:
     for resource, pattern in _PATTERNS:
         for line in lines:
-            if found := pattern.search(line[:_LONGEST_LINE]):
-                amounts = {name: int(text, 0) for name, text in found.groupdict().items()}
-                if "limit" in amounts:
-                    return f"{resource}: needs {amounts['needs']:,}, and the limit is {amounts['limit']:,}"
-                return f"{resource}: {line[:_LONGEST_LINE].strip()}"
+            if found := pattern.search(_PATH.sub("", line)):
+                if "limit" in pattern.groupindex:
+                    needs, limit = (
+                        int(text, 16 if "x" in text else 10) for text in found.group("needs", "limit")
+                    )
+                    return f"{resource}: needs {needs:,}, and the limit is {limit:,}"
+                return f"{resource}: {line.strip()}"
     return None
 
 
