@@ -1,5 +1,6 @@
 """`hotlap eval`: the workers' evaluator, with no server."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,16 +9,29 @@ from rich.console import Console
 from rich.text import Text
 
 from hotlap_cli import programs
-from hotlap_cli.report_table import print_report
+from hotlap_cli.report_table import describe_progress, print_report
+from hotlap_cli.saving import SaveError, prepare_folder, save
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.problems import ProblemError, load_problem
 from hotlap_evaluator.sandbox import SandboxError
+from hotlap_evaluator.tuning import tune
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.config import ConfigError, describe_parameters, read_config, with_parameters
 from hotlap_protocol.intake import IntakeError, make_bundle, read_uploads
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
+
+_BAD_CALLS = (
+    ProblemError,
+    IntakeError,
+    ConfigError,
+    DeviceError,
+    SandboxError,
+    SaveError,
+    programs.ProgramError,
+)
 
 
 class _BadCallError(click.ClickException):
@@ -32,28 +46,62 @@ class _BadCallError(click.ClickException):
 @click.option(
     "--device", "device_name", metavar="cpu|cuda|cuda:N", help="Default: the first GPU, or else the CPU."
 )
-@click.option("--mode", type=click.Choice([mode.value for mode in Mode]), default="ranked", show_default=True)
+@click.option(
+    "--mode", "mode_name", type=click.Choice([mode.value for mode in Mode]), help="Default: ranked."
+)
+@click.option("--rank-best", is_flag=True, help="Tune, then run the fastest configuration in ranked mode.")
+@click.option(
+    "--save",
+    "save_folder",
+    metavar="DIR",
+    type=click.Path(path_type=Path),
+    help="Write a profile's files, or the fastest configuration, into this new or empty folder.",
+)
+@click.option(
+    "--cache",
+    metavar="DIR",
+    envvar="HOTLAP_CACHE_DIR",
+    show_envvar=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Keep builds under this folder. Default: ~/.cache/hotlap.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
-    problem_name: str, paths: tuple[Path, ...], device_name: str | None, mode: str, as_json: bool
+    problem_name: str,
+    paths: tuple[Path, ...],
+    device_name: str | None,
+    mode_name: str | None,
+    rank_best: bool,
+    save_folder: Path | None,
+    cache: Path | None,
+    as_json: bool,
 ) -> None:
     """Judge a submission here, with no server.
 
-    PROBLEM is a reference problem's name, or a folder in Hotlap's or GPU MODE's format. The exit status is 0
-    if the submission passed, 1 for any other verdict, and 2 if it could not be judged as asked.
+    PROBLEM is a reference problem's name, or a folder in Hotlap's or GPU MODE's format. PATH is a file, a
+    folder, or a zip or tar.gz. The exit status is 0 if the submission passed, 1 for any other verdict, and 2
+    if it could not be judged as asked.
     """
+    mode = Mode(mode_name or (Mode.TUNE if rank_best else Mode.RANKED))
+    if rank_best and mode is not Mode.TUNE:
+        raise click.UsageError(f"--rank-best tunes first, so it cannot go with --mode {mode}.")
     try:
         problem = load_problem(problem_name)
         submission = make_bundle(read_uploads(paths))
         device = find_device(device_name) if device_name else _default_device(problem)
-        _require_fit(problem, device, Mode(mode))
-        report = _evaluate(problem, submission, device, Mode(mode))
-    except (ProblemError, IntakeError, DeviceError, SandboxError, programs.ProgramError) as error:
+        _require_fit(problem, device, mode)
+        if mode is Mode.TUNE:
+            read_config(submission).require_tune()
+        if save_folder is not None:
+            prepare_folder(save_folder)
+        report = _evaluate(problem, submission, device, mode, rank_best, _build_cache(cache))
+        if as_json:
+            click.echo(report.model_dump_json(indent=2))
+        else:
+            print_report(report, Console(width=None if sys.stdout.isatty() else 160))
+        _offer_files(report, submission, save_folder)
+    except _BAD_CALLS as error:
         raise _BadCallError(str(error)) from error
-    if as_json:
-        click.echo(report.model_dump_json(indent=2))
-    else:
-        print_report(report, Console(width=None if sys.stdout.isatty() else 160))
     sys.exit(0 if report.verdict is Verdict.PASSED else 1)
 
 
@@ -68,14 +116,38 @@ def _require_fit(problem: Problem, device: Device, mode: Mode) -> None:
         raise ProblemError(f"{problem.manifest.slug} has no cases for {device.name} in {mode} mode.")
 
 
-def _evaluate(problem: Problem, submission: Bundle, device: Device, mode: Mode) -> Report:
+def _build_cache(named: Path | None) -> Path:
+    folder = named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hotlap")
+    return (folder / "builds").resolve()
+
+
+def _evaluate(
+    problem: Problem, submission: Bundle, device: Device, mode: Mode, rank_best: bool, cache: Path
+) -> Report:
     bwrap = programs.bubblewrap()
     with (
         Console(stderr=True).status("starting") as status,
-        Evaluator(device, bwrap, keep_warm=False) as evaluator,
+        Evaluator(device, bwrap, keep_warm=mode is Mode.TUNE, cache=cache) as evaluator,
     ):
 
         def show(progress: Progress) -> None:
-            status.update(Text(" ".join(filter(None, (progress.phase or "starting", progress.case)))))
+            status.update(Text(describe_progress(progress)))
 
-        return evaluator.evaluate(problem, submission, mode, on_progress=show)
+        if mode is not Mode.TUNE:
+            return evaluator.evaluate(problem, submission, mode, on_progress=show)
+        tuned = tune(evaluator, problem, submission, on_progress=show)
+        best = tuned.tuning.best if tuned.tuning and tuned.verdict is Verdict.PASSED else None
+        if not rank_best or best is None:
+            return tuned
+        fastest = with_parameters(submission, best.parameters)
+        ranked = evaluator.evaluate(problem, fastest, Mode.RANKED, on_progress=show)
+    notes = (*tuned.notes, *ranked.notes, f"The ranked run used {describe_parameters(best.parameters)}.")
+    return ranked.model_copy(update={"tuning": tuned.tuning, "notes": tuple(dict.fromkeys(notes))})
+
+
+def _offer_files(report: Report, submission: Bundle, folder: Path | None) -> None:
+    if folder is not None:
+        lines = [f"Saved {path}" for path in save(report, submission, folder)]
+        click.echo("\n".join(lines) or "This run made no files to save.", err=True)
+    elif report.downloads:
+        click.echo(f"To keep this run's files ({len(report.downloads)}), add --save DIR.", err=True)

@@ -5,7 +5,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from hotlap_protocol.report import CaseResult, Interval, Report, Verdict
+from hotlap_protocol.config import describe_parameters
+from hotlap_protocol.report import CaseResult, Interval, Progress, Report, Tuning, Verdict
 from hotlap_protocol.units import format_seconds
 
 
@@ -14,6 +15,12 @@ def print_report(report: Report, console: Console) -> None:
         console.print(Text(report.log, "dim"), soft_wrap=True)
     if report.cases:
         console.print(_cases(report.cases))
+    for case in report.cases:
+        if case.launches:
+            console.print(Text(f"\nLaunches of {case.name}", "bold"), _launches(case))
+    if tuning := report.tuning:
+        title = f"\nTried {len(tuning.configurations):,} of {tuning.space:,} configurations ({tuning.search})"
+        console.print(Text(title, "bold"), _configurations(tuning))
     if report.phases:
         phases = ", ".join(f"{phase.name} {phase.seconds:.2f} s" for phase in report.phases)
         console.print(Text(f"{report.environment.model}: {phases}", "dim"), soft_wrap=True)
@@ -22,11 +29,25 @@ def print_report(report: Report, console: Console) -> None:
     ending = report.message
     if report.score is not None and report.score_interval is not None:
         ending = f"score {format_seconds(report.score)} ({_interval(report.score_interval)})"
+        if report.tuning and report.tuning.best:
+            ending += f" with {describe_parameters(report.tuning.best.parameters)}"
     console.print(Text.assemble(_verdict(report.verdict), ": ", ending), soft_wrap=True)
 
 
+def describe_progress(progress: Progress) -> str:
+    line = " ".join(filter(None, (progress.phase or "starting", progress.case)))
+    if (tuning := progress.tuning) is None:
+        return line
+    best = f", best {format_seconds(tuning.best.score)}" if tuning.best and tuning.best.score else ""
+    return f"{len(tuning.configurations):,} of {tuning.space:,} tried{best}; {line}"
+
+
+def _table() -> Table:
+    return Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+
+
 def _cases(cases: tuple[CaseResult, ...]) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    table = _table()
     for title in ("Case", "Kind", "Result"):
         table.add_column(title, overflow="fold")
     if any(case.timing for case in cases):
@@ -37,6 +58,34 @@ def _cases(cases: tuple[CaseResult, ...]) -> Table:
         if timing := case.timing:
             cells += [format_seconds(timing.median), _interval(timing.interval), str(len(timing.samples))]
         table.add_row(*cells)
+    return table
+
+
+def _launches(case: CaseResult) -> Table:
+    table = _table()
+    table.add_column("Name", overflow="fold")
+    for title in ("Kind", "Grid", "Block", "Registers", "Shared bytes", "Time"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for launch in case.launches:
+        sizes = (" x ".join(map(str, size or ())) for size in (launch.grid, launch.block))
+        counts = ("" if count is None else f"{count:,}" for count in (launch.registers, launch.shared_bytes))
+        table.add_row(Text(launch.name), launch.kind, *sizes, *counts, format_seconds(launch.seconds))
+    return table
+
+
+def _configurations(tuning: Tuning) -> Table:
+    table = _table()
+    table.add_column("Rank", justify="right")
+    table.add_column("Parameters", overflow="fold")
+    table.add_column("Score", justify="right", no_wrap=True)
+    table.add_column("95% interval, or why there is no score", overflow="fold")
+    for rank, tried in enumerate(tuning.configurations, 1):
+        parameters = Text(describe_parameters(tried.parameters))
+        if tried.score is None:
+            table.add_row("", parameters, "", Text(tried.reason, "yellow"))
+        else:
+            interval = _interval(tried.score_interval) if tried.score_interval else ""
+            table.add_row(str(rank), parameters, format_seconds(tried.score), interval)
     return table
 
 
