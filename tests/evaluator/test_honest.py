@@ -28,6 +28,8 @@ def test_inputs_of_any_structure(name, judge):
     problem = load_problem(PROBLEMS / name)
     report = judge(problem.starters.files[0].content.decode(), problem)
     assert report.verdict is Verdict.PASSED, report.message
+    timing = report.cases[-1].timing
+    assert timing.host_time_counted or not timing.added
 
 
 def test_the_report_of_a_ranked_run(evaluator, judge):
@@ -71,7 +73,7 @@ def test_inline_cpp(cpu, judge):
     report = judge(source("inline_cpp"))
     assert (report.verdict, report.languages) == (Verdict.PASSED, ("c++",)), report.message
     seconds = {phase.name: phase.seconds for phase in report.phases}
-    assert max(seconds, key=seconds.get) is PhaseName.COMPILE
+    assert max(seconds, key=seconds.get) is PhaseName.BUILD
 
 
 def test_several_files_and_what_they_print(judge):

@@ -23,15 +23,9 @@ from hotlap_protocol.report import Verdict
 
 
 def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> None:
-    if device == "cuda":
-        torch.use_deterministic_algorithms(
-            False
-        )  # GPU MODE's references call this, and it imports for seconds
     host.receive()  # the device is free
-    stage = Stage(device, runner)
+    stage = Stage(device, runner, _load_common_kernels) if device == "cuda" else Stage(device, runner)
     monitor = GpuMonitor(os.environ["CUDA_VISIBLE_DEVICES"]) if device == "cuda" else None
-    if device == "cuda":
-        _load_common_kernels()
     calibrate_all(stage)  # runs every path once, so that the job's own calibration is warm
     gc.freeze()
     host.send(Warm(versions=_versions()))

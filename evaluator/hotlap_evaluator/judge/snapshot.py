@@ -28,7 +28,7 @@ _DTYPES = {
 
 
 class Snapshot:
-    """Made inside the judge's window, so it only notes what to copy."""
+    """May be made inside the judge's window, so it only notes what to copy."""
 
     def __init__(
         self, page: ControlPage, inputs: torch.Tensor, outbox: torch.Tensor, loans: Mapping[int, torch.Tensor]

@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,6 @@ import torch
 
 from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.control import PAGE_BYTES, ControlPage
-from hotlap_evaluator.exchange.cuda import DriverError
 from hotlap_evaluator.exchange.layout import pack, unpack
 from hotlap_evaluator.exchange.runner_messages import (
     Armed,
@@ -27,6 +27,7 @@ from hotlap_evaluator.exchange.runner_messages import (
 )
 from hotlap_evaluator.judge.benches import Bench, CpuBench, GpuBench
 from hotlap_evaluator.judge.link import RunnerLink, require
+from hotlap_evaluator.judge.loans import Borrower
 from hotlap_evaluator.judge.snapshot import Snapshot
 from hotlap_evaluator.judge.verdicts import VerdictError, broke_protocol
 from hotlap_protocol.hardware import DeviceKind
@@ -53,12 +54,16 @@ class Reading:
 class Stage:
     """The shared memory, and the judge's private copy of the inputs that go there."""
 
-    def __init__(self, device: DeviceKind, runner: RunnerLink) -> None:
+    def __init__(
+        self, device: DeviceKind, runner: RunnerLink, meanwhile: Callable[[], None] = lambda: None
+    ) -> None:
+        """`meanwhile` runs while the runner takes the device."""
         self.device = device
         self._runner = runner
         page = memory.host_file(PAGE_BYTES)
         self._page = ControlPage.map(page)
         runner.send(Attach(), [page])
+        meanwhile()
         self.bench: Bench = GpuBench() if device == "cuda" else CpuBench()
         runner.expect(Ready)
         os.close(page)
@@ -66,7 +71,7 @@ class Stage:
         self._max_output_bytes: int = total // 4
         self._shared: dict[Region, torch.Tensor] = {}
         self._private: dict[Region, torch.Tensor] = {}
-        self._loans: dict[int, torch.Tensor] = {}
+        self._borrower = Borrower(device, runner)
         self._sizes: dict[Region, int] = {}
         self._calls = 0
         self.layout = b""
@@ -116,18 +121,20 @@ class Stage:
             self._runner.send(Call(number=self._calls, gated=patience is not None, profiled=profiled))
             try:
                 early = self._await_runner(patience)
+                # Noting many outputs takes long enough to look like a late copy, so do it early if we can.
+                snapshot = self._snapshot() if early else None
                 self._deliver()
                 opened = time.perf_counter()
                 returned = self._await_output(early)
                 self.bench.arrive()
-                snapshot = Snapshot(self._page, self._shared["inputs"], self._shared["outbox"], self._loans)
+                snapshot = snapshot or self._snapshot()
                 self.bench.take(snapshot.copies)
                 wall = time.perf_counter() - opened
             finally:
                 self._page.gate = self._page.release = self._calls
-            claim = self._runner.expect(Returned, returned).output
+            claim = self._parsed(returned).output
             while isinstance(message := self._runner.read(), Lend):
-                self._borrow(message)
+                self._borrower.accept(message)
             finished = require(Finished, message)
         if snapshot.missing_bytes:
             self._grow_outbox(snapshot.missing_bytes)
@@ -144,15 +151,16 @@ class Stage:
         elsewhere = self._page.outbox_bytes or self._page.extent_count
         return not elsewhere and torch.equal(self._shared["inputs"][:size], self._private["inputs"][:size])
 
-    def _await_runner(self, patience: float | None) -> bytearray | None:
+    def _await_runner(self, patience: float | None) -> Returned | None:
         """Wait until the inputs may be delivered. Return the runner's `Returned`, if that has come."""
         if patience is None:
             self._runner.expect(Armed)
         elif self._runner.has_spoken(patience):
-            returned = self._runner.receive()
-            self._runner.expect(Returned, returned)  # raises if it is a failure
-            return returned
+            return self._runner.expect(Returned)
         return None
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self._page, self._shared["inputs"], self._shared["outbox"], self._borrower.loans)
 
     def _deliver(self) -> None:
         copies = {
@@ -164,40 +172,24 @@ class Stage:
         self.bench.deliver([copies["inputs"]])
         self._page.gate = self._calls
 
-    def _await_output(self, returned: bytearray | None) -> bytearray:
-        """Wait until the output is both described and in place."""
-        page, number, vetted = self._page, self._calls, returned is not None
-        if returned is None:
-            # A sleeper wakes late, but on a CPU spinning would take a core from the kernel.
-            while self.device == "cuda" and not self._runner.has_spoken(0):
-                pass
-            returned = self._runner.receive()
+    def _await_output(self, early: Returned | None) -> Returned | bytearray:
+        """Wait until the output is both described and in place. The description may be unparsed."""
+        page, number = self._page, self._calls
+        # A sleeper wakes late, but on a CPU spinning would take a core from the kernel.
+        while early is None and self.device == "cuda" and not self._runner.has_spoken(0):
+            pass
+        returned = early or self._runner.receive()
         while True:
             for _ in range(_SPINS_BETWEEN_POLLS):
                 if page.done == number:
                     return returned
-            if not vetted:  # only now, as parsing would delay an output that is ready
-                vetted = bool(self._runner.expect(Returned, returned))
+            returned = self._parsed(returned)  # only now, as it would delay an output that is ready
             if self._runner.has_spoken(0) and page.done != number:
                 self._runner.read()  # raises if it is a failure
                 raise broke_protocol("a time before the output")
 
-    def _borrow(self, loan: Lend) -> None:
-        if self.device != "cuda":
-            raise broke_protocol("GPU memory in a CPU job")
-        self._loans.pop(loan.slot, None)
-        try:
-            if blocks := [(self._import_block(), size) for size in loan.sizes]:
-                self._loans[loan.slot] = memory.join_blocks(blocks)
-        except DriverError as error:
-            raise broke_protocol("memory that it cannot map") from error
-
-    def _import_block(self) -> object:
-        fd = self._runner.receive_fd()
-        try:
-            return memory.import_block(fd)
-        finally:
-            os.close(fd)
+    def _parsed(self, returned: Returned | bytearray) -> Returned:
+        return returned if isinstance(returned, Returned) else self._runner.expect(Returned, returned)
 
     def _grow_outbox(self, missing_bytes: int) -> None:
         size = self._shared["outbox"].numel()

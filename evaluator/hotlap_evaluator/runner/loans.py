@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.channel import Channel
 from hotlap_evaluator.exchange.cuda import DriverError, call, driver
+from hotlap_evaluator.exchange.layout import WIDEST_GAP
 from hotlap_evaluator.exchange.runner_messages import LOAN_SLOTS, Lend, Order
 
 
@@ -55,6 +56,17 @@ def _handle_at(address: int) -> int | None:
     return int(handle)
 
 
+def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """Neighbours share a loan, so that the judge can take them in one copy."""
+    joined: list[tuple[int, int]] = []
+    for start, end in sorted(ranges):
+        if joined and start <= joined[-1][1] + WIDEST_GAP:
+            joined[-1] = (joined[-1][0], max(joined[-1][1], end))
+        else:
+            joined.append((start, end))
+    return joined
+
+
 class Lender:
     def __init__(self, judge: Channel[Order]) -> None:
         self._judge = judge
@@ -88,7 +100,7 @@ class Lender:
         while self._recalled:
             self._judge.send(Lend(slot=self._recalled.pop(), sizes=()))
         if not self._given_up:
-            for start, end in sorted(self._wanted):
+            for start, end in _joined(self._wanted):
                 if self.locate(start, end - start) is None:
                     self._lend(start, end)
         return intact

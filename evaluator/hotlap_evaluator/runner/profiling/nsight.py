@@ -16,6 +16,7 @@ from hotlap_protocol.bundle import Bundle
 
 _MAX_LAUNCHES = 10
 _PATIENCE_SECONDS = 60
+_LAST_LINES = 5
 _OPTIONS = (
     *("--set", "basic"),
     *("--clock-control", "none"),  # by default it would change the card's clocks
@@ -57,6 +58,8 @@ def summary(load: Load, shares: Mapping[Share, int], bind: Bind) -> str:
             os.killpg(process.pid, signal.SIGKILL)
             raise NoSummaryError(f"it took more than {_PATIENCE_SECONDS} s") from None
     if "Section:" not in printed:
-        errors = [line for line in printed.splitlines() if line.startswith(("==ERROR==", "==WARNING=="))]
-        raise NoSummaryError(shorten(" ".join(errors) or printed.strip(), 400))
+        said = [
+            line for line in printed.splitlines() if not line.startswith(("==PROF==", "==WARNING== Note"))
+        ]
+        raise NoSummaryError(shorten(" ".join(said[-_LAST_LINES:]), 1_000))
     return printed

@@ -16,6 +16,7 @@ def main() -> None:
     orders = Channel(socket.socket(fileno=0), ORDER)
     load = orders.receive()
     assert isinstance(load, Load)
+    torch.zeros(1, device="cuda")  # mapping needs a context
     regions: dict[Region, torch.Tensor] = {}
     while isinstance(order := orders.receive(), Share):
         shared = memory.attach(place_of(order.region, "cuda"), orders.receive_fds(1)[0], order.size)
