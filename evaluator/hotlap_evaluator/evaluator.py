@@ -19,6 +19,7 @@ from hotlap_evaluator.pool import Pool
 from hotlap_evaluator.record import Record
 from hotlap_evaluator.sandbox import Confinement, SandboxError
 from hotlap_evaluator.supervisor import EvaluationCancelledError, Supervisor
+from hotlap_evaluator.tuning import tune
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.languages import needs_build
@@ -84,6 +85,8 @@ class Evaluator:
 
         A run that something else disturbed is repeated, a few times at most.
         """
+        if mode is Mode.TUNE:
+            return tune(self, problem, submission, on_progress=on_progress, cancel=cancel)
         job = Assignment(problem=problem, submission=submission, mode=mode, target=self.device.target)
         for _ in range(_TRIES_WHEN_DISTURBED):
             report = self._judge(job, self._pool.take, build, on_progress, cancel)
@@ -137,7 +140,8 @@ class Evaluator:
             compiled = {"artifact": build.artifact, "jit_cache": self._jit_caches.get(key) or job.jit_cache}
             with take_pair() as pair:
                 record = Record(manifest, plan, self._environment(versions | pair.versions), build)
-                supervisor = Supervisor(pair, record, self._monitor, on_progress, cancel)
+                monitor = None if job.first_calls_only else self._monitor  # such runs share the GPU
+                supervisor = Supervisor(pair, record, monitor, on_progress, cancel)
                 conclusion, printed = supervisor.run(job.model_copy(update=compiled))
         except SandboxError as error:
             return self._fault(str(error))

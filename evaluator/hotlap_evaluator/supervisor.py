@@ -120,6 +120,8 @@ class Supervisor:
         if isinstance(ending, Concluded):
             return ending
         status = self._pair.runner.exit_status(wait=5)
+        if self._pair.runner.abandoned:
+            return Concluded(verdict=Verdict.SYSTEM_ERROR, message="The runner's nursery died.")
         if status is None:
             return Concluded(
                 verdict=Verdict.RULE_VIOLATION, message="The submission closed the channel to the judge."

@@ -137,6 +137,7 @@ def test_a_dead_nursery_takes_its_forks_along_and_is_replaced(nursery, waiting):
     parent.start()[0].kill()
     second, _ = waiting(parent)
     assert (first.exit_status(wait=60), second.exit_status()) == (KILLED, None)
+    assert (first.abandoned, second.abandoned) == (True, False)
 
 
 def test_all_die_with_the_host(nursery, bwrap):

@@ -27,4 +27,6 @@ def main(device: DeviceKind, *fds: str) -> None:
 
 
 if __name__ == "__main__":
-    main("cuda" if sys.argv[1] == "cuda" else "cpu", *sys.argv[2:])
+    kind: DeviceKind = "cuda" if sys.argv[1] == "cuda" else "cpu"
+    preload(kind)
+    main(kind, *sys.argv[2:])

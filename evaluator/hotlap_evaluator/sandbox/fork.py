@@ -28,7 +28,9 @@ class Fork(Confined):
             spoken.register(self._news, select.POLLIN)
             if spoken.poll(wait * 1000):
                 # A keeper that was killed says nothing, and takes the sandbox with it.
-                self._status = int(self._news.recv(8) or 128 + signal.SIGKILL)
+                said = self._news.recv(8)
+                self.abandoned = not said
+                self._status = int(said or 128 + signal.SIGKILL)
         return self._status
 
     def close(self) -> None:

@@ -33,6 +33,8 @@ class Confined(ABC):
     def __init__(self, output: Output, ancestor: int, init: int | None) -> None:
         """All inside descend from the process `ancestor`, and die with that of the pidfd `init`."""
         self.output = output
+        self.abandoned = False
+        """It ended because a process of ours that it depends on did."""
         self._ancestor: psutil.Process | None = None
         with suppress(psutil.NoSuchProcess, ValueError):  # it has ended already
             self._ancestor = psutil.Process(ancestor)
