@@ -107,6 +107,11 @@ def fingerprint(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
 
 
+def parallel_compilers() -> int:
+    """Bounded, since each nvcc is several processes and may take gigabytes."""
+    return min(4, len(os.sched_getaffinity(0)))
+
+
 def restrict(limits: Limits) -> None:
     """Hard stops for what could outrun the host's watch."""
     ceilings = {

@@ -95,11 +95,11 @@ def _parameter(text: str) -> Parameter:
     *kind, name = words
     pointer = kind[-1] == "*"
     spelled = " ".join(kind[:-1] if pointer else kind)
-    if spelled == "cudaStream_t" and not pointer:
-        spelled, pointer = "void", True
+    if name == STREAM or spelled == "cudaStream_t":
+        if name != STREAM or (spelled, pointer) not in (("void", True), ("cudaStream_t", False)):
+            raise SignatureError(f"{shown} must be `void* {STREAM}`")
+        return Parameter(name, "void", pointer=True)
     known = ELEMENT_TYPES if pointer else SCALAR_TYPES
     if spelled not in known:
         raise SignatureError(f"the type of {shown} is not one of: {', '.join(known)}")
-    if name == STREAM and spelled != "void":
-        raise SignatureError(f"{shown} must be `void* {STREAM}`")
     return Parameter(name, known[spelled], pointer, pointer and "const" in text.partition("*")[0].split())

@@ -11,7 +11,7 @@ from hotlap_evaluator.build.attempt import attempt, started
 from hotlap_evaluator.build.cache import DiskCache
 from hotlap_evaluator.build.toolchain import language_versions, toolchain
 from hotlap_evaluator.compilers.messages import BuildOrder, Built
-from hotlap_evaluator.compilers.reading import needs_import
+from hotlap_evaluator.compilers.reading import may_compile_on_import
 from hotlap_evaluator.exchange.host_messages import Concluded
 from hotlap_evaluator.problems import reference_folder
 from hotlap_evaluator.sandbox import Confinement
@@ -60,7 +60,7 @@ class Builder:
             submission=submission,
             target=target,
             solve=problem.manifest.solve,
-            problem_code=problem.public_code if needs_import(submission) else None,
+            problem_code=problem.public_code if may_compile_on_import(submission) else None,
             limits=problem.manifest.limits,
         )
         key = hashlib.sha256(

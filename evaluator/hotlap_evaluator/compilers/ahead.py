@@ -1,15 +1,20 @@
 """The steps of a build."""
 
+import importlib
 import os
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import hotlap
 from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
 from hotlap_evaluator.compilers.messages import MAX_LOG_CHARACTERS, TOO_LARGE, BuildOrder, Built
+from hotlap_evaluator.compilers.reading import CompilingCall, compiling_calls, uses_extensions
+from hotlap_evaluator.compilers.rehearsal import rehearse
 from hotlap_evaluator.exchange.runner_messages import Failed
 from hotlap_evaluator.exchange.source import ARTIFACT_FOLDER
 from hotlap_evaluator.runner.failures import SubmissionError, describe
-from hotlap_evaluator.workshop import WARNINGS_FILE, Workshop, restrict
+from hotlap_evaluator.workshop import WARNINGS_FILE, CompilerError, Workshop, parallel_compilers, restrict
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import MAX_ARTIFACT_BYTES, MAX_ARTIFACT_FILES
 from hotlap_protocol.bundle import Bundle
@@ -20,12 +25,56 @@ def build(order: BuildOrder) -> Built | Failed:
         workshop = Workshop.open(order.submission, Bundle(files=()), order.target)
         restrict(order.limits)
         WARNINGS_FILE.touch()
-        if sources := solve_sources(workshop):
-            solve_library(sources, workshop, order.solve)
+        if failure := _compile(order, workshop):
+            return failure
         log = shorten(WARNINGS_FILE.read_text(errors="replace"), MAX_LOG_CHARACTERS)
         return Built(artifact=_artifact(), log=log)
     except Exception as error:
         return describe(error, loading=True)
+
+
+def _compile(order: BuildOrder, workshop: Workshop) -> Failed | None:
+    entry = order.submission.entry
+    if sources := solve_sources(workshop):
+        solve_library(sources, workshop, order.solve)
+        return None
+    if workshop.config.launch is not None:
+        _compile_bare(workshop)
+    if entry is None or order.problem_code is None:
+        return None
+    calls = list(compiling_calls(order.submission))
+    literal = [call for call in calls if call.arguments is not None]
+    _compile_named(literal, workshop)
+    if len(literal) < len(calls) or uses_extensions(order.submission):
+        return rehearse(entry, order.problem_code, workshop)
+    return None
+
+
+def _compile_bare(workshop: Workshop) -> None:
+    """Beside a Python entry, `[launch]` may mean one of its kernels instead."""
+    try:
+        importlib.import_module("hotlap_evaluator.runner.bare_cuda").find_kernel(workshop)
+    except Exception:
+        if workshop.submission.entry is None:
+            raise
+
+
+def _compile_named(calls: list[CompilingCall], workshop: Workshop) -> None:
+    """Each file has a thread of its own. The runner reports all other faults, with the line of the call."""
+    by_file: dict[str, list[CompilingCall]] = {}
+    for call in calls:
+        by_file.setdefault(Path((call.arguments or ("",))[0]).name.lower(), []).append(call)
+
+    def compile_for(same_file: list[CompilingCall]) -> None:
+        for call in same_file:
+            try:
+                getattr(hotlap, call.function)(*call.arguments or ())
+            except Exception as error:
+                if call.certain and isinstance(error, CompilerError):
+                    raise
+
+    with ThreadPoolExecutor(parallel_compilers()) as pool:
+        list(pool.map(compile_for, by_file.values()))
 
 
 def _artifact() -> Bundle:

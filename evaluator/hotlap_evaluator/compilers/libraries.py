@@ -4,11 +4,14 @@ import posixpath
 import re
 from pathlib import Path
 
-from hotlap_evaluator.compilers.reading import has_python_kernel
+from hotlap_evaluator.compilers.exports import Function, exports_of
+from hotlap_evaluator.compilers.reading import starts_from_python
+from hotlap_evaluator.compilers.solve_check import find_solve
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
 from hotlap_evaluator.languages import Language, adapters
 from hotlap_evaluator.runner.failures import SubmissionError
 from hotlap_evaluator.workshop import CompilerError, Workshop
+from hotlap_protocol.signature import parse_signature
 
 _LINKED_TOGETHER = ("cuda", "c++", "c")
 _INCLUDE = re.compile(rb'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
@@ -39,7 +42,7 @@ def library_of(sources: list[Path], workshop: Workshop) -> Path:
 def solve_sources(workshop: Workshop) -> list[Path]:
     """Empty unless the submission starts from `solve`. A file that another includes is not compiled alone."""
     submission = workshop.submission
-    if workshop.config.launch is not None or has_python_kernel(submission):
+    if workshop.config.launch is not None or starts_from_python(submission):
         return []
     included = {
         posixpath.normpath(posixpath.join(folder, name.decode(errors="replace")))
@@ -53,11 +56,12 @@ def solve_sources(workshop: Workshop) -> list[Path]:
     ]
 
 
-def solve_library(sources: list[Path], workshop: Workshop, solve: str | None) -> Path:
+def solve_library(sources: list[Path], workshop: Workshop, solve: str | None) -> tuple[Path, Function]:
     if solve is None:
         raise SubmissionError(
             "compile_error",
             "This problem has no native form, so a submission needs a Python entry with custom_kernel(data). "
             "It can call native files with hotlap.load.",
         )
-    return library_of(sources, workshop)
+    library = library_of(sources, workshop)
+    return library, find_solve(exports_of(library), parse_signature(solve), workshop.target.device)

@@ -6,28 +6,29 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.python_uses import Name, uses_in
 
-_PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model)\b")
-_COMPUTED_NAME = re.compile(rb"""\b(?:load|kernel)\((?!\s*(?:"[^"\n]{0,999}"|'[^'\n]{0,999}')\s*[,)])""")
-_BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.Try, ast.Match, ast.FunctionDef, ast.Lambda, ast.With)
+_PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|import hotlap|from hotlap)\b")
+_COMPILING = (("hotlap", "load"), ("hotlap", "kernel"))
 
 
 @dataclass(frozen=True)
-class LiteralCall:
-    """A call of `hotlap.load` or `hotlap.kernel` whose arguments are written out."""
+class CompilingCall:
+    """A call of `hotlap.load` or `hotlap.kernel`."""
 
     function: str
-    arguments: tuple[str, ...]
-    """`hotlap.f32` and `torch.float32` read `f32` and `float32`."""
+    arguments: tuple[str, ...] | None
+    """None unless all are written out. `hotlap.f32` and `torch.float32` read `f32` and `float32`."""
     certain: bool
-    """Importing the entry makes this call, whatever the device."""
+    """The entry makes this call, whatever the device."""
 
 
 def python_sources(submission: Bundle) -> dict[str, bytes]:
     return {file.path: file.content for file in submission.files if file.path.lower().endswith(".py")}
 
 
-def has_python_kernel(submission: Bundle) -> bool:
+def starts_from_python(submission: Bundle) -> bool:
+    """A script that only lies beside native sources, a test say, is not an entry."""
     return any(map(_PYTHON_ENTRY.search, python_sources(submission).values()))
 
 
@@ -35,45 +36,31 @@ def uses_extensions(submission: Bundle) -> bool:
     return any(b"cpp_extension" in source for source in python_sources(submission).values())
 
 
-def needs_import(submission: Bundle) -> bool:
-    """Whether only running the entry tells what it compiles. The host asks, so this parses nothing."""
-    sources = python_sources(submission).values()
-    computed = any(b"hotlap" in source and _COMPUTED_NAME.search(source) for source in sources)
-    return submission.entry is not None and (computed or uses_extensions(submission))
+def may_compile_on_import(submission: Bundle) -> bool:
+    """The host asks, so this parses nothing."""
+    named = any(b"hotlap" in source for source in python_sources(submission).values())
+    return submission.entry is not None and (named or uses_extensions(submission))
 
 
-def literal_calls(submission: Bundle) -> Iterator[LiteralCall]:
+def compiling_calls(submission: Bundle) -> Iterator[CompilingCall]:
     for path, source in python_sources(submission).items():
         try:
             tree = ast.parse(source) if b"hotlap" in source else ast.Module([], [])
         except (SyntaxError, ValueError, RecursionError, MemoryError):  # the runner reports it
             continue
-        aliases = dict(_imports(tree))
-        branches = (node for node in ast.walk(tree) if isinstance(node, _BRANCHES))
-        guarded = {inner for branch in branches for inner in ast.walk(branch)}
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Call) and node.args and not node.keywords:
-                package, _, function = _dotted(node.func, aliases).partition(".")
-                arguments = tuple(_text(argument, aliases) for argument in node.args)
-                if package == "hotlap" and function in ("load", "kernel") and all(arguments):
-                    yield LiteralCall(function, arguments, path == submission.entry and node not in guarded)
+        uses = list(uses_in(tree, tuple(path.split("/")[:-1])))
+        used = {use.name for use in uses}
+        for use in uses:
+            if use.call is not None and use.name in _COMPILING:
+                arguments = tuple(_text(argument, used) for argument in use.call.args)
+                literal = arguments if arguments and all(arguments) and not use.call.keywords else None
+                yield CompilingCall(use.name[1], literal, use.certain and path == submission.entry)
 
 
-def _imports(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            yield from ((alias.asname or alias.name, prefix + alias.name) for alias in node.names)
-
-
-def _dotted(node: ast.expr, aliases: dict[str, str]) -> str:
-    if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name):
-        return f"{aliases.get(node.value.id, '')}.{node.attr}"
-    return aliases.get(node.id, "") if isinstance(node, ast.Name) else ""
-
-
-def _text(node: ast.expr, aliases: dict[str, str]) -> str:
-    if isinstance(node, ast.Constant):
-        return node.value if isinstance(node.value, str) else ""
-    package, _, name = _dotted(node, aliases).partition(".")
-    return name if package in ("hotlap", "torch") else ""
+def _text(node: ast.expr, used: set[Name]) -> str:
+    match node:
+        case ast.Constant(value=str(text)):
+            return text
+        case ast.Attribute(attr=name) if used & {("hotlap", name), ("torch", name)}:
+            return name
+    return ""

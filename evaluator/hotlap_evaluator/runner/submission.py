@@ -1,6 +1,6 @@
 """Loads a submission and finds its entry points."""
 
-import importlib
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from types import ModuleType
@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from hotlap_evaluator.compilers.importing import import_entry, set_up_languages
+from hotlap_evaluator.compilers.importing import import_entry, settle_in
 from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
 from hotlap_evaluator.exchange.runner_messages import Load
 from hotlap_evaluator.runner.failures import SubmissionError
@@ -28,22 +28,19 @@ class Submission:
 def load_submission(order: Load, device: DeviceKind) -> Submission:
     workshop = Workshop.open(order.submission, order.artifact, order.target)
     restrict(order.limits)
-    set_up_languages(workshop)
+    settle_in(workshop)
     if sources := solve_sources(workshop):
-        library = solve_library(sources, workshop, order.solve)
-        return Submission(
-            lambda call: call(), Solve(library, parse_signature(order.solve or ""), device).bind
-        )
+        library, function = solve_library(sources, workshop, order.solve)
+        return Submission(operator.call, Solve(library, function, parse_signature(order.solve or "")).bind)
     entry = order.submission.entry
-    module = import_entry(entry, order.problem_code) if entry else None
+    module = import_entry(entry, order.problem_code, workshop) if entry else None
     if module is not None and (kernel := _find_kernel(module, device)) is not None:
         prepare = getattr(module, "prepare", None)
         return Submission(kernel, (lambda data, _: prepare(data)) if callable(prepare) else None)
     if workshop.config.launch is not None:
-        bare: Submission = importlib.import_module("hotlap_evaluator.runner.bare").bare_submission(
-            module, workshop, order.solve
-        )
-        return bare
+        from hotlap_evaluator.runner.bare import bare_submission  # it imports this module
+
+        return bare_submission(module, workshop, order.solve)
     if entry is None:
         raise SubmissionError("compile_error", "There is no entry file: name it submission.py.")
     raise SubmissionError(

@@ -1,0 +1,88 @@
+"""Has `torch.utils.cpp_extension` take its libraries from the artifact, and put those that it builds there.
+
+Only the step that runs ninja is replaced. Writing the sources, naming and loading stay torch's own.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any
+
+from hotlap_evaluator.compilers.flags import cuda_home, gpu_version, processor, with_architecture
+from hotlap_evaluator.compilers.origins import trace_back
+from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
+from hotlap_evaluator.workshop import CompilerError, Workshop, fingerprint, parallel_compilers
+
+_VARIABLES = ("TORCH_CUDA_ARCH_LIST", "CC", "CXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH")
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".cu", ".cpp")
+_NOT_IN_THE_LIBRARY = ("sources", "build_directory", "verbose")
+_NINJAS_OWN = re.compile(r"^(?:\[\d+/\d+\] .*|FAILED: .*\n.*|ninja: build stopped.*)\n", re.MULTILINE)
+_sources: ContextVar[Sequence[Path]] = ContextVar("sources", default=())
+
+
+def install(workshop: Workshop) -> None:
+    import torch.utils.cpp_extension
+
+    extension: Any = torch.utils.cpp_extension
+    if workshop.target.device == "cuda":  # or torch would ask the GPU
+        os.environ["TORCH_CUDA_ARCH_LIST"] = re.sub(r"(\da?)$", r".\1", gpu_version(workshop.target))
+    if home := cuda_home(workshop):
+        os.environ["LIBRARY_PATH"] = str(home / "lib64" / "stubs")
+    build = extension._write_ninja_file_and_build_library
+    extension._write_ninja_file_and_build_library = lambda **call: _provide(call, build, workshop)
+    extension._run_ninja_build = lambda folder, *_, **__: _run_ninja(folder, workshop)
+    # It would write into torch's own folder, which is read-only.
+    extension._check_and_build_extension_h_precompiler_headers = lambda *_, **__: None
+
+
+def _provide(call: dict[str, Any], build: Callable[..., None], workshop: Workshop) -> None:
+    call["extra_cuda_cflags"] = with_architecture(call["extra_cuda_cflags"], workshop.target)
+    sources = [Path(source).absolute() for source in call["sources"]]
+    library = Path(call["build_directory"], call["name"] + ("" if call["is_standalone"] else ".so"))
+    key = fingerprint(
+        {name: value for name, value in call.items() if name not in _NOT_IN_THE_LIBRARY},
+        [(source.suffix, source.read_bytes()) for source in sources],
+        sorted(_written_headers(sources, call["extra_include_paths"])),
+        [os.environ.get(name) for name in _VARIABLES],
+        processor([*call["extra_cflags"], *call["extra_cuda_cflags"]]),
+        (sys.modules["torch"].__version__, sys.version_info[:2]),
+    )
+
+    def make(path: Path) -> None:
+        _sources.set(sources)
+        build(**call)
+        shutil.move(library, path)
+
+    product = workshop.made(f"extensions/{key}.so", make)
+    library.parent.mkdir(parents=True, exist_ok=True)
+    library.unlink(missing_ok=True)
+    shutil.copyfile(product, library)
+    library.chmod(0o755)
+
+
+def _written_headers(sources: Sequence[Path], include_paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """An entry may write headers as it runs, and write others where it finds a GPU."""
+    beside = {
+        path for source in sources for path in source.parent.glob("*") if path.suffix not in (".cu", ".cpp")
+    }
+    folders = [folder for path in include_paths if Path("/tmp") in (folder := Path(path).absolute()).parents]
+    for path in beside | {path for folder in folders for path in folder.rglob("*")}:
+        if path.suffix in _HEADERS and path.is_file():
+            yield path.name, path.read_bytes()
+
+
+def _run_ninja(folder: str, workshop: Workshop) -> None:
+    jobs = os.environ.get("MAX_JOBS") or str(parallel_compilers())
+    ran = subprocess.run(["ninja", "-j", jobs], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    own = {path: content.decode(errors="replace") for path, content in workshop.submission.contents.items()}
+    kept = {SUBMISSION_FOLDER / path for path in own}
+    generated = {str(path): path.read_text(errors="replace") for path in _sources.get() if path not in kept}
+    printed = trace_back(_NINJAS_OWN.sub("", ran.stdout.decode(errors="replace")), generated, own)
+    if ran.returncode:
+        raise CompilerError(printed or f"ninja ended with status {ran.returncode}.")
+    workshop.warn(printed)

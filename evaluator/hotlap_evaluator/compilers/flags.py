@@ -1,0 +1,81 @@
+"""The command lines of gcc, g++ and nvcc."""
+
+import os
+import platform
+import re
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
+from hotlap_evaluator.workshop import Workshop
+from hotlap_protocol.build import Target
+
+_FIRST_WITH_OWN_FEATURES = 90
+_ARCHITECTURE_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code")
+_STANDARD = "-std=c++20"
+
+
+def gpu_version(target: Target) -> str:
+    """Such as `90a`. A board has one kind of GPU, so code may use what only that kind has."""
+    number = target.architecture.removeprefix("sm_")
+    return f"{number}a" if number.isdigit() and int(number) >= _FIRST_WITH_OWN_FEATURES else number
+
+
+def with_architecture(flags: Sequence[str], target: Target) -> list[str]:
+    """nvcc's `-arch=native` asks the GPU, and a builder has none."""
+    named = f"sm_{gpu_version(target)}"
+    return [
+        flag.removesuffix("native") + named
+        if flag in ("-arch=native", "--gpu-architecture=native")
+        or (flag == "native" and before in _ARCHITECTURE_FLAGS)
+        else flag
+        for before, flag in pairwise(["", *flags])
+    ]
+
+
+def processor(flags: Iterable[str]) -> str:
+    """What code built with these flags needs of the CPU. With `-march=native` that is this very model."""
+    if not any(re.search(r"-m(?:arch|cpu)=native", flag) for flag in flags):
+        return platform.machine()
+    features = re.search(r"^(?:flags|Features)\s*:.*$", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return features[0] if features else platform.node()
+
+
+def cuda_home(workshop: Workshop) -> Path | None:
+    home = os.environ.get("CUDA_HOME")
+    return Path(home) if home and workshop.target.device == "cuda" else None
+
+
+def gcc_command(workshop: Workshop) -> list[str]:
+    return ["gcc", *_host_flags(workshop), *workshop.config.build.c_flags]
+
+
+def gxx_command(workshop: Workshop) -> list[str]:
+    return ["g++", "-std=gnu++20", *_host_flags(workshop), *workshop.config.build.cxx_flags]
+
+
+def nvcc_command(workshop: Workshop, *, keep_ptx: bool = False) -> list[str]:
+    """Without inputs and outputs. nvcc warns of a repeated option, so ours give way to the submission's."""
+    own = with_architecture(workshop.config.build.nvcc_flags, workshop.target)
+    own = [flag for flag in own if flag != "-lcuda"]  # linked where it is used
+    version = gpu_version(workshop.target)
+    code = f"[sm_{version},compute_{version}]" if keep_ptx else f"sm_{version}"
+    defaults = {
+        f"-gencode=arch=compute_{version},code={code}": _ARCHITECTURE_FLAGS,
+        "-O3": ("-O", "--optimize"),
+        _STANDARD: ("-std", "--std"),
+    }
+    kept = [flag for flag, rivals in defaults.items() if not any(other.startswith(rivals) for other in own)]
+    return ["nvcc", *kept, f"-I{SUBMISSION_FOLDER}", *_definitions(workshop), *own]
+
+
+def _host_flags(workshop: Workshop) -> list[str]:
+    home = cuda_home(workshop)
+    cuda = ["-isystem", str(home / "include")] if home else []
+    return ["-O3", f"-I{SUBMISSION_FOLDER}", *cuda, *_definitions(workshop)]
+
+
+def _definitions(workshop: Workshop) -> list[str]:
+    values = workshop.config.values.items()
+    return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in values]

@@ -1,0 +1,93 @@
+"""C, C++ and CUDA C++. Their files can be linked into one library."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import ClassVar
+
+from hotlap_evaluator.compilers.exports import exports_file
+from hotlap_evaluator.compilers.flags import gcc_command, gxx_command, nvcc_command, processor
+from hotlap_evaluator.languages.base import Language
+from hotlap_evaluator.workshop import Workshop, fingerprint, parallel_compilers
+
+__all__ = ["LANGUAGES", "nvcc_command"]
+
+_FOR_A_LIBRARY = ("-fPIC", "-g", "-fno-var-tracking")  # the functions' types are read from debug information
+
+
+class _CFamily(Language):
+    compiler: ClassVar[str]
+
+    def version(self) -> str | None:
+        return _version(self.compiler)
+
+    def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
+        build = workshop.config.build
+        needs = processor([*build.c_flags, *build.cxx_flags, *build.nvcc_flags])
+        name = f"libraries/{fingerprint([(str(path), path.read_bytes()) for path in sources], needs)}.so"
+        return workshop.made(name, lambda path: _build(sources, path, name, workshop))
+
+
+class C(_CFamily):
+    name = "c"
+    devices = ("cpu", "cuda")
+    suffixes = (".c",)
+    compiler = "gcc"
+
+
+class Cpp(_CFamily):
+    name = "c++"
+    devices = ("cpu", "cuda")
+    suffixes = (".cpp", ".cc", ".cxx")
+    compiler = "g++"
+
+
+class Cuda(_CFamily):
+    name = "cuda"
+    suffixes = (".cu",)
+    compiler = "nvcc"
+
+
+LANGUAGES = (C(), Cpp(), Cuda())
+
+
+def _build(sources: Sequence[Path], library: Path, name: str, workshop: Workshop) -> None:
+    from hotlap_evaluator.compilers.linking import link  # a runner that only loads need not import this
+
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(parallel_compilers()) as pool:
+        objects = [Path(folder, f"{index}.o") for index in range(len(sources))]
+        commands = [
+            [*_compile_command(source, workshop), "-c", source, "-o", output]
+            for source, output in zip(sources, objects, strict=True)
+        ]
+        list(pool.map(workshop.run, commands))
+        only_c = all(source.suffix.lower() in C.suffixes for source in sources)
+        exports = link(objects, library, C.compiler if only_c else Cpp.compiler, workshop)
+    workshop.made(str(exports_file(Path(name))), lambda path: path.write_text(exports.model_dump_json()))
+
+
+def _compile_command(source: Path, workshop: Workshop) -> list[str]:
+    suffix = source.suffix.lower()
+    if suffix in Cuda.suffixes:
+        return [*nvcc_command(workshop, keep_ptx=True), "-Xcompiler", ",".join(_FOR_A_LIBRARY), "-x", "cu"]
+    if suffix in C.suffixes:
+        return [*gcc_command(workshop), *_FOR_A_LIBRARY, "-x", "c"]
+    return [*gxx_command(workshop), *_FOR_A_LIBRARY, "-x", "c++"]
+
+
+@cache
+def _version(compiler: str) -> str | None:
+    """Of the one that a sandbox finds."""
+    from hotlap_evaluator.sandbox.view import environment
+
+    program = shutil.which(compiler, path=environment()["PATH"])
+    if program is None:
+        return None
+    option = "--version" if compiler == Cuda.compiler else "-dumpfullversion"
+    printed = subprocess.run([program, option], capture_output=True, text=True).stdout
+    return found[0] if (found := re.search(r"\d+\.\d+\.\d+", printed)) else None

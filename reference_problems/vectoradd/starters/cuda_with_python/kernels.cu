@@ -1,0 +1,10 @@
+#include <cstdint>
+
+__global__ void add_kernel(const float* a, const float* b, float* out, int64_t n) {
+  int64_t i = int64_t(blockIdx.x) * blockDim.x + threadIdx.x;
+  if (i < n) out[i] = a[i] + b[i];
+}
+
+extern "C" void add(const float* a, const float* b, float* out, int64_t n, int threads, cudaStream_t stream) {
+  add_kernel<<<(n + threads - 1) / threads, threads, 0, stream>>>(a, b, out, n);
+}
