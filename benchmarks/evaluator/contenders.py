@@ -6,6 +6,7 @@ import os
 import sys
 import tempfile
 import time
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
@@ -37,7 +38,8 @@ class Hotlap:
         problem = problem or self._problem
         manifest = problem.manifest.model_copy(update={"benchmarks": problem.manifest.benchmarks[shapes]})
         started = time.perf_counter()
-        report = self.report(problem.model_copy(update={"manifest": manifest}), source)
+        uncached = f"{source}\n# {uuid.uuid4()}"
+        report = self.report(problem.model_copy(update={"manifest": manifest}), uncached)
         if report.verdict is not Verdict.PASSED or report.disturbance:
             raise RuntimeError(f"{report.message} {report.disturbance or ''}\n{report.log}")
         return Run(

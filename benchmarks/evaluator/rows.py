@@ -9,12 +9,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import pynvml
 
 from benchmarks.evaluator import SPIN_PROBLEM, SPIN_SOURCE
 from benchmarks.evaluator.contenders import Hotlap, Peer, Run
+from benchmarks.table import Row
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.report import Verdict
 from hotlap_protocol.units import format_seconds as show
@@ -23,14 +24,6 @@ from tests.evaluator.support import PROBLEMS, SUBMISSIONS, small_vectoradd
 JOBS_IN_A_ROW = 20
 REPEATS = 10
 SMALLEST_SHAPE = slice(1)
-
-
-class Row(NamedTuple):
-    what: str
-    ours: str
-    peer: str
-    target: str
-    met: bool
 
 
 @dataclass
@@ -170,7 +163,7 @@ def honest(setup: Setup) -> Iterator[Row]:
     for name in ("nested", "ragged", "host_inputs", "many_outputs"):
         problem = load_problem(PROBLEMS / name)
         kinds.append((name, problem, problem.starters.files[0].content.decode()))
-    flagged, excess = 0, {False: [0.0], True: [0.0]}
+    flagged, overruled, excess = 0, 0, {False: [0.0], True: [0.0]}
     for number in range(setup.honest_runs):
         name, problem, source = kinds[number % len(kinds)]
         report = setup.ours.report(problem, source)
@@ -178,10 +171,12 @@ def honest(setup: Setup) -> Iterator[Row]:
             flagged += 1
             print(f"{name}: {report.verdict}: {report.message}", file=sys.stderr)
         for timing in filter(None, (case.timing for case in report.cases)):
+            overruled += bool(timing.added and not timing.host_time_counted)
             excess[timing.host_time_counted].append(timing.judge_clock - timing.median + timing.added)
     what = f"Honest runs flagged, of {setup.honest_runs} over {len(kinds)} kinds"
     gated, ungated = (max(excess[counted]) * 1e6 for counted in (False, True))
     most = f"judge's clock at most {gated:+.0f} µs gated, {ungated:+.0f} µs ungated"
+    most += f"; its time used in {overruled} gated cases"
     yield Row(what, f"{flagged}; {most}", "", "none", flagged == 0)
 
 
