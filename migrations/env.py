@@ -6,7 +6,7 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Connection, Enum
 
-from hotlap_app.database import Document, connect
+from hotlap_app.database import Document, Key, connect
 from hotlap_app.schema import metadata
 
 
@@ -14,6 +14,8 @@ def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:
     """A migration names plain column types, since it must outlive today's classes."""
     if kind == "type" and isinstance(item, Enum):
         return f"sa.String({item.length})"
+    if kind == "type" and isinstance(item, Key):
+        return "sa.dialects.postgresql.JSONB()"
     return "sa.JSON()" if kind == "type" and isinstance(item, Document) else False
 
 

@@ -14,6 +14,7 @@ from hotlap_app.errors import HotlapError
 from hotlap_app.jobs import leases
 from hotlap_app.problems import service as problems
 from hotlap_app.workers import service as workers
+from hotlap_protocol.job import WorkerHello
 from hotlap_protocol.problem import Problem
 
 
@@ -22,10 +23,16 @@ def migrate(database_url: str) -> None:
         schema.upgrade(db.connection())
 
 
-def publish_problem(database_url: str, problem: Problem) -> int:
+def publish_problem(database_url: str, problem: Problem, *, reference: bool = False) -> int:
     """Return the number of the current version, which is new unless `problem` already was that version."""
     with _transaction(database_url) as db:
-        return problems.publish(db, problem).number
+        return problems.publish(db, problem, reference=reference).number
+
+
+def offer_reference_problem(database_url: str, problem: Problem) -> bool:
+    """Publish it, unless an organizer's own problem has its slug. Return whether it is open."""
+    with _transaction(database_url) as db:
+        return problems.offer_reference(db, problem)
 
 
 def create_api_token(database_url: str, name: str) -> str:
@@ -38,6 +45,12 @@ def create_worker_token(database_url: str, name: str) -> str:
     """Creates the worker if needed. Its earlier token stops working."""
     with _transaction(database_url) as db:
         return workers.issue_token(db, name)
+
+
+def announce_worker(database_url: str, name: str, hello: WorkerHello) -> None:
+    """Record what a worker that is about to start will say of itself."""
+    with _transaction(database_url) as db:
+        workers.introduce(db, workers.named(db, name), hello)
 
 
 def revoke_worker(database_url: str, name: str) -> None:

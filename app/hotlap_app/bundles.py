@@ -1,6 +1,9 @@
 """Sets of files, each stored once under its digest."""
 
-from sqlalchemy import ForeignKey, select
+import io
+import zipfile
+
+from sqlalchemy import ForeignKey, delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -38,3 +41,20 @@ def store_bundle(db: Session, bundle: Bundle) -> str:
 def load_bundle(db: Session, digest: str) -> Bundle:
     rows = db.execute(select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == digest))
     return Bundle.of({row.path: row.content for row in rows})
+
+
+def delete_bundle(db: Session, digest: str) -> None:
+    """Raises `IntegrityError` while any row names it."""
+    db.execute(delete(StoredFile).where(StoredFile.bundle_digest == digest))
+    db.execute(delete(StoredBundle).where(StoredBundle.digest == digest))
+
+
+def as_zip(bundle: Bundle) -> bytes:
+    """The intake reads it back as the same bundle."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for file in bundle.files:
+            member = zipfile.ZipInfo(file.path)
+            member.external_attr = 0o644 << 16
+            archive.writestr(member, file.content, zipfile.ZIP_DEFLATED)
+    return buffer.getvalue()

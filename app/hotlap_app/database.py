@@ -22,6 +22,7 @@ from sqlalchemy import (
     func,
     make_url,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import ArgumentError
 from sqlalchemy.orm import DeclarativeBase, mapped_column
 
@@ -69,6 +70,16 @@ class Document(TypeDecorator[_Value]):
 
     def process_result_value(self, value: Any, dialect: Dialect) -> _Value | None:
         return None if value is None else self.model.model_validate(value)
+
+
+class Key(Document[_Value]):
+    """A value that SQL can compare and group by. Defaults are left out, so a new field changes no key."""
+
+    impl = JSONB(none_as_null=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: _Value | None, dialect: Dialect) -> Any:
+        return None if value is None else value.model_dump(mode="json", exclude_defaults=True)
 
 
 def connect(database_url: str, *, connections: int = 1) -> Engine:

@@ -80,12 +80,5 @@ def add_problem(path: str, slug: str | None, data_dir: Path) -> None:
     if slug is not None:
         problem = problem.model_copy(update={"manifest": problem.manifest.model_copy(update={"slug": slug})})
     with open_database(data_dir) as url:
-        admin.publish_problem(url, problem)
-    slug = problem.manifest.slug
-    if any(other.manifest.slug == slug and other != problem for other in reference_problems()):
-        click.echo(
-            f"The next `hotlap up` puts the reference problem {slug} back. "
-            f"To keep yours, pass `--problem {path}` there, or give it another --slug.",
-            err=True,
-        )
-    click.echo(slug)
+        admin.publish_problem(url, problem, reference=problem in reference_problems())
+    click.echo(problem.manifest.slug)

@@ -1,6 +1,7 @@
 """`hotlap up`: a whole site on this machine."""
 
 import contextlib
+import logging
 import os
 import socket
 from collections.abc import Sequence
@@ -25,8 +26,11 @@ from hotlap_cli.services.worker import WorkerService
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
 from hotlap_protocol.problem import Problem
+from hotlap_worker.hello import runner_hello
 
 _NO_DEVICE = "none"
+
+logger = logging.getLogger(__name__)
 
 
 @click.command("up")
@@ -68,7 +72,6 @@ def command(data_dir: Path, port: int, problem_paths: Sequence[str], device_name
 
 
 def _load_problems(paths: Sequence[str]) -> list[Problem]:
-    """A folder replaces the reference problem that has its slug."""
     given: dict[str, Problem] = {}
     for path in paths:
         try:
@@ -81,7 +84,7 @@ def _load_problems(paths: Sequence[str]) -> list[Problem]:
                 f"two problems have the slug {slug!r}. Open one with `hotlap admin add-problem --slug`.",
                 param_hint="--problem",
             )
-    return list(({problem.manifest.slug: problem for problem in reference_problems()} | given).values())
+    return list(given.values())
 
 
 def _choose_devices(names: Sequence[str]) -> list[Device]:
@@ -125,19 +128,20 @@ def _start(
         broker_url = valkey.url
 
     admin.migrate(database_url)
-    for problem in problems:
-        admin.publish_problem(database_url, problem)
+    opened = _publish(database_url, problems)
     # The site may be healthy before a worker has said hello, and must take its hardware's jobs by then.
     register_hardware(database_url, [device.hardware for device in devices])
 
     environment = _inherited_environment() | {"HOTLAP_BROKER_URL": broker_url}
     site = SiteService(listener, environment | {"HOTLAP_DATABASE_URL": database_url})
     workers = []
-    for device in devices:
-        token = admin.create_worker_token(database_url, f"local-{device.name.replace(':', '-')}")
-        workers.append(
-            WorkerService(device.name, site.url, folder.path, environment | {"HOTLAP_WORKER_TOKEN": token})
-        )
+    for device in (*devices, None) if devices else ():
+        name = f"local-{device.name.replace(':', '-') if device else 'build'}"
+        token = {"HOTLAP_WORKER_TOKEN": admin.create_worker_token(database_url, name)}
+        if device:  # or else uploads would be refused for the languages that it had at its last start
+            admin.announce_worker(database_url, name, runner_hello(device))
+        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | environment | token
+        workers.append(WorkerService(device.name if device else None, site.url, folder.path, settings))
     supervisor.launch(site)
     supervisor.launch(*workers)
     for service in (site, *workers):
@@ -145,7 +149,18 @@ def _start(
 
     # Last, so that a failed start cannot swallow the only showing of the password.
     organizer = admin.ensure_first_organizer(database_url)
-    click.echo(_welcome(site.url, folder, problems, devices, organizer))
+    click.echo(_welcome(site.url, folder, opened, devices, organizer))
+
+
+def _publish(database_url: str, given: Sequence[Problem]) -> list[str]:
+    """Open these and the reference problems, and return the slugs. An organizer's problem keeps its slug."""
+    references = reference_problems()
+    for problem in given:
+        admin.publish_problem(database_url, problem, reference=problem in references)
+    for problem in references:
+        if not admin.offer_reference_problem(database_url, problem):
+            logger.info("%s stays the organizer's, in place of the reference problem", problem.manifest.slug)
+    return list(dict.fromkeys(problem.manifest.slug for problem in (*references, *given)))
 
 
 def _inherited_environment() -> dict[str, str]:
@@ -160,7 +175,7 @@ def _inherited_environment() -> dict[str, str]:
 def _welcome(
     url: str,
     folder: DataFolder,
-    problems: Sequence[Problem],
+    slugs: Sequence[str],
     devices: Sequence[Device],
     organizer: tuple[str, str] | None,
 ) -> str:
@@ -175,8 +190,8 @@ def _welcome(
     return (
         f"\nHotlap is running at {url}\n"
         f"  Organizer  {sign_in}\n"
-        f"  Problems   {', '.join(problem.manifest.slug for problem in problems)}\n"
-        f"  Workers    {', '.join(workers) or _NO_DEVICE}\n"
+        f"  Problems   {', '.join(slugs)}\n"
+        f"  Workers    {', '.join([*workers, 'a builder']) if workers else _NO_DEVICE}\n"
         f"  Data       {folder.path}\n"
         "Press Ctrl-C to stop.\n"
     )

@@ -3,21 +3,42 @@
 A worker calls these routes with its own bearer token:
 
     POST /api/v1/worker/hello                 WorkerHello -> 204
-    POST /api/v1/worker/claim                 -> 200 Job, or 204 if its queue is empty
+    POST /api/v1/worker/builder-hello         BuilderHello -> 204
+    POST /api/v1/worker/claim                 -> 200 Job, or 204 if there is none that it can do
     POST /api/v1/worker/jobs/{id}/heartbeat   Heartbeat -> 204, or 409 if the lease is no longer its own
+    POST /api/v1/worker/jobs/{id}/build       BuildResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/report      JobResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up a try
+    POST /api/v1/worker/leave                 -> 204; no job waits for it until it calls again
+
+A builder ends a job with `build`, or with `report` if it did not build. An empty claim's `CLAIM_AGAIN` header
+gives the seconds within which an idle worker must claim again to count as live.
 """
 
+from typing import Annotated
+
+from pydantic import Field, StringConstraints
+
 from hotlap_protocol.base import Model, Text
+from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.hardware import HardwareName
+from hotlap_protocol.hardware import DeviceKind, HardwareName
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report
 
 WORKER_API = "/api/v1/worker"
+CLAIM_AGAIN = "Hotlap-Claim-Again"
 WAKE_TASK = "hotlap.wake"
 """The one Celery task. It has no arguments: it only tells a worker to claim."""
+BUILD_QUEUE = "hotlap.build"
+
+FIRST_MODES = (Mode.TEST, Mode.BENCHMARK, Mode.RANKED)
+FIRST_LANGUAGES = frozenset({"pytorch", "torch.compile", "triton", "c++", "cuda"})
+"""What a worker of the first release has, whose hello names no target. C++ and CUDA only through Python."""
+
+QueueName = Annotated[str, StringConstraints(pattern=r"^hotlap\.(run|build)\.[A-Za-z0-9_.-]{1,80}$")]
+Languages = dict[Text, Text]
+"""The version of each."""
 
 
 def queue_name(hardware: str) -> str:
@@ -29,6 +50,20 @@ class WorkerHello(Model):
 
     hardware: HardwareName
     model: Text
+    target: Target | None = None
+    languages: Languages = {}
+    modes: tuple[Text, ...] = FIRST_MODES
+    queue: QueueName | None = None
+    """The Celery queue that it listens on, if not `queue_name(hardware)`."""
+
+
+class BuilderHello(Model):
+    """The same, from a worker that only compiles."""
+
+    runtime: Text
+    toolchain: Text = Field(max_length=1000)
+    languages: dict[DeviceKind, Languages]
+    queue: QueueName
 
 
 class Job(Model):
@@ -40,6 +75,10 @@ class Job(Model):
     hardware: HardwareName
     problem: Problem
     submission: Bundle
+    target: Target | None = None
+    """What a builder is to compile for."""
+    build: Build | None = None
+    """For a run worker. With none, it compiles whatever the submission needs."""
 
 
 class Lease(Model):
@@ -54,3 +93,7 @@ class Heartbeat(Lease):
 
 class JobResult(Lease):
     report: Report
+
+
+class BuildResult(Lease):
+    build: Build

@@ -13,12 +13,15 @@ from sqlalchemy import text
 from hotlap_app import admin
 from hotlap_app.database import connect
 from hotlap_app.main import create_app
+from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.job import WORKER_API, Job
+from hotlap_protocol.job import WORKER_API, BuilderHello, Job, WorkerHello
 from hotlap_protocol.problem import Case, Manifest, Problem, Tolerance
-from hotlap_protocol.report import TIMING_METHODS, Environment, Report, Verdict
+from hotlap_protocol.report import TIMING_METHODS, Environment, Mode, Report, Verdict
 
 CODE = b"def custom_kernel(data):\n    return data[0] + data[1]\n"
+SOLVE = "void solve(const float* a, const float* b, float* out, int64_t n, void* stream)"
+H100 = Target(device="cuda", architecture="sm_90", runtime="this")
 PASSWORD = "correct horse"
 SECRET_SIZE = "987654"
 JUDGE_CODE = "only_the_judge_knows"
@@ -103,7 +106,7 @@ class Worker(Client):
         return None if reply.status_code == 204 else Job.model_validate_json(reply.content)
 
     def tell(self, action, job, **values):
-        """The status of a heartbeat, report or release."""
+        """The status of a heartbeat, build, report or release."""
         body = {"attempt": job.attempt} | {
             name: value.model_dump(mode="json") for name, value in values.items()
         }
@@ -140,6 +143,30 @@ class Site:
         worker = self._client(Worker, admin.create_worker_token(self.database_url, name))
         if hardware:
             worker.hello(hardware).raise_for_status()
+        return worker
+
+    def runner(self, name="gpu-0", languages=(), target=H100):
+        """An H100 worker that advertises what it has, as `worker` does not."""
+        hello = WorkerHello(
+            hardware="H100",
+            model="A test's worker",
+            target=target,
+            languages=dict.fromkeys(("pytorch", *languages), "1"),
+            modes=tuple(Mode),
+            queue=f"hotlap.run.{name}",
+        )
+        return self._greeted(name, "hello", hello)
+
+    def builder(self, name="build-0", languages=("cuda",), runtime=H100.runtime, toolchain="first"):
+        languages = {"cuda": dict.fromkeys(("pytorch", *languages), "1")}
+        hello = BuilderHello(
+            runtime=runtime, toolchain=toolchain, languages=languages, queue=f"hotlap.build.{name}"
+        )
+        return self._greeted(name, "builder-hello", hello)
+
+    def _greeted(self, name, route, hello):
+        worker = self.worker(name, hardware=None)
+        worker.post(f"{WORKER_API}/{route}", json=hello.model_dump(mode="json")).raise_for_status()
         return worker
 
     def browser(self, name=None):

@@ -21,6 +21,11 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 VECTORADD = CHECKOUT / "reference_problems" / "vectoradd"
 RIGHT = VECTORADD / "starters" / "pytorch.py"
 WRONG = VECTORADD / "solutions" / "wrong" / "misses_the_tail.py"
+CPP = """#include <cstdint>
+extern "C" void solve(const float* a, const float* b, float* out, int64_t n, void*) {
+  for (int64_t i = 0; i < n; ++i) out[i] = a[i] + b[i];
+}
+"""
 HOTLAP = (sys.executable, "-m", "hotlap_cli")
 
 _PROGRAM_SETTINGS = ("PROGRAMS_DIR", "CONDA_CHANNEL", "BWRAP", "POSTGRES", "VALKEY_SERVER")
@@ -158,7 +163,12 @@ class Competitor:
         return response.json()
 
     def submit(self, source, mode="ranked", problem="vectoradd"):
-        upload = {"files": {"files": ("submission.py", source)}, "data": {"hardware": "cpu", "mode": mode}}
+        """`source` is the text of submission.py, or a dict of files."""
+        files = source if isinstance(source, dict) else {"submission.py": source}
+        upload = {
+            "files": [("files", file) for file in files.items()],
+            "data": {"hardware": "cpu", "mode": mode},
+        }
         return self.request("POST", f"/problems/{problem}/submissions", **upload)["id"]
 
     def state(self, submission):

@@ -6,7 +6,17 @@ import httpx
 import pytest
 
 from tests.stack.browser_flow import compete, sign_in
-from tests.stack.harness import RIGHT, VECTORADD, WRONG, Up, assert_all_end, eventually, hotlap, slow_solution
+from tests.stack.harness import (
+    CPP,
+    RIGHT,
+    VECTORADD,
+    WRONG,
+    Up,
+    assert_all_end,
+    eventually,
+    hotlap,
+    slow_solution,
+)
 
 
 @pytest.fixture(scope="module")
@@ -43,6 +53,33 @@ def test_a_competitor_with_the_api(up):
     ]
 
 
+def test_cpp_goes_through_the_builder_and_the_worker_to_the_board(up):
+    cy = up.user("cy")
+    source = f'#warning "from the compiler"\n{CPP}'
+    first = cy.submit({"Add Vectors.CPP": source.replace("\n", "\r\n").encode("utf-16")})
+    report = cy.report(first)
+    assert (report["verdict"], report["languages"]) == ("passed", ["c++"])
+    assert up.attempts(first) == ["built", "judged"]
+    assert report["phases"][0]["name"] == "build"
+    assert "from the compiler" in report["log"]
+    assert [entry["submission_id"] for entry in cy.board() if entry["name"] == "cy"] == [first]
+
+    address, headers = f"{up.url}/api/v1/submissions/{first}", {"Authorization": f"Bearer {cy.token}"}
+    archive = httpx.get(f"{address}/source.zip", headers=headers, trust_env=False).content
+    again = cy.submit({"again.zip": archive}, mode="test")
+    assert cy.report(again)["verdict"] == "passed"
+    assert up.attempts(again) == ["judged"]
+    assert cy.report(again)["phases"][0] == {"name": "build", "seconds": 0, "limit": 300}
+
+    broken = cy.submit({"add.cpp": CPP.replace("a[i]", "c[i]")})
+    assert cy.report(broken)["verdict"] == "compile_error"
+    assert "add.cpp:3" in cy.report(broken)["log"]
+    claimed_by = "SELECT name FROM workers JOIN job_attempts ON worker_id = workers.id WHERE job_id = %s"
+    assert up.query(claimed_by, *up.query("SELECT id FROM jobs WHERE submission_id = %s", broken)) == [
+        "local-build"
+    ]
+
+
 def test_a_second_up_on_the_same_folder_is_refused(up):
     result = hotlap("up", "--data-dir", up.data_dir, "--port", 0, "--device", "none")
     assert result.returncode == 1
@@ -51,7 +88,7 @@ def test_a_second_up_on_the_same_folder_is_refused(up):
 
 
 def test_secrets_stay_off_command_lines_and_the_database_from_workers(up):
-    site, worker = up.child("hotlap_cli.serve").environ(), up.child("worker").environ()
+    site, worker = up.child("hotlap_cli.serve").environ(), up.child("--device").environ()
     passwords = [httpx.URL(site[f"HOTLAP_{name}_URL"]).password for name in ("DATABASE", "BROKER")]
     public = up.output + str([process.cmdline() for process in up.descendants()])
     for secret in (*passwords, worker["HOTLAP_WORKER_TOKEN"]):
@@ -63,7 +100,7 @@ def test_a_job_ends_exactly_once_when_its_worker_is_killed(up):
     eve = up.user("eve")
     submission = eve.submit(slow_solution(2))
     eve.wait_until_in_sandbox(submission)
-    worker = up.child("worker")
+    worker = up.child("--device")
     sandboxes = worker.children(recursive=True)
     worker.kill()
     assert_all_end(sandboxes)

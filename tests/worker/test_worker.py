@@ -4,12 +4,25 @@ import signal
 import socket
 
 import httpx
+import psutil
 import pytest
+from click.testing import CliRunner
 
 from hotlap_app import admin
+from hotlap_cli.main import main
 from hotlap_protocol.report import Interval, Mode, Report, Verdict
 from hotlap_worker.slot import discount_disturbance
-from tests.stack.harness import HOTLAP, RIGHT, Running, Up, assert_all_end, eventually, hotlap, slow_solution
+from tests.stack.harness import (
+    CPP,
+    HOTLAP,
+    RIGHT,
+    Running,
+    Up,
+    assert_all_end,
+    eventually,
+    hotlap,
+    slow_solution,
+)
 
 
 @pytest.fixture
@@ -23,12 +36,13 @@ def start_site(tmp_path, database_url, broker_url):
 
 @pytest.fixture
 def start_worker(tmp_path, database_url, broker_url):
-    def start(site, name="bench-1"):
+    def start(site, name="bench-1", role=("--device", "cpu"), **settings):
         url = site.url
         token_file = tmp_path / f"{name}.token"
         token_file.write_text(admin.create_worker_token(database_url, name) + "\n")
-        command = [*HOTLAP, "worker", "--site", url, "--device", "cpu", "--token-file", token_file]
-        return Running(command, tmp_path / f"{name}.log", HOTLAP_BROKER_URL=broker_url)
+        command = [*HOTLAP, "worker", "--site", url, *role, "--token-file", token_file]
+        settings |= {"HOTLAP_BROKER_URL": broker_url, "HOTLAP_CACHE_DIR": tmp_path / "cache"}
+        return Running(command, tmp_path / f"{name}.log", **settings)
 
     return start
 
@@ -83,7 +97,8 @@ def test_a_report_waits_for_the_site_and_a_revoked_worker_stops(start_site, star
 
 def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worker):
     with (
-        start_site(HOTLAP_SWEEP_SECONDS=3600) as site,  # so no wake-up is ever sent twice
+        # So no wake-up is ever sent twice, and no worker claims without one.
+        start_site(HOTLAP_SWEEP_SECONDS=3600, HOTLAP_LEASE_SECONDS=3600) as site,
         start_worker(site, "bench-1") as first,
         start_worker(site, "bench-2") as second,
     ):
@@ -95,6 +110,41 @@ def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worke
             assert ada.report(ada.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
 
 
+def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, start_worker, bwrap, tmp_path):
+    switch, broken = tmp_path / "bwrap", tmp_path / "broken"
+    switch.write_text(
+        f'#!/bin/sh\n[ -e "{broken}" ] && echo "bwrap: broken" >&2 && exit 1\nexec "{bwrap}" "$@"\n'
+    )
+    switch.chmod(0o755)
+    with (
+        start_site(HOTLAP_SWEEP_SECONDS=0.2, HOTLAP_LEASE_SECONDS=6) as site,
+        start_worker(site, HOTLAP_BWRAP=switch) as worker,
+        start_worker(site, "build-1", ["--build"], HOTLAP_BWRAP=switch) as builder,
+    ):
+        ada = site.user("ada")
+        worker.wait_for("ready for cpu jobs")
+        builder.wait_for("ready to build")
+        broken.touch()
+        for sandbox in psutil.Process(worker.process.pid).children():
+            sandbox.kill()
+        worker.wait_for("taking no jobs until the sandbox works again")
+        waiting = ada.submit({"add.cpp": CPP}, mode="test")
+        builder.wait_for("taking no jobs until the sandbox works again")
+        builder.press_ctrl_c()
+        assert (site.attempts(waiting), ada.state(waiting)["status"]) == (["fault"], "queued")
+
+        broken.unlink()
+        assert ada.report(waiting)["verdict"] == "passed"
+        assert site.attempts(waiting) == ["fault", "judged"]  # with no builder left, the worker compiled it
+
+
+@pytest.mark.parametrize("role", [(), ("--device", "cpu", "--build")])
+def test_a_worker_has_one_role(role):
+    result = CliRunner().invoke(main, ["worker", "--site", "http://127.0.0.1", *role])
+    assert result.exit_code == 2
+    assert "either --device" in result.stderr
+
+
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
@@ -103,14 +153,16 @@ def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worke
         ({"HOTLAP_BROKER_URL": "amqp://me:hunter2@127.0.0.1"}, "must look like redis://"),
         ({"HOTLAP_SITE_URL": "127.0.0.1:8000"}, "is not an address"),
         ({"HOTLAP_BWRAP": "/no/such/bwrap"}, "without a sandbox. HOTLAP_BWRAP names '/no/such/bwrap'"),
+        ({"HOTLAP_CACHE_DIR": "/dev/null/cache"}, "cannot write to /dev/null/cache"),
     ],
 )
-def test_a_bad_setting_is_named(settings, complaint, broker_url):
+def test_a_bad_setting_is_named(settings, complaint, broker_url, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as silent_site:
         good = {
             "HOTLAP_SITE_URL": f"http://127.0.0.1:{silent_site.getsockname()[1]}",
             "HOTLAP_BROKER_URL": broker_url,
             "HOTLAP_WORKER_TOKEN": "hunter2",
+            "HOTLAP_CACHE_DIR": tmp_path,
         }
         result = hotlap("worker", "--device", "cpu", **good | settings)
     assert result.returncode != 0

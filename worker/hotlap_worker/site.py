@@ -1,15 +1,32 @@
 """The worker's side of the routes in `hotlap_protocol.job`."""
 
+import contextlib
 from http import HTTPStatus
 
 import httpx
 from pydantic import ValidationError
 
 from hotlap_protocol.base import Model, printable
-from hotlap_protocol.job import WORKER_API, Heartbeat, Job, JobResult, Lease, WorkerHello
+from hotlap_protocol.build import Build
+from hotlap_protocol.job import (
+    CLAIM_AGAIN,
+    WORKER_API,
+    BuilderHello,
+    BuildResult,
+    Heartbeat,
+    Job,
+    JobResult,
+    Lease,
+    WorkerHello,
+)
 from hotlap_protocol.report import Progress, Report
 
 _TIMEOUT_SECONDS = 10
+_TRANSFER_SECONDS = 60
+"""For a call that may carry an artifact."""
+_LEAVE_SECONDS = 1
+_FIRST_CLAIM_AGAIN_SECONDS = 0.5
+_CLAIM_AGAIN_SECONDS = 10.0
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 
 
@@ -34,10 +51,11 @@ class Site:
 
     def __init__(self, url: str, token: str) -> None:
         self.url = url.rstrip("/")
+        self.claim_again_seconds = _FIRST_CLAIM_AGAIN_SECONDS
+        """How long an idle worker may stay silent, once a claim has told."""
         self._client = httpx.Client(
             base_url=self.url + WORKER_API,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
-            timeout=_TIMEOUT_SECONDS,
             limits=httpx.Limits(keepalive_expiry=2),  # sooner than a server drops an idle connection
             trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
         )
@@ -45,12 +63,18 @@ class Site:
     def close(self) -> None:
         self._client.close()
 
-    def hello(self, hello: WorkerHello) -> None:
-        self._post("/hello", hello)
+    def hello(self, hello: WorkerHello | BuilderHello) -> None:
+        self._post("/hello" if isinstance(hello, WorkerHello) else "/builder-hello", hello)
+
+    def leave(self) -> None:
+        """A courtesy: without it the site notices within a lease."""
+        with contextlib.suppress(SiteError):
+            self._post("/leave", timeout=_LEAVE_SECONDS)
 
     def claim(self) -> Job | None:
-        response = self._post("/claim")
+        response = self._post("/claim", timeout=_TRANSFER_SECONDS)
         if response.status_code == HTTPStatus.NO_CONTENT:
+            self.claim_again_seconds = float(response.headers.get(CLAIM_AGAIN, _CLAIM_AGAIN_SECONDS))
             return None
         try:
             return Job.model_validate_json(response.content)
@@ -60,15 +84,24 @@ class Site:
     def heartbeat(self, job: Job, progress: Progress | None) -> None:
         self._post(f"/jobs/{job.id}/heartbeat", Heartbeat(attempt=job.attempt, progress=progress))
 
-    def report(self, job: Job, report: Report) -> None:
-        self._post(f"/jobs/{job.id}/report", JobResult(attempt=job.attempt, report=report))
+    def report(self, job: Job, report: Report | Build) -> None:
+        body: Lease
+        if isinstance(report, Build):
+            route, body = "build", BuildResult(attempt=job.attempt, build=report)
+        else:
+            route, body = "report", JobResult(attempt=job.attempt, report=report)
+        self._post(f"/jobs/{job.id}/{route}", body, timeout=_TRANSFER_SECONDS)
 
     def release(self, job: Job) -> None:
         self._post(f"/jobs/{job.id}/release", Lease(attempt=job.attempt))
 
-    def _post(self, path: str, body: Model | None = None) -> httpx.Response:
+    def _post(
+        self, path: str, body: Model | None = None, timeout: float = _TIMEOUT_SECONDS
+    ) -> httpx.Response:
         try:
-            response = self._client.post(path, content=body.model_dump_json() if body else None)
+            response = self._client.post(
+                path, content=body.model_dump_json() if body else None, timeout=timeout
+            )
         except httpx.TransportError as error:
             reason = str(error) or type(error).__name__
             raise SiteUnavailableError(f"Cannot reach the site at {self.url}: {reason}") from error

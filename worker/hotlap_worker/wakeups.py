@@ -10,16 +10,28 @@ from hotlap_protocol.job import WAKE_TASK, queue_name
 
 
 class Wakeups:
-    """Calls `drain` once at start and then for every wake-up, on a thread of its own."""
+    """Calls `drain` once at start and then for every wake-up, on a thread of its own.
 
-    def __init__(self, broker_url: str, hardware: str, drain: Callable[[], None]) -> None:
+    It listens on `queue`, or else on the hardware type's. `poll` runs on a second thread.
+    """
+
+    def __init__(
+        self,
+        broker_url: str,
+        hardware: str,
+        drain: Callable[[], None],
+        *,
+        queue: str | None = None,
+        poll: Callable[[], None] = lambda: None,
+    ) -> None:
         self._drain = drain
+        self._poller = threading.Thread(target=self._call, args=(poll,), name="poll", daemon=True)
         self._failure: Exception | None = None
         self._ended = threading.Event()
         self._thread = threading.Thread(target=self._consume, name="wakeups", daemon=True)
         self._app = Celery("hotlap", broker=broker_url)
         self._app.conf.update(
-            task_default_queue=queue_name(hardware),
+            task_default_queue=queue or queue_name(hardware),
             task_ignore_result=True,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,
@@ -33,12 +45,13 @@ class Wakeups:
         )
 
         def wake() -> None:
-            self._wake()
+            self._call(drain)
 
         self._app.task(name=WAKE_TASK, shared=False)(wake)
 
     def start(self) -> None:
         self._thread.start()
+        self._poller.start()
 
     def wait(self) -> Exception:
         """Block until this worker cannot go on, and return the reason."""
@@ -50,9 +63,9 @@ class Wakeups:
         if self._thread.is_alive():
             self._thread.join(timeout)
 
-    def _wake(self) -> None:
+    def _call(self, work: Callable[[], None]) -> None:
         try:
-            self._drain()
+            work()
         except Exception as error:  # Celery would log it and carry on; `wait` hands it to the main thread
             self._failure = error
             self._ended.set()

@@ -44,7 +44,7 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
     if job.submission.mode is not Mode.RANKED or evaluation.score is None:
         return
     key = {
-        "problem_version_id": job.problem_version_id,
+        "problem_version_id": job.version.boards_id,
         "hardware": job.hardware,
         "method": evaluation.method,
     }
@@ -69,7 +69,9 @@ def read(
 ) -> Leaderboard:
     """With no `method`: the current one if it has a board, or else the newest board."""
     boards = (
-        select(Board).filter_by(problem_version_id=version.id, hardware=hardware).order_by(Board.id.desc())
+        select(Board)
+        .filter_by(problem_version_id=version.boards_id, hardware=hardware)
+        .order_by(Board.id.desc())
     )
     ids = {board.method: board.id for board in db.scalars(boards)}
     current = TIMING_METHODS[device_kind(hardware)]
@@ -96,7 +98,9 @@ def best_of(db: Session, user: User, version: ProblemVersion, hardware: str, met
     entry = db.scalar(
         select(BoardEntry)
         .join(Board)
-        .where(Board.problem_version_id == version.id, Board.hardware == hardware, Board.method == method)
+        .where(
+            Board.problem_version_id == version.boards_id, Board.hardware == hardware, Board.method == method
+        )
         .where(BoardEntry.user_id == user.id)
     )
     if entry is None:

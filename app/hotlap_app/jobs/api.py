@@ -2,25 +2,51 @@
 
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Response
-from pydantic import BaseModel
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
 
 from hotlap_app.errors import HotlapError
-from hotlap_app.jobs import leases, queue
-from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings
+from hotlap_app.jobs import first_release, leases, queue
+from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings, site_of
 from hotlap_app.workers import service as workers
 from hotlap_app.workers.models import Worker
-from hotlap_protocol.job import WORKER_API, Heartbeat, JobResult, Lease, WorkerHello
+from hotlap_protocol.job import (
+    CLAIM_AGAIN,
+    WORKER_API,
+    BuilderHello,
+    BuildResult,
+    Heartbeat,
+    JobResult,
+    Lease,
+    WorkerHello,
+)
 
 router = APIRouter(prefix=WORKER_API, include_in_schema=False)
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
-def _worker(token: BearerToken, db: Db) -> Worker:
-    return workers.authenticate(db, token)
+def _worker(token: BearerToken, db: Db, settings: SiteSettings) -> Worker:
+    return workers.authenticate(db, token, settings.lease_seconds)
+
+
+async def _large_body(request: Request, token: BearerToken) -> bytes:
+    """Read only for a known worker, and while no connection or lock is held."""
+    site = site_of(request)
+
+    def admit() -> None:
+        with site.sessions.begin() as db:
+            workers.authenticate(db, token, site.settings.lease_seconds)
+
+    async with site.connections:
+        await run_in_threadpool(admit)
+    return await request.body()
 
 
 Caller = Annotated[Worker, Depends(_worker)]
+LargeBody = Annotated[bytes, Depends(_large_body)]
 
 
 @router.post("/hello", status_code=204)
@@ -29,12 +55,25 @@ def hello(body: WorkerHello, worker: Caller, db: Db, settings: SiteSettings) -> 
     leases.recover_after_restart(db, worker, settings.max_attempts)
 
 
+@router.post("/builder-hello", status_code=204)
+def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    workers.introduce_builder(worker, body)
+    leases.recover_after_restart(db, worker, settings.max_attempts)
+
+
+@router.post("/leave", status_code=204)
+def leave(worker: Caller, db: Db) -> None:
+    worker.live_until = None
+    wake_after_commit(db, queue.lengths(db))  # what waited for it is now for others
+
+
 @router.post("/claim")
 def claim(worker: Caller, db: Db, settings: SiteSettings) -> Response:
     job = queue.claim(db, worker, settings.lease_seconds)
     if job is None:
-        return Response(status_code=204)
-    return Response(job.model_dump_json(), media_type="application/json")
+        return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
+    body = job.model_dump_json() if worker.runner or worker.builder else first_release.dump_job(job)
+    return Response(body, media_type="application/json")
 
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)
@@ -42,14 +81,27 @@ def heartbeat(job_id: int, body: Heartbeat, worker: Caller, db: Db, settings: Si
     leases.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
 
 
+@router.post("/jobs/{job_id}/build", status_code=204)
+def build(job_id: int, body: LargeBody, worker: Caller, db: Db) -> None:
+    leases.built(db, worker, job_id, _parsed(BuildResult, body))
+
+
 @router.post("/jobs/{job_id}/report", status_code=204)
-def report(job_id: int, body: JobResult, worker: Caller, db: Db, settings: SiteSettings) -> None:
-    leases.report(db, worker, job_id, _storable(body), settings.max_attempts)
+def report(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    leases.report(db, worker, job_id, _storable(_parsed(JobResult, body)), settings.max_attempts)
 
 
 @router.post("/jobs/{job_id}/release", status_code=204)
 def release(job_id: int, body: Lease, worker: Caller, db: Db) -> None:
     leases.release(db, worker, job_id, body.attempt)
+
+
+def _parsed(model: type[_Body], body: bytes) -> _Body:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        problems = [{**problem, "loc": ("body", *problem["loc"])} for problem in error.errors()]
+        raise RequestValidationError(problems) from error
 
 
 def _storable(body: _Body) -> _Body:

@@ -9,12 +9,14 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.boards import service as boards
 from hotlap_app.database import MAX_ID
-from hotlap_app.errors import ConflictError
+from hotlap_app.errors import ConflictError, HotlapError
+from hotlap_app.jobs import builds, downloads
+from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Evaluation, Job, Outcome, Status
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
-from hotlap_protocol.job import Heartbeat, JobResult
+from hotlap_protocol.job import BuildResult, Heartbeat, JobResult
 from hotlap_protocol.report import Environment, Report, Verdict
 
 log = logging.getLogger(__name__)
@@ -36,11 +38,28 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
     if job is not None and _has_reported(db, job, worker, result.attempt):
         return
     job = _leased(job, worker, result.attempt)
+    if job.status is Status.BUILDING and result.report.verdict is Verdict.PASSED:
+        raise HotlapError("A builder runs nothing, so it cannot report a pass.")
     if result.report.verdict is Verdict.SYSTEM_ERROR:
         _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
     else:
         _end_attempt(db, job, Outcome.JUDGED)
         _finish(db, job, result.report)
+
+
+def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
+    """Take a builder's artifact, and queue the run. A repeat of one that was taken changes nothing."""
+    job = _lock(db, job_id)
+    if job is not None and _has_reported(db, job, worker, result.attempt):
+        return
+    job = _leased(job, worker, result.attempt)
+    target = db.get_one(Attempt, (job.id, job.attempt)).builds_for
+    if target is None or worker.builder is None or result.build.failure is not None:
+        raise HotlapError("This route takes only a builder's artifact. Send any other result as a report.")
+    builds.keep(db, Fleet.read(db), job, target, worker.builder.toolchain, result.build)
+    _end_attempt(db, job, Outcome.BUILT)
+    job.failures = 0
+    _requeue(db, job)
 
 
 def release(db: Session, worker: Worker, job_id: int, attempt: int) -> None:
@@ -55,7 +74,7 @@ def release_all(db: Session, worker: Worker) -> None:
 def recover_after_restart(db: Session, worker: Worker, max_attempts: int) -> None:
     """This uses up a try, since the job itself may be what killed the worker."""
     for job in _held_by(db, worker):
-        _fail(db, job, Outcome.LOST, "The worker restarted during the run.", max_attempts)
+        _fail(db, job, Outcome.LOST, "The worker restarted during the job.", max_attempts)
 
 
 def recover_expired(db: Session, max_attempts: int) -> None:
@@ -86,7 +105,7 @@ def _has_reported(db: Session, job: Job, worker: Worker, number: int) -> bool:
     return (
         attempt is not None
         and attempt.worker_id == worker.id
-        and attempt.outcome in (Outcome.JUDGED, Outcome.FAULT)
+        and attempt.outcome in (Outcome.BUILT, Outcome.JUDGED, Outcome.FAULT)
     )
 
 
@@ -100,7 +119,7 @@ def _end_attempt(db: Session, job: Job, outcome: Outcome, detail: str | None = N
 
 def _requeue(db: Session, job: Job) -> None:
     job.status = Status.QUEUED
-    wake_after_commit(db, job.hardware)
+    wake_after_commit(db, Fleet.read(db).queues(job.hardware, job.needs))
 
 
 def _give_back(db: Session, job: Job) -> None:
@@ -127,6 +146,7 @@ def _fail(db: Session, job: Job, outcome: Outcome, detail: str, max_attempts: in
 
 def _finish(db: Session, job: Job, result: Report) -> None:
     job.status = Status.DONE
+    result = downloads.set_apart(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result
     )

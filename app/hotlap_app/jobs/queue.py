@@ -1,59 +1,91 @@
 """Jobs that wait, and the order in which workers get them."""
 
+from collections import Counter
 from datetime import timedelta
 
-from sqlalchemy import func, literal_column, select
+from sqlalchemy import and_, false, func, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import load_bundle
 from hotlap_app.errors import ConflictError
+from hotlap_app.jobs import builds
+from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Job, Status
+from hotlap_app.jobs.needs import Needs
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_protocol import job as protocol
+from hotlap_protocol.build import Target
 
 # A literal, since a prepared statement with a parameter here could not use the partial index.
 _IS_QUEUED = Job.status == literal_column(f"'{Status.QUEUED}'")
+_KINDS = select(Job.hardware, Job.needs, func.count()).where(_IS_QUEUED).group_by(Job.hardware, Job.needs)
 
 
-def enqueue(db: Session, submission: Submission, version: ProblemVersion) -> None:
-    db.add(Job(submission=submission, version=version, hardware=submission.hardware))
-    wake_after_commit(db, submission.hardware)
+def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs: Needs | None = None) -> None:
+    job = Job(submission=submission, version=version, hardware=submission.hardware, needs=needs or Needs())
+    db.add(job)
+    db.flush()
+    fleet = Fleet.read(db)
+    builds.reuse(db, fleet, job)
+    wake_after_commit(db, fleet.queues(job.hardware, job.needs))
 
 
 def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Job | None:
-    """Lease the oldest waiting job of the worker's hardware type to it."""
-    if worker.hardware is None:
+    """Lease to the worker the oldest waiting job that it may take, to build or to run."""
+    if worker.hardware is None and worker.builder is None:
         raise ConflictError(
             "This worker has not said hello, so its hardware is unknown.", code="hello_needed"
         )
-    waiting = select(Job).where(_IS_QUEUED, Job.hardware == worker.hardware).order_by(Job.id)
+    fleet = Fleet.read(db)
+    while found := _oldest(db, fleet, worker):
+        job, builds_for = found
+        if builds_for is None or not builds.reuse(db, fleet, job):
+            return _lease(db, job, worker, builds_for, lease_seconds)
+        wake_after_commit(db, fleet.queues(job.hardware, job.needs))  # its twin was built while it waited
+    return None
+
+
+def lengths(db: Session) -> dict[str, int]:
+    """The number of waiting jobs for each Celery queue that should be woken."""
+    fleet = Fleet.read(db)
+    waiting: Counter[str] = Counter()
+    for hardware, needs, jobs in db.execute(_KINDS):
+        waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
+    return waiting
+
+
+def _oldest(db: Session, fleet: Fleet, worker: Worker) -> tuple[Job, Target | None] | None:
+    kinds = _KINDS if worker.hardware is None else _KINDS.where(Job.hardware == worker.hardware)
+    mine: dict[tuple[str, Needs], Target | None] = {}
+    for hardware, needs, _ in db.execute(kinds):
+        for taker in fleet.takers(hardware, needs):
+            if taker.worker is worker:
+                mine.setdefault((hardware, needs), taker.builds_for)
+    suits = or_(false(), *(and_(Job.hardware == hardware, Job.needs == needs) for hardware, needs in mine))
+    waiting = select(Job).where(_IS_QUEUED, suits).order_by(Job.id)
     job = db.scalar(waiting.limit(1).with_for_update(skip_locked=True, key_share=True))
-    if job is None:
-        return None
-    job.status = Status.RUNNING
+    return None if job is None else (job, mine[job.hardware, job.needs])
+
+
+def _lease(db: Session, job: Job, worker: Worker, builds_for: Target | None, seconds: float) -> protocol.Job:
+    job.status = Status.BUILDING if builds_for else Status.RUNNING
     job.attempt += 1
     job.worker_id = worker.id
-    job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
-    db.add(Attempt(job_id=job.id, number=job.attempt, worker_id=worker.id))
+    job.lease_expires_at = func.now() + timedelta(seconds=seconds)
+    db.add(Attempt(job_id=job.id, number=job.attempt, worker_id=worker.id, builds_for=builds_for))
     return protocol.Job(
         id=job.id,
         attempt=job.attempt,
         submission_id=job.submission_id,
-        lease_seconds=lease_seconds,
+        lease_seconds=seconds,
         mode=job.submission.mode,
         hardware=job.hardware,
         problem=problems.load(db, job.version),
         submission=load_bundle(db, job.submission.bundle_digest),
+        target=builds_for or worker.target,
+        build=builds.load(db, job, worker.target),
     )
-
-
-def lengths(db: Session) -> dict[str, int]:
-    """The number of waiting jobs for each hardware type that has any."""
-    rows = db.execute(
-        select(Job.hardware, func.count().label("jobs")).where(_IS_QUEUED).group_by(Job.hardware)
-    )
-    return {row.hardware: row.jobs for row in rows}

@@ -7,10 +7,9 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
-from hotlap_app.jobs import leases, queue
+from hotlap_app.jobs import builds, leases, queue
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.settings import Settings
-from hotlap_app.workers.service import queues
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,7 @@ class Sweeper:
         with self._sessions.begin() as db:
             leases.recover_expired(db, self._settings.max_attempts)
         with self._sessions.begin() as db:
-            for hardware, jobs in queue.lengths(db).items():
-                for name in queues(db, hardware):
-                    self._waker.top_up(name, jobs)
+            for name, jobs in queue.lengths(db).items():
+                self._waker.top_up(name, jobs)
             delete_expired(db)
+            builds.forget_old(db, self._settings.build_days)

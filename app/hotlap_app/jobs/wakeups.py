@@ -7,12 +7,12 @@ their own, and no request ever waits for the broker.
 import logging
 import threading
 from collections import Counter
+from collections.abc import Iterable
 
 from celery import Celery
 from sqlalchemy import event
 from sqlalchemy.orm import Session, sessionmaker
 
-from hotlap_app.workers.service import queues
 from hotlap_protocol.job import WAKE_TASK
 
 log = logging.getLogger(__name__)
@@ -23,8 +23,8 @@ _MAX_WAITING = 100
 """The most wake-ups that a sweep leaves in one queue."""
 
 
-def wake_after_commit(db: Session, hardware: str) -> None:
-    db.info.setdefault(_OWED, []).extend(queues(db, hardware))
+def wake_after_commit(db: Session, queues: Iterable[str]) -> None:
+    db.info.setdefault(_OWED, []).extend(queues)
 
 
 class Waker:

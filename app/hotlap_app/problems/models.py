@@ -12,6 +12,8 @@ class PublishedProblem(Base):
     slug: Mapped[str] = mapped_column(unique=True)
     current_version: Mapped[int]
     """The number of the version that takes submissions."""
+    is_reference: Mapped[bool] = mapped_column(server_default="false")
+    """Whether that version came with Hotlap, which may then replace it."""
     created_at: Mapped[Now]
 
 
@@ -30,3 +32,10 @@ class ProblemVersion(Base):
     code_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
     starters_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
     created_at: Mapped[Now]
+    continues_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
+    """An earlier version that judges alike, and whose boards this one shares."""
+
+    @property
+    def boards_id(self) -> int:
+        """The version that its boards are filed under."""
+        return self.continues_id or self.id

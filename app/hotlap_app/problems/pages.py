@@ -1,16 +1,18 @@
 """The list of problems, and each problem with its board."""
 
 from typing import Annotated
-from urllib.parse import quote as quote_url
 
 from fastapi import APIRouter, Query, Request, Response
 
 from hotlap_app.accounts.visitor import AnyVisitor
 from hotlap_app.boards import service as boards
-from hotlap_app.bundles import load_bundle
+from hotlap_app.bundles import as_zip, load_bundle
 from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import service as problems
+from hotlap_app.problems.starters import starters_in
 from hotlap_app.submissions.form import upload_form
+from hotlap_app.web.attachments import attachment
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
 from hotlap_app.workers import hardware as hardware_types
@@ -59,12 +61,14 @@ def problem_page(
             db, problem, hardware, method=method, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE
         )
         own = boards.best_of(db, visitor.user, problem, hardware, board.method) if visitor.user else None
+    fleet = Fleet.read(db)
     return render(
         request,
         "problems/problem.html",
         problem=problem,
         current_version=problems.current_number(db, problem),
-        starters=load_bundle(db, problem.starters_digest).files,
+        starters=starters_in(load_bundle(db, problem.starters_digest)),
+        languages={name: fleet.languages(name) for name in form.hardware_choices},
         form=form,
         board=board,
         own=own,
@@ -75,8 +79,11 @@ def problem_page(
 
 @router.get("/problems/{slug}/starters/{path:path}")
 def download_starter(slug: str, path: str, db: Db, version: int | None = None) -> Response:
-    content = load_bundle(db, problems.get(db, slug, version).starters_digest).contents.get(path)
-    if content is None:
-        raise NotFoundError(f"{slug} has no starter named {quote(path)}.")
-    disposition = f"attachment; filename*=UTF-8''{quote_url(path.rpartition('/')[2], safe='')}"
-    return Response(content, media_type="text/plain", headers={"Content-Disposition": disposition})
+    """One file, or a folder as `NAME.zip`."""
+    files = load_bundle(db, problems.get(db, slug, version).starters_digest)
+    if path in files.contents:
+        return attachment(path, files.contents[path])
+    for starter in starters_in(files):
+        if starter.is_folder and path == f"{starter.name}.zip":
+            return attachment(path, as_zip(starter.bundle))
+    raise NotFoundError(f"{slug} has no starter named {quote(path)}.")

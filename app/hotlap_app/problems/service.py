@@ -18,14 +18,12 @@ _VERSIONS = select(ProblemVersion).join(PublishedProblem)
 _IS_CURRENT = ProblemVersion.number == PublishedProblem.current_version
 
 
-def publish(db: Session, problem: Problem) -> ProblemVersion:
+def publish(db: Session, problem: Problem, *, reference: bool = False) -> ProblemVersion:
     """Make `problem` the current version of its slug, unless it already is."""
-    slug = problem.manifest.slug
-    db.execute(insert(PublishedProblem).values(slug=slug, current_version=0).on_conflict_do_nothing())
-    published = db.scalars(
-        select(PublishedProblem).where(PublishedProblem.slug == slug).with_for_update(key_share=True)
-    ).one()
+    published = _locked(db, problem.manifest.slug)
     current = db.scalar(_VERSIONS.where(PublishedProblem.id == published.id, _IS_CURRENT))
+    is_upgrade = reference and published.is_reference
+    published.is_reference = reference
     if current is not None and current.digest == problem.digest:
         return current
     for name in sorted(problem.manifest.hardware, key=str.lower):
@@ -42,10 +40,30 @@ def publish(db: Session, problem: Problem) -> ProblemVersion:
         statement=problem.statement,
         code_digest=store_bundle(db, problem.code),
         starters_digest=store_bundle(db, problem.starters),
+        continues_id=current.boards_id if current and is_upgrade and _judge_alike(current, problem) else None,
     )
     db.add(version)
     published.current_version = version.number
     return version
+
+
+def offer_reference(db: Session, problem: Problem) -> bool:
+    """Publish a reference problem, unless an organizer's own has its slug."""
+    published = _locked(db, problem.manifest.slug)
+    if published.current_version and not published.is_reference:
+        return False
+    publish(db, problem, reference=True)
+    return True
+
+
+def is_reference(db: Session, version: ProblemVersion) -> bool:
+    """Whether the reference problem of that name judges as this version does."""
+    published = db.get_one(PublishedProblem, version.problem_id)
+    return published.is_reference and has_current_boards(db, version)
+
+
+def has_current_boards(db: Session, version: ProblemVersion) -> bool:
+    return get(db, version.manifest.slug).boards_id == version.boards_id
 
 
 def current_versions(db: Session) -> Sequence[ProblemVersion]:
@@ -77,3 +95,19 @@ def load(db: Session, version: ProblemVersion) -> Problem:
         code=load_bundle(db, version.code_digest),
         starters=load_bundle(db, version.starters_digest),
     )
+
+
+def _locked(db: Session, slug: str) -> PublishedProblem:
+    db.execute(insert(PublishedProblem).values(slug=slug, current_version=0).on_conflict_do_nothing())
+    return db.scalars(
+        select(PublishedProblem).where(PublishedProblem.slug == slug).with_for_update(key_share=True)
+    ).one()
+
+
+def _judge_alike(version: ProblemVersion, problem: Problem) -> bool:
+    """Whether a submission to the one would get the same verdict and score from the other."""
+    unjudged = {"title", "solve"} if version.manifest.solve is None else {"title"}
+    before, after = (
+        manifest.model_dump(exclude=unjudged) for manifest in (version.manifest, problem.manifest)
+    )
+    return before == after and version.code_digest == problem.code.digest

@@ -9,9 +9,11 @@ from pydantic import BaseModel
 from hotlap_app.accounts import api_tokens
 from hotlap_app.accounts.models import User
 from hotlap_app.jobs.models import Status
+from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.standing import Standing, standing_of
 from hotlap_app.submissions.uploads import read_files
+from hotlap_app.submissions.waiting import waiting_for
 from hotlap_app.web.dependencies import BearerToken, Db
 from hotlap_protocol.report import Mode, Progress, Report
 
@@ -37,6 +39,7 @@ class SubmissionState(BaseModel):
     hardware: str
     mode: Mode
     submitted_at: datetime
+    waiting: str | None
     progress: Progress | None
     report: Report | None
     standing: Standing | None
@@ -62,8 +65,18 @@ def submit(
         uploads=read_files(files),
         idempotency_key=idempotency_key,
     )
-    response.headers["Location"] = f"{router.prefix}/submissions/{submission.id}"
-    return Accepted(id=submission.id)
+    return _accepted(response, submission.id)
+
+
+@router.post("/submissions/{submission_id}/rank-best", status_code=202)
+def rank_best(
+    submission_id: int,
+    user: Caller,
+    db: Db,
+    response: Response,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Accepted:
+    return _accepted(response, service.submit_best(db, user, submission_id, idempotency_key).id)
 
 
 @router.get("/submissions/{submission_id}")
@@ -77,7 +90,23 @@ def get_submission(submission_id: int, user: Caller, db: Db) -> SubmissionState:
         hardware=job.hardware,
         mode=job.submission.mode,
         submitted_at=job.submission.created_at,
+        waiting=waiting_for(db, job),
         progress=job.progress,
         report=job.evaluation.report if job.evaluation else None,
         standing=standing_of(db, job),
     )
+
+
+@router.get("/submissions/{submission_id}/source.zip", response_class=Response)
+def get_source(submission_id: int, user: Caller, db: Db) -> Response:
+    return submission_files.source_zip(db, service.job_of(db, user, submission_id))
+
+
+@router.get("/submissions/{submission_id}/downloads/{name:path}", response_class=Response)
+def get_download(submission_id: int, name: str, user: Caller, db: Db) -> Response:
+    return submission_files.download(db, service.job_of(db, user, submission_id), name)
+
+
+def _accepted(response: Response, submission_id: int) -> Accepted:
+    response.headers["Location"] = f"{router.prefix}/submissions/{submission_id}"
+    return Accepted(id=submission_id)

@@ -1,6 +1,7 @@
 """Uploading in a browser, and following the result."""
 
 import hashlib
+import secrets
 from typing import Annotated, Any
 
 from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
@@ -11,15 +12,16 @@ from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
 from hotlap_app.bundles import load_bundle
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError
-from hotlap_app.jobs.models import Job, Status
+from hotlap_app.jobs.models import Job
 from hotlap_app.problems import service as problems
+from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.form import upload_form
 from hotlap_app.submissions.standing import standing_of
 from hotlap_app.submissions.uploads import read_files
+from hotlap_app.submissions.waiting import waiting_for
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
-from hotlap_app.workers.hardware import staffed
 from hotlap_protocol.report import Mode
 
 router = APIRouter(include_in_schema=False)
@@ -44,8 +46,6 @@ def upload(
     files: Annotated[list[UploadFile] | None, File()] = None,
 ) -> Response:
     uploads = list(read_files(files))
-    # The Back button can bring back a used form, so the key also covers what is sent with it.
-    key = f"form-{hashlib.sha256(ascii((nonce, slug, hardware, mode, uploads)).encode()).hexdigest()}"
     try:
         submission = service.submit(
             db,
@@ -54,7 +54,7 @@ def upload(
             hardware=hardware,
             mode=mode,
             uploads=uploads,
-            idempotency_key=key if nonce else None,
+            idempotency_key=_form_key(nonce, slug, hardware, mode, uploads),
         )
     except HotlapError as error:
         db.rollback()
@@ -74,7 +74,8 @@ def my_submissions(
 def submission_page(request: Request, submission_id: int, user: SignedIn, db: Db) -> Response:
     job = service.job_of(db, user, submission_id)
     files = load_bundle(db, job.submission.bundle_digest).files
-    return render(request, "submissions/submission.html", files=files, **_run(db, job))
+    command = submission_files.rerun_command(db, job)
+    return render(request, "submissions/submission.html", files=files, command=command, **_run(db, job))
 
 
 @router.get("/submissions/{submission_id}/run")
@@ -83,12 +84,34 @@ def run_fragment(request: Request, submission_id: int, user: SignedIn, db: Db) -
     return render(request, "submissions/run.html", **_run(db, service.job_of(db, user, submission_id)))
 
 
+@router.post("/submissions/{submission_id}/rank-best", dependencies=[CSRF_CHECK])
+def rank_best(submission_id: int, user: SignedIn, db: Db, nonce: Annotated[str, Form()] = "") -> Response:
+    submission = service.submit_best(db, user, submission_id, _form_key(nonce, submission_id))
+    return RedirectResponse(f"/submissions/{submission.id}", 303)
+
+
+@router.get("/submissions/{submission_id}/source.zip")
+def source(submission_id: int, user: SignedIn, db: Db) -> Response:
+    return submission_files.source_zip(db, service.job_of(db, user, submission_id))
+
+
+@router.get("/submissions/{submission_id}/downloads/{name:path}")
+def download(submission_id: int, name: str, user: SignedIn, db: Db) -> Response:
+    return submission_files.download(db, service.job_of(db, user, submission_id), name)
+
+
+def _form_key(nonce: str, *sent: object) -> str | None:
+    """The Back button can bring back a used form, so the key also covers what is sent with it."""
+    return f"form-{hashlib.sha256(ascii((nonce, *sent)).encode()).hexdigest()}" if nonce else None
+
+
 def _run(db: Session, job: Job) -> dict[str, Any]:
     return {
         "job": job,
         "report": job.evaluation.report if job.evaluation else None,
         "standing": standing_of(db, job),
-        "no_worker": job.status is Status.QUEUED and job.hardware not in staffed(db),
+        "waiting": waiting_for(db, job),
+        "nonce": secrets.token_hex(16),
     }
 
 

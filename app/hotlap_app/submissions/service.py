@@ -8,15 +8,18 @@ from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
 from hotlap_app.accounts.models import User
-from hotlap_app.bundles import store_bundle
+from hotlap_app.bundles import load_bundle, store_bundle
 from hotlap_app.database import MAX_ID
-from hotlap_app.errors import ConflictError, HotlapError, NotFoundError, OversizedError, quote
+from hotlap_app.errors import ConflictError, ForbiddenError, HotlapError, NotFoundError, OversizedError, quote
 from hotlap_app.jobs.models import Job
 from hotlap_app.jobs.queue import enqueue
 from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.submissions.admission import admit
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.hardware import resolve
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.config import with_parameters
 from hotlap_protocol.intake import IntakeError, TooLargeError, make_bundle
 from hotlap_protocol.report import Mode
 
@@ -35,18 +38,51 @@ def submit(
 ) -> Submission:
     """Store a submission with its job. A repeat with the same key returns the first one."""
     version = problems.get(db, slug)
+    hardware = resolve(db, version.manifest, hardware)
+    return _accept(db, user, version, hardware, _mode(mode), _bundle(uploads), idempotency_key)
+
+
+def submit_best(
+    db: Session, user: User, submission_id: int, idempotency_key: str | None = None
+) -> Submission:
+    """Submit a tuned submission for rank, with its best configuration written into hotlap.toml."""
+    job = job_of(db, user, submission_id)
+    if job.submission.user_id != user.id:
+        raise ForbiddenError("Only its owner can submit a configuration for rank.")
+    tuning = job.evaluation.report.tuning if job.evaluation else None
+    if tuning is None or tuning.best is None:
+        raise ConflictError(
+            f"Submission {submission_id} has no best configuration. "
+            "That takes a finished run in tune mode, in which one passed.",
+            code="nothing_tuned",
+        )
+    version = problems.get(db, job.version.manifest.slug)
+    hardware = resolve(db, version.manifest, job.hardware)
+    bundle = with_parameters(load_bundle(db, job.submission.bundle_digest), tuning.best.parameters)
+    return _accept(db, user, version, hardware, Mode.RANKED, bundle, idempotency_key)
+
+
+def _accept(
+    db: Session,
+    user: User,
+    version: ProblemVersion,
+    hardware: str,
+    mode: Mode,
+    bundle: Bundle,
+    idempotency_key: str | None,
+) -> Submission:
     if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
         raise HotlapError("An Idempotency-Key must have 1 to 255 printable ASCII characters.")
     request = {
         "problem_id": version.problem_id,
-        "hardware": resolve(db, version.manifest, hardware),
-        "mode": _mode(mode),
-        "bundle_digest": store_bundle(db, _bundle(uploads)),
+        "hardware": hardware,
+        "mode": mode,
+        "bundle_digest": store_bundle(db, bundle),
     }
     key = {"user_id": user.id, "idempotency_key": idempotency_key}
     unless_repeated = insert(Submission).values(request | key).on_conflict_do_nothing()
     if new := db.scalars(unless_repeated.returning(Submission)).first():
-        enqueue(db, new, version)
+        enqueue(db, new, version, admit(db, version.manifest, hardware, mode, bundle))
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()
     if any(getattr(first, column) != value for column, value in request.items()):

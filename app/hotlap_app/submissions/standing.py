@@ -43,7 +43,7 @@ def standing_of(db: Session, job: Job) -> Standing | None:
     if evaluation.score is None or best is None:
         return Standing(reason=f"Not ranked: the problem has no timed case on {job.hardware}.")
     board = f"the {job.hardware} board"
-    if job.version.number != problems.current_number(db, job.version):
+    if not problems.has_current_boards(db, job.version):
         board += f" of version {job.version.number}, which a newer version has replaced"
     if best.submission_id == submission.id:
         return Standing(rank=best.rank, reason=f"Ranked #{best.rank} on {board}.")

@@ -22,17 +22,17 @@ class Site:
     """Requests wait here for a connection. Waiting in the pool would hold the threads that free one."""
 
 
-def _site(request: Request) -> Site:
+def site_of(request: Request) -> Site:
     site: Site = request.app.state.site
     return site
 
 
 async def _settings(request: Request) -> Settings:
-    return _site(request).settings
+    return site_of(request).settings
 
 
 async def _transaction(request: Request) -> AsyncIterator[Session]:
-    site = _site(request)
+    site = site_of(request)
     async with site.connections:
         db = site.sessions()
         try:

@@ -4,11 +4,14 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from hotlap_protocol.build import MAX_ARTIFACT_BYTES
 from hotlap_protocol.intake import MAX_FILES, MAX_UPLOAD_BYTES
 from hotlap_protocol.intake.limits import MIB
 from hotlap_protocol.job import WORKER_API
 
 MAX_REPORT_BYTES = 16 * MIB
+MAX_RESULT_BYTES = MAX_ARTIFACT_BYTES * 3 // 2
+"""For an artifact, or a report with its downloads. Those routes check the token before they read."""
 _MULTIPART_OVERHEAD = MAX_FILES * 1024
 
 SECURITY_HEADERS = {
@@ -21,6 +24,12 @@ SECURITY_HEADERS = {
 }
 
 
+def _limit(path: str) -> int:
+    if not path.startswith(f"{WORKER_API}/"):
+        return MAX_UPLOAD_BYTES
+    return MAX_RESULT_BYTES if path.endswith(("/build", "/report")) else MAX_REPORT_BYTES
+
+
 class BodyLimit:
     """Stops reading at the limit. Starlette's own would not name it, or answer in our error format."""
 
@@ -30,7 +39,7 @@ class BodyLimit:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        limit = MAX_REPORT_BYTES if scope["path"].startswith(f"{WORKER_API}/") else MAX_UPLOAD_BYTES
+        limit = _limit(scope["path"])
         declared = Headers(scope=scope).get("content-length", "")
         received = 0
 

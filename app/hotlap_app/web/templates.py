@@ -34,7 +34,15 @@ def _moment(moment: datetime) -> Markup:
     )
 
 
+def _size(count: int) -> str:
+    if count < 1024:
+        return f"{count} B"
+    return f"{count / 1024:.1f} KiB" if count < 2**20 else f"{count / 2**20:.1f} MiB"
+
+
 def _source(content: bytes) -> str:
+    if b"\0" in content:
+        return f"A binary file of {_size(len(content))}."
     return printable(shorten(content.decode(errors="replace"), _MAX_SOURCE_SHOWN))
 
 
@@ -50,6 +58,7 @@ _environment.filters.update(
     statement=_statement,
     moment=_moment,
     source=_source,
+    size=_size,
     seconds=format_seconds,
     words=lambda name: name.replace("_", " ").capitalize(),
 )

@@ -3,7 +3,9 @@ from datetime import datetime
 from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from hotlap_app.database import Base, Id, Now
+from hotlap_app.database import Base, Document, Id, Now
+from hotlap_protocol.build import Target
+from hotlap_protocol.job import BuilderHello, WorkerHello
 
 
 class HardwareType(Base):
@@ -23,9 +25,18 @@ class Worker(Base):
     token_hash: Mapped[bytes | None] = mapped_column(unique=True)
     """None once revoked."""
     hardware: Mapped[str | None] = mapped_column(ForeignKey("hardware_types.name"))
-    """None until its first hello."""
+    """None until its first hello, and for a builder."""
     queue: Mapped[str | None]
-    """The Celery queue that it listens on, which follows its own spelling of the hardware type."""
+    """The Celery queue that it listens on."""
     model: Mapped[str | None]
+    runner: Mapped[WorkerHello | None] = mapped_column(Document(WorkerHello))
+    """None for a builder, and for a worker of the first release."""
+    builder: Mapped[BuilderHello | None] = mapped_column(Document(BuilderHello))
     created_at: Mapped[Now]
     last_seen_at: Mapped[datetime | None]
+    live_until: Mapped[datetime | None]
+    """Jobs wait for it until then. Each of its calls moves this on."""
+
+    @property
+    def target(self) -> Target | None:
+        return self.runner.target if self.runner else None

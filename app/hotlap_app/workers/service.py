@@ -1,6 +1,7 @@
 """Admitting workers and turning them away."""
 
 import re
+from datetime import timedelta
 
 from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
@@ -10,7 +11,7 @@ from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError, 
 from hotlap_app.tokens import new_token, token_hash
 from hotlap_app.workers import hardware
 from hotlap_app.workers.models import Worker
-from hotlap_protocol.job import WorkerHello, queue_name
+from hotlap_protocol.job import BuilderHello, WorkerHello, queue_name
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@/-]{0,127}")
 
@@ -30,29 +31,37 @@ def issue_token(db: Session, name: str) -> str:
     return token
 
 
-def revoke(db: Session, name: str) -> Worker:
+def named(db: Session, name: str) -> Worker:
     worker = db.scalar(select(Worker).where(Worker.name == name)) if _NAME.fullmatch(name) else None
     if worker is None:
         raise NotFoundError(f"There is no worker named {quote(name)}.")
+    return worker
+
+
+def revoke(db: Session, name: str) -> Worker:
+    worker = named(db, name)
     worker.token_hash = None
     return worker
 
 
-def authenticate(db: Session, token: str) -> Worker:
+def authenticate(db: Session, token: str, live_seconds: float = 0) -> Worker:
     """Locks the worker's row, so its calls and its revocation happen one after another."""
-    seen = update(Worker).where(Worker.token_hash == token_hash(token)).values(last_seen_at=func.now())
-    if worker := db.scalars(seen.returning(Worker)).first():
+    seen = {"last_seen_at": func.now(), "live_until": func.now() + timedelta(seconds=live_seconds)}
+    caller = update(Worker).where(Worker.token_hash == token_hash(token)).values(seen)
+    if worker := db.scalars(caller.returning(Worker)).first():
         return worker
     raise UnauthenticatedError("The worker token is unknown or revoked.")
 
 
 def introduce(db: Session, worker: Worker, hello: WorkerHello) -> None:
     worker.hardware = hardware.register(db, hello.hardware)
-    worker.queue = queue_name(hello.hardware)
+    worker.queue = hello.queue or queue_name(hello.hardware)
     worker.model = hello.model
+    worker.runner = hello if hello.target else None
+    worker.builder = None
 
 
-def queues(db: Session, hardware_type: str) -> set[str]:
-    """Where to send a wake-up for this hardware type."""
-    admitted = select(Worker.queue).where(Worker.hardware == hardware_type, Worker.token_hash.is_not(None))
-    return {queue for queue in db.scalars(admitted.distinct()) if queue} or {queue_name(hardware_type)}
+def introduce_builder(worker: Worker, hello: BuilderHello) -> None:
+    worker.hardware = worker.model = worker.runner = None
+    worker.queue = hello.queue
+    worker.builder = hello

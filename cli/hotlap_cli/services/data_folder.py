@@ -31,6 +31,7 @@ class DataFolder:
         self.cluster = self.path / "postgres"
         self.postgres_password = self.path / "postgres-password"
         self.logs = self.path / "logs"
+        self.cache = self.path / "cache"
         self.run = self.path / "run"
         """Locks, ports and generated configuration: nothing that has to survive a restart."""
         try:

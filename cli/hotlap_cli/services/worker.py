@@ -9,9 +9,13 @@ from hotlap_cli.services.service import Service
 
 
 class WorkerService(Service):
-    def __init__(self, device: str, site_url: str, hidden: Path, environment: Mapping[str, str]) -> None:
-        super().__init__(f"the worker for {device}")
-        self._arguments = ["worker", "--device", device, "--site", site_url, "--hide", str(hidden)]
+    def __init__(
+        self, device: str | None, site_url: str, hidden: Path, environment: Mapping[str, str]
+    ) -> None:
+        """With no `device`, it is a builder."""
+        super().__init__(f"the worker for {device}" if device else "the builder")
+        role = ["--device", device] if device else ["--build"]
+        self._arguments = ["worker", *role, "--site", site_url, "--hide", str(hidden)]
         self._environment = environment
         self._ready_pipe: int | None = None
 

@@ -1,0 +1,91 @@
+"""Artifacts: keeping them, finding them again, and forgetting old ones.
+
+What a build is filed under comes from the site's own records and never from the build, and the first one
+filed stays. So nothing that a submission does can reach what another loads.
+"""
+
+import contextlib
+from datetime import timedelta
+
+from sqlalchemy import delete, func, select
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import IntegrityError
+from sqlalchemy.orm import Session
+
+from hotlap_app.bundles import delete_bundle, load_bundle, store_bundle
+from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.models import Job, Status, StoredBuild
+from hotlap_protocol.base import shorten
+from hotlap_protocol.build import Build, Target
+from hotlap_protocol.bundle import Bundle
+
+_MAX_LOG = 100_000
+_NOTHING = Bundle(files=()).digest
+_FORGOTTEN_PER_SWEEP = 20
+
+
+def keep(db: Session, fleet: Fleet, job: Job, target: Target, toolchain: str, build: Build) -> None:
+    key = _key(job, target, toolchain)
+    result = {
+        "artifact_digest": store_bundle(db, build.artifact),
+        "seconds": build.seconds,
+        "log": shorten(build.log, _MAX_LOG),
+    }
+    db.execute(insert(StoredBuild).values(key | result).on_conflict_do_nothing())
+    _attach(fleet, job, db.scalars(select(StoredBuild).filter_by(**key)).one(), reused=build.reused)
+
+
+def reuse(db: Session, fleet: Fleet, job: Job) -> bool:
+    """Give the job an earlier build that a builder of today would repeat, if there is one."""
+    for taker in fleet.builders(job.hardware, job.needs):
+        target, builder = taker.builds_for, taker.worker.builder
+        if target and builder and target != job.needs.built_for:
+            same = select(StoredBuild).filter_by(**_key(job, target, builder.toolchain))
+            if stored := db.scalar(same.with_for_update(read=True, key_share=True)):
+                _attach(fleet, job, stored, reused=True)
+                return True
+    return False
+
+
+def load(db: Session, job: Job, target: Target | None) -> Build | None:
+    """The job's build, if it is for this target."""
+    stored = job.build
+    if stored is None or stored.target != target:
+        return None
+    return Build(
+        artifact=load_bundle(db, stored.artifact_digest),
+        seconds=0 if job.build_reused else stored.seconds,
+        log=stored.log,
+        reused=job.build_reused,
+    )
+
+
+def forget_old(db: Session, days: float) -> None:
+    in_use = select(Job.id).where(
+        Job.build_id == StoredBuild.id, Job.status.not_in((Status.DONE, Status.CANCELLED))
+    )
+    old = select(StoredBuild).where(
+        StoredBuild.created_at < func.now() - timedelta(days=days), ~in_use.exists()
+    )
+    for stored in db.scalars(old.limit(_FORGOTTEN_PER_SWEEP).with_for_update(skip_locked=True)).all():
+        db.execute(delete(StoredBuild).where(StoredBuild.id == stored.id))
+        with contextlib.suppress(IntegrityError), db.begin_nested():  # another row may name the same files
+            delete_bundle(db, stored.artifact_digest)
+
+
+def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:
+    return {
+        "submission_digest": job.submission.bundle_digest,
+        "problem_version_id": job.problem_version_id,
+        "target": target,
+        "toolchain": toolchain,
+    }
+
+
+def _attach(fleet: Fleet, job: Job, stored: StoredBuild, *, reused: bool) -> None:
+    job.build, job.build_reused = stored, reused
+    # A file that cannot be imported without a GPU yields nothing, so its run worker needs the compilers.
+    if stored.artifact_digest == _NOTHING and fleet.can_judge(job.hardware, job.needs.on_one_host()):
+        job.needs = job.needs.on_one_host()
+    else:
+        job.needs = job.needs.model_copy(update={"built_for": stored.target})

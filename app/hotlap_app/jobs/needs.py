@@ -1,0 +1,71 @@
+"""What a submission asks of the workers that build and run it."""
+
+import re
+
+from hotlap_protocol.base import Model
+from hotlap_protocol.build import Target
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.config import CONFIG_NAME
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES
+from hotlap_protocol.languages import detect_languages, needs_build, required_languages
+from hotlap_protocol.report import Mode
+
+COMPILED = frozenset({"c", "c++", "cuda", "mojo"})
+_IMPORTS_HOTLAP = re.compile(rb"\b(?:from|import)[ \t][\w., \t]{0,200}?\bhotlap\b")
+
+
+class Needs(Model):
+    """Jobs with equal needs go to the same workers. The defaults suit every worker."""
+
+    mode: Mode = Mode.RANKED
+    languages: tuple[str, ...] = ()
+    """On the host that runs it."""
+    compilers: tuple[str, ...] = ()
+    """On the host that builds it."""
+    build: bool = False
+    """Whether a builder has work to do ahead of the run."""
+    built_for: Target | None = None
+    first_release: bool = True
+    """Whether a worker of the first release, which advertises nothing, can judge it."""
+
+    @property
+    def all_languages(self) -> set[str]:
+        return {*self.languages, *self.compilers}
+
+    def on_one_host(self) -> "Needs":
+        """The same job, left to a run worker that compiles."""
+        return Needs(
+            mode=self.mode, languages=tuple(sorted(self.all_languages)), first_release=self.first_release
+        )
+
+
+def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs, Needs]:
+    """With every language that it may use, and with only those that it cannot do without."""
+    required = set(required_languages(submission))
+    sources = tuple(file for file in submission.files if not file.path.endswith(".cubin"))
+    build = needs_build(Bundle(files=sources))
+    first_release = mode in FIRST_MODES and _is_plain_python(submission)
+
+    def given(languages: set[str]) -> Needs:
+        languages = languages - {"pytorch"}
+        if device == "cuda" and not build:
+            languages -= {"cuda"}  # a cubin, which only needs the driver
+        needs = Needs(
+            mode=mode,
+            languages=tuple(sorted(languages - COMPILED)),
+            compilers=tuple(sorted(languages & COMPILED)),
+            build=True,
+            first_release=first_release and languages <= FIRST_LANGUAGES,
+        )
+        # Tuning compiles each configuration as it is chosen.
+        return needs if build and mode is not Mode.TUNE else needs.on_one_host()
+
+    return given(required | set(detect_languages(submission))), given(required)
+
+
+def _is_plain_python(submission: Bundle) -> bool:
+    return submission.entry is not None and not any(
+        file.path == CONFIG_NAME or (file.path.endswith(".py") and _IMPORTS_HOTLAP.search(file.content))
+        for file in submission.files
+    )

@@ -1,0 +1,35 @@
+"""Refusing at once what could never be judged."""
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.errors import HotlapError
+from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.needs import Needs, needs_of
+from hotlap_protocol.bundle import ENTRY_NAME, Bundle
+from hotlap_protocol.config import CONFIG_NAME, read_config
+from hotlap_protocol.hardware import device_kind
+from hotlap_protocol.problem import Manifest
+from hotlap_protocol.report import Mode
+
+
+def admit(db: Session, manifest: Manifest, hardware: str, mode: Mode, submission: Bundle) -> Needs:
+    """Return what its job will ask of the workers."""
+    config = read_config(submission)
+    if submission.entry is None and config.launch is None and manifest.solve is None:
+        raise HotlapError(
+            f"{manifest.slug} declares no solve function, so it needs a Python entry. "
+            f"Add a {ENTRY_NAME} that loads your sources with hotlap.load.",
+            code="no_native_form",
+        )
+    if mode is Mode.TUNE and config.tune is None:
+        raise HotlapError(
+            f"Tune mode needs a {CONFIG_NAME} with a [tune.space] table of each parameter's values.",
+            code="nothing_to_tune",
+        )
+    fleet = Fleet.read(db)
+    at_most, at_least = needs_of(submission, mode, device_kind(hardware))
+    if fleet.can_judge(hardware, at_most):
+        return at_most
+    if obstacle := fleet.obstacle(hardware, at_least):
+        raise HotlapError(obstacle, code="no_capable_worker")
+    return at_least

@@ -1,0 +1,126 @@
+"""A database as the first release left it, opened by this one."""
+
+import json
+from pathlib import Path
+
+import pytest
+from alembic import command
+from sqlalchemy import text
+
+from hotlap_app import admin, schema
+from hotlap_app.database import connect
+from hotlap_app.settings import Settings
+from hotlap_app.tokens import token_hash
+from hotlap_evaluator.problems import load_problem
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.problem import Problem
+from tests.app.support import CODE, Worker, passed, serve
+
+VECTORADD = Path(__file__).with_name("first_vectoradd.json").read_text()
+REPORT = (Path(__file__).parents[1] / "protocol" / "format_1" / "passed_report.json").read_text()
+SCORE = json.loads(REPORT)["score"]
+ROWS = """
+INSERT INTO problems (slug, current_version) VALUES ('vectoradd', 1);
+INSERT INTO problem_versions (problem_id, number, digest, manifest, statement, code_digest, starters_digest)
+    VALUES (1, 1, :digest, CAST(:manifest AS json), :statement, :code, :starters);
+INSERT INTO users (name, role) VALUES ('ada', 'competitor');
+INSERT INTO api_tokens (user_id, label, token_hash) VALUES (1, 'laptop', :ada);
+INSERT INTO browser_sessions VALUES (:ada, 1, now() + interval '1 day');
+INSERT INTO workers (name, token_hash, hardware, queue, model)
+    VALUES ('w', :worker, 'cpu', 'hotlap.run.cpu', 'm');
+INSERT INTO submissions (user_id, problem_id, hardware, mode, bundle_digest)
+    SELECT 1, 1, 'cpu', 'ranked', :source FROM generate_series(1, 3);
+INSERT INTO jobs (submission_id, problem_version_id, hardware, status, attempt, failures)
+    VALUES (1, 1, 'cpu', 'done', 1, 0), (2, 1, 'cpu', 'running', 1, 0), (3, 1, 'cpu', 'queued', 0, 0);
+UPDATE jobs SET worker_id = 1, lease_expires_at = now() + interval '1 hour' WHERE id = 2;
+INSERT INTO job_attempts (job_id, number, worker_id, outcome) VALUES (1, 1, 1, 'judged'), (2, 1, 1, NULL);
+INSERT INTO evaluations (job_id, verdict, score, method, report)
+    VALUES (1, 'passed', :score, 'monotonic-1', CAST(:report AS json));
+INSERT INTO boards (problem_version_id, hardware, method) VALUES (1, 'cpu', 'monotonic-1');
+INSERT INTO board_entries VALUES (1, 1, :score, 1, 1)
+"""
+
+
+def fill(database_url, problem):
+    """Return every row, by table."""
+    bundles = {"code": problem.code, "starters": problem.starters, "source": Bundle.of({"a.py": CODE})}
+    values = {name: bundle.digest for name, bundle in bundles.items()} | {
+        "digest": problem.digest,
+        "manifest": json.dumps(json.loads(VECTORADD)["manifest"]),
+        "statement": problem.statement,
+        "ada": token_hash("ada"),
+        "worker": token_hash("worker"),
+        "score": SCORE,
+        "report": REPORT,
+    }
+    engine = connect(database_url)
+    with engine.begin() as connection:
+        command.upgrade(schema.alembic_config(connection), "0001")
+        for bundle in bundles.values():
+            connection.execute(text("INSERT INTO bundles VALUES (:digest)"), {"digest": bundle.digest})
+            files = [{"digest": bundle.digest} | file.model_dump() for file in bundle.files]
+            connection.execute(text("INSERT INTO bundle_files VALUES (:digest, :path, :content)"), files)
+        for statement in ROWS.split(";"):
+            connection.execute(text(statement), values)
+        tables = connection.scalars(text("SELECT tablename FROM pg_tables WHERE schemaname = 'public'")).all()
+        rows = {table: connection.execute(text(f"SELECT * FROM {table}")).all() for table in tables}
+    engine.dispose()
+    del rows["alembic_version"]
+    return rows
+
+
+@pytest.fixture
+def settings(database_url, broker_url):
+    return Settings(database_url=database_url, broker_url=broker_url)
+
+
+def board(site):
+    board = site.api().get("/api/v1/problems/vectoradd/leaderboard?hardware=cpu").json()
+    return board["version"], [(entry["submission_id"], entry["score"]) for entry in board["entries"]]
+
+
+def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, settings):
+    before = fill(database_url, Problem.model_validate_json(VECTORADD))
+    admin.migrate(database_url)
+    with serve(settings) as site, Worker(site.url, "worker") as worker:
+        for table, rows in before.items():
+            assert rows
+            assert site.sql(f"SELECT {', '.join(rows[0]._fields)} FROM {table}") == rows
+
+        assert admin.offer_reference_problem(database_url, load_problem("vectoradd"))
+        ada, browser = site.api("ada"), site.browser()
+        browser.cookies["hotlap_session"] = "ada"
+        assert board(site) == (2, [(1, SCORE)])
+        assert ada.state(1)["standing"] == {"rank": 1, "reason": "Ranked #1 on the cpu board."}
+        for page in ("/", "/problems/vectoradd", "/problems/vectoradd?version=1"):
+            assert '<td class="name">ada</td>' in browser.get(page).text
+        for page in ("/submissions", "/submissions/1", "/submissions/2", "/submissions/3"):
+            assert browser.get(page).status_code == 200
+
+        queued = worker.claim()
+        assert worker.tell("report", queued.model_copy(update={"id": 2}), report=passed(SCORE / 2)) == 204
+        assert board(site) == (2, [(2, SCORE / 2)])
+        assert worker.tell("report", queued, report=passed(SCORE)) == 204
+        newest = ada.submit(slug="vectoradd")
+        worker.judge(passed(SCORE / 4))
+        assert board(site) == (2, [(newest, SCORE / 4)])
+
+        other_answers = load_problem("vectoradd").model_copy(
+            update={"code": Bundle.of({"reference.py": b""})}
+        )
+        admin.offer_reference_problem(database_url, other_answers)
+        assert board(site) == (3, [])
+
+
+def test_an_organizers_problem_keeps_a_reference_problems_slug(database_url, settings):
+    fill(database_url, Problem.model_validate_json(VECTORADD).model_copy(update={"statement": "Mine."}))
+    admin.migrate(database_url)
+    reference = load_problem("vectoradd")
+    with serve(settings) as site:
+        assert not admin.offer_reference_problem(database_url, reference)
+        assert board(site) == (1, [(1, SCORE)])
+        assert admin.publish_problem(database_url, reference, reference=True) == 2
+        assert admin.offer_reference_problem(database_url, reference)
+        assert admin.publish_problem(database_url, reference.model_copy(update={"statement": "Mine."})) == 3
+        assert not admin.offer_reference_problem(database_url, reference)
+        assert board(site) == (3, [])

@@ -1,0 +1,42 @@
+"""Keeps a host's builders from compiling while one of its workers times a job on the CPU."""
+
+import fcntl
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Literal
+
+from hotlap_evaluator.evaluator import EvaluationCancelledError
+
+Activity = Literal["building", "timing"]
+_LOOK_SECONDS = 0.01
+
+
+class Turns:
+    """Shared by the processes that name one folder. The kernel ends the turn of one that dies."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @contextmanager
+    def take(self, activity: Activity, cancel: threading.Event) -> Iterator[None]:
+        """Any number may do the same at once. One that waits holds the gate, so none can starve it."""
+        other = "timing" if activity == "building" else "building"
+        with ExitStack() as turn:
+            with self._lock("gate", fcntl.LOCK_EX, cancel), self._lock(other, fcntl.LOCK_EX, cancel):
+                turn.enter_context(self._lock(activity, fcntl.LOCK_SH, cancel))
+            yield
+
+    @contextmanager
+    def _lock(self, name: str, kind: int, cancel: threading.Event) -> Iterator[None]:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a cache may be deleted at any time
+        with (self._folder / f"{name}.lock").open("a+b") as file:
+            while True:
+                try:
+                    fcntl.flock(file, kind | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if cancel.wait(_LOOK_SECONDS):
+                        raise EvaluationCancelledError from None
+            yield
