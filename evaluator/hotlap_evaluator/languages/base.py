@@ -50,12 +50,17 @@ class BareCall:
     parameters: Parameters
     grid_for: Callable[[Mapping[str, object]], tuple[int, ...]] | None = None
     """The grid again, for the values that an autotuner chose."""
+    tensors: tuple["torch.Tensor", ...] = ()
+    """All of the problem's, in order."""
 
     def refuse(self, language: str, *keys: str, fix: str = "Remove the key") -> None:
         """For keys that mean nothing in a language."""
         for key in keys:
             if getattr(self, key):
                 raise launch_error(key, f"{language} takes none. {fix}")
+
+    def refuse_geometry(self, language: str) -> None:
+        self.refuse(language, "grid", "block", "elements", "shared_bytes")
 
     def required_grid(self, language: str) -> tuple[int, ...]:
         if not self.grid:
@@ -100,6 +105,15 @@ class Language:
     def native(self, tensor: "torch.Tensor") -> Any:
         """The language's own view of the same memory."""
         return tensor
+
+    def natives(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        import torch
+
+        return tuple(self.native(each.detach()) if torch.is_tensor(each) else each for each in arguments)
+
+    def tensor(self, output: Any) -> "torch.Tensor | None":
+        """For an output of the language's own type that has no standard interface."""
+        return None
 
     def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
         """Compile `sources` into a shared library, unless the artifact holds it already."""

@@ -23,7 +23,7 @@ class PyTorch(Language):
         return python_defaults(kernel)
 
     def bind(self, kernel: Any, call: BareCall) -> Callable[[], object]:
-        call.refuse("PyTorch", "grid", "block", "elements", "shared_bytes")
+        call.refuse_geometry("PyTorch")
         return partial(kernel, *call.arguments)
 
 

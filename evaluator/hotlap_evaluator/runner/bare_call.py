@@ -45,6 +45,7 @@ class Scope:
             self._in_order += numbers.items()
         named = {name: value for name, value in self._in_order if name}
         self._names: dict[str, object] = {**defaults, **numbers, **named, "data": data, **parameters}
+        self._in_any_case = {name.lower(): name for name in numbers}  # a kernel's M is the problem's m
 
     def call(self, launch: LaunchConfig, argument_names: Sequence[str]) -> BareCall:
         if launch.grid and launch.elements is not None:
@@ -61,6 +62,7 @@ class Scope:
             arguments=self._arguments(launch, argument_names),
             parameters=self._parameters,
             grid_for=grid_for,
+            tensors=tuple(self._tensors),
         )
 
     def outputs(self, launch: LaunchConfig) -> object:
@@ -74,15 +76,16 @@ class Scope:
 
     def _arguments(self, launch: LaunchConfig, names: Sequence[str]) -> tuple[object, ...]:
         """Each takes the value of its name, or else the problem's next value that none has taken by name."""
+        keys = [name if name in self._names else self._in_any_case.get(name.lower(), name) for name in names]
         if launch.arguments is None:
-            given, spare = [], [value for name, value in self._in_order if name not in names]
+            given, spare = [], [value for name, value in self._in_order if name not in keys]
         else:
             given, spare = [self._evaluate("arguments", each) for each in launch.arguments], []
         if not names:
             return (*given, *spare)
         if len(given) > len(names):
             raise launch_error("arguments", f"it lists {len(given)}, and the kernel takes {', '.join(names)}")
-        for name in names[len(given) :]:
+        for name in keys[len(given) :]:
             known = name in self._names and not (name == "data" and spare)  # a common name for an input
             if not known and not spare:
                 raise launch_error(

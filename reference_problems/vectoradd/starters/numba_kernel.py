@@ -1,0 +1,22 @@
+from numba import cuda
+
+import hotlap
+
+BLOCK = 256
+
+
+@cuda.jit
+def add(a, b, out):
+    i = cuda.grid(1)
+    if i < out.size:
+        out[i] = a[i] + b[i]
+
+
+def prepare(data):
+    return hotlap.native(data)
+
+
+def custom_kernel(arrays):
+    a, b, out = arrays
+    add[(out.size + BLOCK - 1) // BLOCK, BLOCK](a, b, out)
+    return out
