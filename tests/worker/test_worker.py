@@ -1,5 +1,6 @@
 """Real `hotlap worker` processes, joined to a site that has none of its own."""
 
+import shutil
 import signal
 import socket
 
@@ -111,11 +112,10 @@ def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worke
 
 
 def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, start_worker, bwrap, tmp_path):
-    switch, broken = tmp_path / "bwrap", tmp_path / "broken"
-    switch.write_text(
-        f'#!/bin/sh\n[ -e "{broken}" ] && echo "bwrap: broken" >&2 && exit 1\nexec "{bwrap}" "$@"\n'
-    )
-    switch.chmod(0o755)
+    switch = tmp_path / "bin" / "bwrap"
+    switch.parent.mkdir()
+    shutil.copy(bwrap, switch)
+    (tmp_path / "lib").symlink_to(bwrap.resolve().parents[1] / "lib")
     with (
         start_site(HOTLAP_SWEEP_SECONDS=0.2, HOTLAP_LEASE_SECONDS=6) as site,
         start_worker(site, HOTLAP_BWRAP=switch) as worker,
@@ -124,7 +124,7 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
         ada = site.user("ada")
         worker.wait_for("ready for cpu jobs")
         builder.wait_for("ready to build")
-        broken.touch()
+        away = switch.rename(tmp_path / "away")
         for sandbox in psutil.Process(worker.process.pid).children():
             sandbox.kill()
         worker.wait_for("taking no jobs until the sandbox works again")
@@ -133,7 +133,7 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
         builder.press_ctrl_c()
         assert (site.attempts(waiting), ada.state(waiting)["status"]) == (["fault"], "queued")
 
-        broken.unlink()
+        away.rename(switch)
         assert ada.report(waiting)["verdict"] == "passed"
         assert site.attempts(waiting) == ["fault", "judged"]  # with no builder left, the worker compiled it
 

@@ -6,7 +6,7 @@ from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.needs import Needs, needs_of
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
-from hotlap_protocol.config import CONFIG_NAME, read_config
+from hotlap_protocol.config import ConfigError, read_config
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import Mode
@@ -21,11 +21,11 @@ def admit(db: Session, manifest: Manifest, hardware: str, mode: Mode, submission
             f"Add a {ENTRY_NAME} that loads your sources with hotlap.load.",
             code="no_native_form",
         )
-    if mode is Mode.TUNE and config.tune is None:
-        raise HotlapError(
-            f"Tune mode needs a {CONFIG_NAME} with a [tune.space] table of each parameter's values.",
-            code="nothing_to_tune",
-        )
+    if mode is Mode.TUNE:
+        try:
+            config.require_tune()
+        except ConfigError as error:
+            raise HotlapError(str(error), code="nothing_to_tune") from error
     fleet = Fleet.read(db)
     at_most, at_least = needs_of(submission, mode, device_kind(hardware))
     if fleet.can_judge(hardware, at_most):
