@@ -10,6 +10,7 @@ _HINTS = {
     "[\u00a0\u200b\u202f\u3000]": "It holds a special space. Type plain spaces.",
     r"\b(?:True|False|TRUE|FALSE)\b": "Write true and false in lower case.",
     r"^\s*(?://|;)": "Start a comment with #.",
+    "^```": "Remove the lines of backticks around the file.",
     r"^\s*[\w.-]+\s*:": "Write key = value.",
     r"=\s*(?:\(|range\()": "Write a list in square brackets, such as [64, 128].",
     r"=.*[\d\"];": "Put commas between values, and nothing at the end of a line.",

@@ -78,6 +78,7 @@ MISTAKES = {
     "[launch]\ngrid = [cdiv(n, 2)]": "Put text and expressions in quotes",
     "[tune.space]\nA = 1, 2": "Write a list in square brackets",
     "[parameters]\nA = 1\nA = 2": "Give each key and table once",
+    "```toml\n[parameters]": "Remove the lines of backticks",
     f"a = {'[' * 5000}": "too deeply",
     f"{'a.' * 20000}a = 1": "more than 500 dots",
     f"a = {'9' * 5000}": "is not valid TOML",
