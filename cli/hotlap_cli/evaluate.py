@@ -16,7 +16,6 @@ from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.problems import ProblemError, load_problem
 from hotlap_evaluator.sandbox import SandboxError
-from hotlap_evaluator.tuning import tune
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import ConfigError, describe_parameters, read_config, with_parameters
 from hotlap_protocol.intake import IntakeError, make_bundle, read_uploads
@@ -133,16 +132,14 @@ def _evaluate(
         def show(progress: Progress) -> None:
             status.update(Text(describe_progress(progress)))
 
-        if mode is not Mode.TUNE:
-            return evaluator.evaluate(problem, submission, mode, on_progress=show)
-        tuned = tune(evaluator, problem, submission, on_progress=show)
-        best = tuned.tuning.best if tuned.tuning and tuned.verdict is Verdict.PASSED else None
+        report = evaluator.evaluate(problem, submission, mode, on_progress=show)
+        best = report.tuning.best if report.tuning and report.verdict is Verdict.PASSED else None
         if not rank_best or best is None:
-            return tuned
+            return report
         fastest = with_parameters(submission, best.parameters)
         ranked = evaluator.evaluate(problem, fastest, Mode.RANKED, on_progress=show)
-    notes = (*tuned.notes, *ranked.notes, f"The ranked run used {describe_parameters(best.parameters)}.")
-    return ranked.model_copy(update={"tuning": tuned.tuning, "notes": tuple(dict.fromkeys(notes))})
+    notes = (*report.notes, *ranked.notes, f"The ranked run used {describe_parameters(best.parameters)}.")
+    return ranked.model_copy(update={"tuning": report.tuning, "notes": tuple(dict.fromkeys(notes))})
 
 
 def _offer_files(report: Report, submission: Bundle, folder: Path | None) -> None:

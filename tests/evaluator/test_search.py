@@ -81,6 +81,10 @@ def test_optuna_can_use_up_a_space_in_which_everything_fails():
     assert len(set(map(repr, tried))) == len(tried) == 12
 
 
-def test_the_host_imports_neither_optuna_nor_torch_to_tune():
-    code = "import sys, hotlap_evaluator.tuning; print({'optuna', 'torch'} & sys.modules.keys())"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+@pytest.mark.parametrize(("module", "loaded"), [("tuning", []), ("tuning.run", ["numpy"])])
+def test_the_host_loads_heavy_libraries_only_when_it_needs_them(module, loaded):
+    heavy = "[name for name in ('numpy', 'optuna', 'torch') if name in sys.modules]"
+    code = f"import sys, hotlap_evaluator.{module}; print({heavy})"
+    assert (
+        subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == f"{loaded}\n"
+    )

@@ -49,6 +49,8 @@ def compile_configuration(
 
 
 def _compiles_on_the_fly(submission: Bundle, build: Build, device: DeviceKind) -> bool:
+    if submission.entry is None:
+        return False
     interpreted = {"triton"} if device == "cpu" else set()
     left_to_the_runner = needs_build(submission) and not build.artifact.files
     return left_to_the_runner or bool(set(detect_languages(submission)) - _NO_JIT - interpreted)
