@@ -51,6 +51,7 @@ SHORTAGES = [
     (Exception(f"ERROR_INTERNAL (6)\nnvJitLink error log: error   : {PTXAS.format('k')}"), SHARED),
     (RuntimeError("CUDA error: too many resources requested for launch"), "registers or threads"),
     (RuntimeError("CUDA error: invalid configuration argument"), LAUNCH),
+    (RuntimeError("CUDA error: cudaErrorInvalidValue: invalid argument, in solve"), LAUNCH),
     (RuntimeError("Triton Error [CUDA]: invalid argument"), LAUNCH),
     (RuntimeError("CUDA_ERROR_INVALID_VALUE: invalid argument"), LAUNCH),
     (Exception("[1] Call to cuLaunchKernel results in CUDA_ERROR_INVALID_VALUE"), LAUNCH),

@@ -9,6 +9,7 @@ import pytest
 from hotlap_evaluator.evaluator import EvaluationCancelledError
 from hotlap_evaluator.problems import load_problem, reference_folder
 from hotlap_evaluator.tuning import tune
+from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import with_parameters
 from hotlap_protocol.report import Mode, PhaseName, Report, Verdict
@@ -37,7 +38,7 @@ def test_the_fastest_native_configuration_wins_and_is_ranked_without_compiling_a
     restriction = "restrictions = [\"PAUSE_MS == 0 or INDEX == 'long'\"]"
     native = submission("paused.cpp", restriction, PAUSE_MS=[20, 0], INDEX=["long", "unsigned int"])
     problem, seen = small_vectoradd(), []
-    report = tune(cpu, problem, native, on_progress=seen.append)
+    report = cpu.evaluate(problem, native, Mode.TUNE, on_progress=seen.append)
     assert report.verdict is Verdict.PASSED, report.message
     assert (report.tuning.space, report.tuning.search) == (3, "exhaustive")
     assert list(reasons(report))[2] == (20, "long")
@@ -150,7 +151,7 @@ def test_torch_compile_is_compiled_before_its_timed_run(cpu):
 
 
 def test_a_triton_matmul_skips_what_exceeds_shared_memory(gpu):
-    """The largest keeps eight stages of 32 KiB."""
+    """The largest keeps nine stages of 32 KiB."""
     restriction = 'restrictions = ["(DEPTH == 128) == (STAGES > 3)"]'
     matmul = submission("matmul.py", restriction, TILE=[64], DEPTH=[32, 64, 128], STAGES=[3, 9])
     report = tune(gpu, load_problem(PROBLEMS / "matmul"), matmul)
@@ -161,12 +162,20 @@ def test_a_triton_matmul_skips_what_exceeds_shared_memory(gpu):
 
 
 @needs_nvcc
+def test_a_build_for_a_gpu_names_its_shortage(cpu):
+    kernel = submission("staged.cu", THREADS=[256], FLOATS=[100_000])
+    target = Target(device="cuda", architecture="sm_90", runtime=cpu.device.target.runtime)
+    failure = cpu.builder.build(small_vectoradd(), kernel, target).failure
+    assert failure.shortage.startswith("shared memory: needs 400,000, and the limit is ")
+
+
+@needs_nvcc
 def test_a_cuda_kernel_skips_what_cannot_be_compiled_or_launched(gpu):
     restriction = 'restrictions = ["FLOATS == 2048 or THREADS == 256"]'
-    kernel = submission("staged.cu", restriction, THREADS=[256, 32, 2048], FLOATS=[2048, 20000])
+    kernel = submission("staged.cu", restriction, THREADS=[256, 32, 2048], FLOATS=[2048, 100_000])
     report = tune(gpu, small_vectoradd(), kernel)
     assert report.verdict is Verdict.PASSED, report.message
     why = reasons(report)
-    assert why.pop((256, 20000)) == "Lacks shared memory: needs 80,000, and the limit is 49,152"
+    assert why.pop((256, 100_000)).startswith("Lacks shared memory: needs 400,000")
     assert why.pop((2048, 2048)).startswith("Lacks threads, blocks or shared memory")
     assert why == {(256, 2048): "", (32, 2048): ""}
