@@ -14,6 +14,7 @@ from hotlap_evaluator.exchange.layout import WIDEST_GAP, span_bytes, widest_span
 from hotlap_evaluator.exchange.memory import round_up
 from hotlap_evaluator.exchange.runner_messages import MAX_CLAIM_BYTES, OutputRegion, Region
 from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.runner.foreign import foreign_tensor
 from hotlap_evaluator.runner.loans import Lender
 from hotlap_protocol.hardware import DeviceKind
 
@@ -147,6 +148,8 @@ def _convert(value: Any) -> object:
         return torch.from_dlpack(value)  # type: ignore[attr-defined]
     if hasattr(value, "__cuda_array_interface__"):
         return torch.as_tensor(value, device="cuda")
+    if (tensor := foreign_tensor(value)) is not None:
+        return tensor
     raise SubmissionError(
         "wrong_answer",
         f"The kernel returned a {type(value).__name__}. Return tensors, arrays or numbers, "
