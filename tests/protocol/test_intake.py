@@ -98,6 +98,11 @@ def test_a_top_folder_and_litter_are_dropped(pack):
     files = {
         "kernel/submission.py": CODE,
         "kernel/.DS_Store": b"\0\1",
+        "kernel/Icon\r": b"",
+        ".Spotlight-V100/store.db": b"\0",
+        "kernel/.#submission.py": b"an editor's lock",
+        "kernel/submission.py~": b"an editor's backup",
+        "kernel/submission.py:Zone.Identifier": b"[ZoneTransfer]",
         "kernel/__pycache__/submission.cpython-311.pyc": b"\0",
         "__MACOSX/kernel/._submission.py": b"\0\5",
     }
@@ -256,6 +261,19 @@ def test_any_upload_is_refused_or_gives_a_bundle_that_is_already_clean(uploads):
     with contextlib.suppress(IntakeError):
         bundle = make_bundle(uploads)
         assert make_bundle(bundle.contents.items()) == bundle
+
+
+@examples
+@given(
+    st.lists(words, max_size=3),
+    st.lists(words, max_size=3),
+    st.sampled_from(["/", "\\"]),
+    st.sampled_from([as_zip, as_tar, None]),
+)
+def test_a_path_that_climbs_is_refused_wherever_it_does(before, after, separator, pack):
+    files = {"submission.py": CODE, separator.join([*before, "..", *after, "a.cu"]): CODE}
+    with pytest.raises(IntakeError, match="outside"):
+        make_bundle([("upload", pack(files))] if pack else files.items())
 
 
 @settings(examples, max_examples=300)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from tests.stack.harness import WRONG, slow_solution
+from tests.stack.harness import CPP, WRONG, slow_solution
 
 _JUDGING_MS = 120_000
 
@@ -57,3 +57,21 @@ def compete(browser, url):
         board = page.get_by_role("table", name="Leaderboard")
         expect(board).to_contain_text("grace")
         expect(board).not_to_contain_text("walter")
+
+
+def tune_a_folder(browser, url, folder):
+    (folder / "lib").mkdir()
+    (folder / "lib" / "Add.H").write_text(CPP)
+    (folder / "add.cpp").write_text('#include "lib/Add.H"\nstatic_assert(STEP == 2);\n')
+    (folder / "hotlap.toml").write_text("[tune.space]\nSTEP = [2]\n")
+    with browser.new_page() as page:
+        page.goto(url)
+        _enter(page, "Sign up", "tess", "a long enough password")
+        page.get_by_role("link", name="Vector addition").click()
+        page.get_by_label("Or a folder").set_input_files(folder)
+        page.get_by_label("Mode").select_option("tune")
+        page.get_by_role("button", name="Submit").click()
+        configurations = page.get_by_role("table", name="Configurations")
+        expect(configurations).to_contain_text("STEP=2", timeout=_JUDGING_MS)
+        page.get_by_role("button", name="Submit the best for rank").click(timeout=_JUDGING_MS)
+        expect(page.locator("#standing")).to_contain_text("Ranked #", timeout=_JUDGING_MS)

@@ -162,12 +162,12 @@ class Competitor:
         assert response.is_success, response.text
         return response.json()
 
-    def submit(self, source, mode="ranked", problem="vectoradd"):
+    def submit(self, source, mode="ranked", problem="vectoradd", hardware="cpu"):
         """`source` is the text of submission.py, or a dict of files."""
         files = source if isinstance(source, dict) else {"submission.py": source}
         upload = {
             "files": [("files", file) for file in files.items()],
-            "data": {"hardware": "cpu", "mode": mode},
+            "data": {"hardware": hardware, "mode": mode},
         }
         return self.request("POST", f"/problems/{problem}/submissions", **upload)["id"]
 

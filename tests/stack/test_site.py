@@ -5,7 +5,7 @@ import shutil
 import httpx
 import pytest
 
-from tests.stack.browser_flow import compete, sign_in
+from tests.stack.browser_flow import compete, sign_in, tune_a_folder
 from tests.stack.harness import (
     CPP,
     RIGHT,
@@ -31,6 +31,10 @@ def up(tmp_path_factory):
 
 def test_a_competitor_in_the_browser(up, browser):
     compete(browser, up.url)
+
+
+def test_a_folder_is_tuned_and_its_best_ranked_in_the_browser(up, browser, tmp_path):
+    tune_a_folder(browser, up.url, tmp_path)
 
 
 def test_the_first_organizer_signs_in_as_printed(up, browser):

@@ -12,7 +12,7 @@ from hotlap_protocol.languages import detect_languages, needs_build, required_la
 from hotlap_protocol.report import Mode
 
 COMPILED = frozenset({"c", "c++", "cuda", "mojo"})
-_IMPORTS_HOTLAP = re.compile(rb"\b(?:from|import)[ \t][\w., \t]{0,200}?\bhotlap\b")
+_IMPORTS_HOTLAP = re.compile(rb"(?:import|,) {0,8}hotlap\b|from {1,8}hotlap(?:\.\w| {1,8}import)")
 
 
 class Needs(Model):

@@ -4,6 +4,7 @@ A wake-up is only a hint: the sweep replaces any that is lost. So they are sent 
 their own, and no request ever waits for the broker.
 """
 
+import importlib
 import logging
 import threading
 from collections import Counter
@@ -65,6 +66,9 @@ class Waker:
                 self._changed.notify()
 
     def _run(self) -> None:
+        # Celery imports these on first use, which the first upload would wait for.
+        for module in ("celery.app.amqp", "celery.backends.base", "celery.result", "kombu.transport.redis"):
+            importlib.import_module(module)
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._new or self._wanted or self._stopping)

@@ -12,6 +12,7 @@ MAX_PATH_BYTES = 1024
 _LITTER = frozenset(
     {
         *("__macosx", ".ds_store", "thumbs.db", "desktop.ini"),
+        *("icon\r", ".appledouble", ".localized", ".spotlight-v100", ".trashes", ".fseventsd"),
         *(".git", ".hg", ".svn", ".idea", ".vscode", ".venv", ".ipynb_checkpoints"),
         *("__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"),
     }
@@ -25,8 +26,8 @@ _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 def is_litter(name: str) -> bool:
     """Whether a tool, not the author, left this file or one of its folders."""
     parts = name.lower().replace("\\", "/").split("/")
-    return parts[-1].endswith((".pyc", ".swp")) or any(
-        part in _LITTER or part.startswith("._") for part in parts
+    return parts[-1].endswith((".pyc", ".swp", "~", ":zone.identifier")) or any(
+        part in _LITTER or part.startswith(("._", ".#")) for part in parts
     )
 
 
