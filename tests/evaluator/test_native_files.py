@@ -78,6 +78,12 @@ def prepare(data):
     assert len(libraries(builder.build(small_vectoradd(), bundle(files), CPU))) == 1
 
 
+def test_an_entry_may_write_a_header_first(builder):
+    entry = "import hotlap\nopen('width.h', 'w').write('int width = 4;')\nhotlap.load('k.c')"
+    files = {"submission.py": entry, "k.c": '#include "width.h"'}
+    assert len(libraries(builder.build(small_vectoradd(), bundle(files), CPU))) == 1
+
+
 def test_a_mistake_in_a_named_file_fails_the_build(builder):
     files = {"submission.py": "from hotlap import load\nload('k.c')", "k.c": "\n\nint x = ;"}
     report = builder.build(small_vectoradd(), bundle(files), CPU).failure

@@ -177,7 +177,7 @@ def test_binding_inputs_of_any_structure(build, tmp_path):
 @needs_nvcc
 def test_cuda_builds_for_hopper_with_no_gpu(build, tmp_path):
     files = {
-        "my kernél.cu": """#include <cuda.h>
+        "my kernél, $2.cu": """#include <cuda.h>
 #ifdef __CUDA_ARCH__
 static_assert(__CUDA_ARCH__ == 900 && BLOCK == 128);
 #endif
@@ -194,7 +194,7 @@ void solve(const float* a, const float* b, float* out, size_t n, cudaStream_t st
     (library,) = libraries(built)
     assert built.log == ""
     write_files(built.artifact, tmp_path)
-    assert exports_of(tmp_path / library.path).named("solve")[0].place == "my kernél.cu:7"
+    assert exports_of(tmp_path / library.path).named("solve")[0].place == "my kernél, $2.cu:7"
     assert b"[libcuda.so.1]" in subprocess.check_output(["readelf", "--dynamic", tmp_path / library.path])
 
 

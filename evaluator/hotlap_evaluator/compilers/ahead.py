@@ -18,6 +18,7 @@ from hotlap_evaluator.workshop import WARNINGS_FILE, CompilerError, Workshop, pa
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import MAX_ARTIFACT_BYTES, MAX_ARTIFACT_FILES
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.intake import respell
 
 
 def build(order: BuildOrder) -> Built | Failed:
@@ -43,9 +44,7 @@ def _compile(order: BuildOrder, workshop: Workshop) -> Failed | None:
     if entry is None or order.problem_code is None:
         return None
     calls = list(compiling_calls(order.submission))
-    literal = [call for call in calls if call.arguments is not None]
-    _compile_named(literal, workshop)
-    if len(literal) < len(calls) or uses_extensions(order.submission):
+    if not _compile_named(calls) or uses_extensions(order.submission):
         return rehearse(entry, order.problem_code, workshop)
     return None
 
@@ -59,22 +58,28 @@ def _compile_bare(workshop: Workshop) -> None:
             raise
 
 
-def _compile_named(calls: list[CompilingCall], workshop: Workshop) -> None:
-    """Each file has a thread of its own. The runner reports all other faults, with the line of the call."""
+def _compile_named(calls: list[CompilingCall]) -> bool:
+    """False if some call cannot be made without running the entry."""
     by_file: dict[str, list[CompilingCall]] = {}
-    for call in calls:
-        by_file.setdefault(Path((call.arguments or ("",))[0]).name.lower(), []).append(call)
-
-    def compile_for(same_file: list[CompilingCall]) -> None:
-        for call in same_file:
-            try:
-                getattr(hotlap, call.function)(*call.arguments or ())
-            except Exception as error:
-                if call.certain and isinstance(error, CompilerError):
-                    raise
-
+    for call in calls:  # calls that may share a product must not run at once
+        by_file.setdefault(Path(respell(call.arguments[0])).name if call.arguments else "", []).append(call)
     with ThreadPoolExecutor(parallel_compilers()) as pool:
-        list(pool.map(compile_for, by_file.values()))
+        made = list(pool.map(lambda same_file: list(map(_make_call, same_file)), by_file.values()))
+    return all(map(all, made))
+
+
+def _make_call(call: CompilingCall) -> bool:
+    """The runner reports the faults that are let pass here, with the line of the call."""
+    if call.arguments is None:
+        return False
+    try:
+        getattr(hotlap, call.function)(*call.arguments)
+    except Exception as error:
+        if isinstance(error, FileNotFoundError) or "No such file or directory" in str(error):
+            return False  # the entry may write it first
+        if call.certain and isinstance(error, CompilerError):
+            raise
+    return True
 
 
 def _artifact() -> Bundle:

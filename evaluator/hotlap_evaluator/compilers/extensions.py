@@ -13,13 +13,18 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from hotlap_evaluator.compilers.flags import cuda_home, gpu_version, processor, with_architecture
+from hotlap_evaluator.compilers.flags import (
+    cuda_home,
+    gpu_version,
+    headers_among,
+    processor,
+    with_architecture,
+)
 from hotlap_evaluator.compilers.origins import trace_back
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
 from hotlap_evaluator.workshop import CompilerError, Workshop, fingerprint, parallel_compilers
 
 _VARIABLES = ("TORCH_CUDA_ARCH_LIST", "CC", "CXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH")
-_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".cu", ".cpp")
 _NOT_IN_THE_LIBRARY = ("sources", "build_directory", "verbose")
 _NINJAS_OWN = re.compile(r"^(?:\[\d+/\d+\] .*|FAILED: .*\n.*|ninja: build stopped.*)\n", re.MULTILINE)
 _sources: ContextVar[Sequence[Path]] = ContextVar("sources", default=())
@@ -47,7 +52,7 @@ def _provide(call: dict[str, Any], build: Callable[..., None], workshop: Worksho
     key = fingerprint(
         {name: value for name, value in call.items() if name not in _NOT_IN_THE_LIBRARY},
         [(source.suffix, source.read_bytes()) for source in sources],
-        sorted(_written_headers(sources, call["extra_include_paths"])),
+        headers_among(_within_reach(sources, call["extra_include_paths"])),
         [os.environ.get(name) for name in _VARIABLES],
         processor([*call["extra_cflags"], *call["extra_cuda_cflags"]]),
         (sys.modules["torch"].__version__, sys.version_info[:2]),
@@ -65,15 +70,13 @@ def _provide(call: dict[str, Any], build: Callable[..., None], workshop: Worksho
     library.chmod(0o755)
 
 
-def _written_headers(sources: Sequence[Path], include_paths: Sequence[str]) -> Iterator[tuple[str, bytes]]:
-    """An entry may write headers as it runs, and write others where it finds a GPU."""
-    beside = {
-        path for source in sources for path in source.parent.glob("*") if path.suffix not in (".cu", ".cpp")
-    }
-    folders = [folder for path in include_paths if Path("/tmp") in (folder := Path(path).absolute()).parents]
-    for path in beside | {path for folder in folders for path in folder.rglob("*")}:
-        if path.suffix in _HEADERS and path.is_file():
-            yield path.name, path.read_bytes()
+def _within_reach(sources: Sequence[Path], include_paths: Sequence[str]) -> Iterator[Path]:
+    """The files that a build can include and that the entry could have written."""
+    for source in sources:
+        yield from source.parent.glob("*")
+    for folder in (Path(path).absolute() for path in include_paths):
+        if Path("/tmp") in folder.parents:
+            yield from folder.rglob("*")
 
 
 def _run_ninja(folder: str, workshop: Workshop) -> None:

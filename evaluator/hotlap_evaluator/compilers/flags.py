@@ -1,4 +1,4 @@
-"""The command lines of gcc, g++ and nvcc."""
+"""The command lines of gcc, g++ and nvcc, and what else their output depends on."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from hotlap_protocol.build import Target
 
 _FIRST_WITH_OWN_FEATURES = 90
 _ARCHITECTURE_FLAGS = ("-arch", "--gpu-architecture", "-gencode", "--generate-code")
-_STANDARD = "-std=c++20"
+_HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl")
 
 
 def gpu_version(target: Target) -> str:
@@ -42,6 +42,13 @@ def processor(flags: Iterable[str]) -> str:
     return features[0] if features else platform.node()
 
 
+def headers_among(paths: Iterable[Path]) -> list[tuple[str, bytes]]:
+    """For a product's name. An entry may write headers as it runs, and write others where it finds a GPU."""
+    return sorted(
+        {(path.name, path.read_bytes()) for path in paths if path.suffix in _HEADERS and path.is_file()}
+    )
+
+
 def cuda_home(workshop: Workshop) -> Path | None:
     home = os.environ.get("CUDA_HOME")
     return Path(home) if home and workshop.target.device == "cuda" else None
@@ -64,7 +71,7 @@ def nvcc_command(workshop: Workshop, *, keep_ptx: bool = False) -> list[str]:
     defaults = {
         f"-gencode=arch=compute_{version},code={code}": _ARCHITECTURE_FLAGS,
         "-O3": ("-O", "--optimize"),
-        _STANDARD: ("-std", "--std"),
+        "-std=c++20": ("-std", "--std"),
     }
     kept = [flag for flag, rivals in defaults.items() if not any(other.startswith(rivals) for other in own)]
     return ["nvcc", *kept, f"-I{SUBMISSION_FOLDER}", *_definitions(workshop), *own]

@@ -23,6 +23,7 @@ int {LAUNCH_ERROR}(const char** name, const char** text) {{
 _DRIVER_CALL = re.compile(r"cu[A-Z]\w+")
 _RUNTIME_CALL = re.compile(r"(?:__)?cuda[A-Z]\w+")
 _MAY_REACH_GPU = re.compile(r"(?:__)?(?:cu|nv|nccl)\w+|dlopen|dlsym")
+_DONE_HERE = ("-lcuda", "-s")
 _LINKER_FLAGS = ("-l", "-L", "-Wl,", "-fopenmp", "-pthread", "-flto", "-static-lib")
 # An undefined name fails here, with its line. The library's own functions win over a namesake in the runner.
 _CHECKS = ("-Xlinker", "--no-undefined", "-Xlinker", "-Bsymbolic-functions")
@@ -33,7 +34,7 @@ def link(objects: Sequence[Path], library: Path, driver: str, workshop: Workshop
     folder = objects[0].parent
     needed = {name for path in objects for name in undefined_symbols(path)}
     build = workshop.config.build
-    flags = [flag for flag in (*build.c_flags, *build.cxx_flags) if flag != "-lcuda"]
+    flags = [flag for flag in (*build.c_flags, *build.cxx_flags) if flag not in _DONE_HERE]
     inputs = list(objects)
     if home := cuda_home(workshop):
         if calls := sorted(filter(_DRIVER_CALL.fullmatch, needed)):

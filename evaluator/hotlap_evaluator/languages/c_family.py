@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import ClassVar
 
 from hotlap_evaluator.compilers.exports import exports_file
-from hotlap_evaluator.compilers.flags import gcc_command, gxx_command, nvcc_command, processor
+from hotlap_evaluator.compilers.flags import gcc_command, gxx_command, headers_among, nvcc_command, processor
+from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
 from hotlap_evaluator.languages.base import Language
 from hotlap_evaluator.workshop import Workshop, fingerprint, parallel_compilers
 
-__all__ = ["LANGUAGES", "nvcc_command"]
-
-_FOR_A_LIBRARY = ("-fPIC", "-g", "-fno-var-tracking")  # the functions' types are read from debug information
+_TRIPS_NVCC = re.compile('[,$`"]')
+# The functions' types are read from the debug information.
+_FOR_A_LIBRARY = ("-fPIC", "-g", "-gno-split-dwarf", "-fno-var-tracking")
 
 
 class _CFamily(Language):
@@ -29,7 +30,8 @@ class _CFamily(Language):
     def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
         build = workshop.config.build
         needs = processor([*build.c_flags, *build.cxx_flags, *build.nvcc_flags])
-        name = f"libraries/{fingerprint([(str(path), path.read_bytes()) for path in sources], needs)}.so"
+        texts = [(str(path), path.read_bytes()) for path in sources]
+        name = f"libraries/{fingerprint(texts, headers_among(SUBMISSION_FOLDER.rglob('*')), needs)}.so"
         return workshop.made(name, lambda path: _build(sources, path, name, workshop))
 
 
@@ -62,13 +64,22 @@ def _build(sources: Sequence[Path], library: Path, name: str, workshop: Workshop
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(parallel_compilers()) as pool:
         objects = [Path(folder, f"{index}.o") for index in range(len(sources))]
         commands = [
-            [*_compile_command(source, workshop), "-c", source, "-o", output]
+            [*_compile_command(source, workshop), "-c", _plainly_named(source, output), "-o", output]
             for source, output in zip(sources, objects, strict=True)
         ]
         list(pool.map(workshop.run, commands))
         only_c = all(source.suffix.lower() in C.suffixes for source in sources)
         exports = link(objects, library, C.compiler if only_c else Cpp.compiler, workshop)
     workshop.made(str(exports_file(Path(name))), lambda path: path.write_text(exports.model_dump_json()))
+
+
+def _plainly_named(source: Path, output: Path) -> Path:
+    """nvcc puts names into shell commands and comma lists, so a file with such signs is included instead."""
+    if source.suffix.lower() not in Cuda.suffixes or not _TRIPS_NVCC.search(str(source)):
+        return source
+    stand_in = output.with_suffix(".cu")
+    stand_in.write_text(f"#include <{source}>\n" if '"' in str(source) else f'#include "{source}"\n')
+    return stand_in
 
 
 def _compile_command(source: Path, workshop: Workshop) -> list[str]:
