@@ -47,7 +47,7 @@ class Tolerance(Authored):
 class Limits(Authored):
     """Each time limit covers its phase over all cases."""
 
-    build_seconds: Positive = 300
+    build_seconds: Positive = 600
     compile_seconds: Positive = 300
     prepare_seconds: Positive = 60
     test_seconds: Positive = 180

@@ -61,6 +61,8 @@ def _text(node: ast.expr, used: set[Name]) -> str:
     match node:
         case ast.Constant(value=str(text)):
             return text
+        case ast.Constant(value=int(number)) if not isinstance(number, bool):  # a template's argument
+            return str(number)
         case ast.Attribute(attr=name) if used & {("hotlap", name), ("torch", name)}:
             return name
     return ""
