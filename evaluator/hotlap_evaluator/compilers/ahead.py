@@ -7,8 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import hotlap
-from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
+from hotlap_evaluator.compilers.libraries import library_of, solve_library, solve_sources
 from hotlap_evaluator.compilers.messages import MAX_LOG_CHARACTERS, TOO_LARGE, BuildOrder, Built
+from hotlap_evaluator.compilers.mojo_modules import extension_modules
 from hotlap_evaluator.compilers.reading import CompilingCall, compiling_calls, uses_extensions
 from hotlap_evaluator.compilers.rehearsal import rehearse
 from hotlap_evaluator.exchange.runner_messages import Failed
@@ -41,6 +42,8 @@ def _compile(order: BuildOrder, workshop: Workshop) -> Failed | None:
         return None
     if workshop.config.launch is not None:
         _compile_bare(workshop)
+    for source in extension_modules(order.submission):
+        library_of([source], workshop)
     if entry is None or order.problem_code is None:
         return None
     calls = list(compiling_calls(order.submission))
