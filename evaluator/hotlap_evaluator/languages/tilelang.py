@@ -44,7 +44,11 @@ class TileLang(Language):
             built = kernel(**arguments)
             return partial(built, *call.tensors[: len(built.params) - len(built.out_idx)])
 
-        return lambda: launch()()
+        def run() -> object:
+            returned = launch()()
+            return None if isinstance(returned, list) and not returned else returned
+
+        return run
 
 
 LANGUAGES = (TileLang(),)

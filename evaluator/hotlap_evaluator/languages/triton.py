@@ -42,7 +42,12 @@ class Triton(Language):
         _, chosen = _unwrap(kernel)
         options = {name: call.parameters[name] for name in _LAUNCH_OPTIONS if name in call.parameters}
         arguments = dict(zip(self.argument_names(kernel) or (), call.arguments, strict=True))
-        return partial(kernel[call.grid_for if chosen else grid], **(options | arguments))
+
+        def chosen_grid(values: Mapping[str, object]) -> tuple[int, ...]:
+            assert call.grid_for
+            return call.grid_for({name: values[name] for name in chosen if name in values})
+
+        return partial(kernel[chosen_grid if chosen else grid], **(options | arguments))
 
 
 def _unwrap(kernel: Any) -> tuple[Any, dict[str, object]]:
