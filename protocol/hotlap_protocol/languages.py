@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePosixPath
 
-from hotlap_protocol.bundle import ENTRY_NAME, Bundle
+from hotlap_protocol.bundle import ENTRY_NAME, Bundle, File
+from hotlap_protocol.config import ConfigError, read_config
 from hotlap_protocol.python_uses import Name, Use, texts_in, uses_in
 
 _BY_SUFFIX = {
@@ -27,6 +28,9 @@ _BY_IMPORT: dict[Name, str] = {
 _TORCH_COMPILE = (("torch", "compile"), ("torch", "_inductor"), ("torch", "_dynamo", "optimize"))
 _INLINE_LOADER = ("torch", "utils", "cpp_extension", "load_inline")
 _FILE_LOADERS = (("torch", "utils", "cpp_extension", "load"), ("hotlap", "load"))
+_PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|import hotlap|from hotlap)\b")
+_INCLUDE = re.compile(rb'#[ \t]{0,16}include[ \t]{0,16}["<]([^">\n]{1,256})')
+_MAX_INCLUDES = 10_000
 
 _MAX_PARSED_BYTES = 256 << 10
 """A syntax tree can take 500 times its source's size. Of files beyond this, only import lines are read."""
@@ -54,7 +58,7 @@ def required_languages(submission: Bundle) -> tuple[str, ...]:
     """Those without which it is certain to fail. Every worker has PyTorch, so that is never one."""
     modules = _modules(submission)
     if not modules:
-        return tuple(sorted({language for file in submission.files if (language := _language_of(file.path))}))
+        return tuple(sorted(_native_languages(submission)))
     required: set[str] = set()
     pending = [submission.entry or ""]
     while pending:
@@ -70,13 +74,48 @@ def needs_build(submission: Bundle) -> bool:
     return sources or any(module.compiles for module in _modules(submission).values())
 
 
+def starts_from_python(submission: Bundle) -> bool:
+    """A script that only lies beside native sources, a test say, is not an entry."""
+    return any(_PYTHON_ENTRY.search(file.content) for file in _python_files(submission))
+
+
+def _python_files(submission: Bundle) -> list[File]:
+    return [file for file in submission.files if file.path.lower().endswith(".py")]
+
+
+def _has_launch(submission: Bundle) -> bool:
+    try:
+        return read_config(submission).launch is not None
+    except ConfigError:  # which the intake refuses
+        return False
+
+
+def _native_languages(submission: Bundle) -> set[str]:
+    """Those of a submission with no Python. A file that another includes is only a header."""
+    if _has_launch(submission):
+        return {"cuda"} & {_language_of(file.path) or "" for file in submission.files}
+    includes = (match[1] for file in submission.files for match in _INCLUDE.finditer(file.content))
+    included = {name.rpartition(b"/")[2] for name in islice(includes, _MAX_INCLUDES)}
+    paths = [file.path for file in submission.files if _language_of(file.path)]
+    compiled = [
+        path
+        for path in paths
+        if not path.lower().endswith((".ptx", ".cubin")) and path.rpartition("/")[2].encode() not in included
+    ]
+    return {language for path in compiled or paths if (language := _language_of(path))}
+
+
 def _language_of(path: str) -> str | None:
     return _BY_SUFFIX.get(PurePosixPath(path[-16:]).suffix.lower())
 
 
 def _modules(submission: Bundle) -> dict[str, _Module]:
+    """Empty if no Python is run."""
     entry = submission.entry
-    files = [file for file in submission.files if file.path.lower().endswith(".py")]
+    files = _python_files(submission)
+    has_sources = any(_language_of(file.path) for file in submission.files)
+    if has_sources and not (starts_from_python(submission) or (entry and _has_launch(submission))):
+        return {}
     # Beside any other entry the folder is not searched, so a lone triton.py imports the library.
     own = {_module_name(file.path): file.path for file in files if entry == ENTRY_NAME}
     modules = {}

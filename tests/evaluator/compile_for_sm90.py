@@ -41,6 +41,18 @@ def cupy_jit(starter, folder):
     return _nvrtc(result.code, result.options)
 
 
+def numba_kernel(starter, folder):
+    from numba import cuda, float32
+    from numba.cuda.cudadrv import driver
+
+    driver._ensure_memory_manager()
+    assert driver._memory_manager.__name__ == "TorchMemory"
+    ptx, _ = cuda.compile_ptx(starter.add.py_func, (float32[::1],) * 3, cc=(9, 0))
+    (folder / "add.ptx").write_text(ptx)
+    subprocess.run(["nvcc", "-cubin", "-arch=sm_90", "add.ptx"], cwd=folder, check=True)
+    return (folder / "add.cubin").read_bytes()
+
+
 def warp_kernel(starter, folder):
     import warp
 

@@ -38,6 +38,7 @@ LAUNCHES = {
     "tilus_script": "[parameters]\nblock = 512",
     "cutile_kernel": 'grid = ["cdiv(n, TILE)"]\n[parameters]\nTILE = 512',
 }
+NOT_COMPILED_AHEAD = {"torch_compile", "triton_kernel", "taichi_kernel", "helion_kernel"}
 
 
 def starter(name):
@@ -95,10 +96,7 @@ def test_a_new_native_output(language, check):
 
 
 @pytest.mark.extras
-@pytest.mark.parametrize(
-    "name",
-    ["cupy_jit", "cupy_raw", "warp_kernel", "cute_dsl", "tilus_script", "tilelang_kernel", "cutile_kernel"],
-)
+@pytest.mark.parametrize("name", sorted(LANGUAGES.keys() - NOT_COMPILED_AHEAD))
 def test_starter_compiles_for_sm_90(name, tmp_path):
     language = LANGUAGES[name]
     if language not in installed_languages("cuda") or not shutil.which("nvcc"):

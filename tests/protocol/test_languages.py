@@ -39,7 +39,9 @@ def bundle(files):
         (EXTENSION + "e.load_inline('m', '', None)", "c++"),
         (EXTENSION + "e.load('m', sources=['a.cpp', 'b.cu'])", "c++ cuda"),
         ({"solve.c": "", "add.cuh": "", "add.hpp": ""}, "c"),
-        ({"solve.cxx": "", "add.cubin": ""}, "c++ cuda"),
+        ({"solve.cxx": "", "add.cu": ""}, "c++ cuda"),
+        ({"add.cubin": "", "hotlap.toml": "[launch]"}, "cuda"),
+        ({"solve.cu": "", "check.py": "import cupy"}, "cuda"),
         ({"solve.\N{FIRE}": ""}, "mojo"),
         ({"numba.py": "import numba"}, "numba"),
         (
@@ -73,7 +75,7 @@ def test_languages_that_are_needed(files, languages):
         ("if __name__ == '__main__':\n    import triton", "triton"),
         ("def unused():\n    import taichi", "taichi"),
         ("def custom_kernel(x):\n    if x.is_cpu:\n        return x\n    import cupy", "cupy"),
-        ({"submission.py": "", "old.py": "import helion", "old.mojo": ""}, "helion mojo"),
+        ({"submission.py": "custom_kernel = sum", "old.py": "import helion", "old.mojo": ""}, "helion mojo"),
         ({"submission.py": "try: import k\nexcept Exception: pass", "k.py": "import tilus"}, "tilus"),
         (
             {"submission.py": "import hotlap\nhotlap.load('a.cu' if x else 'a.c')", "a.cu": "", "a.c": ""},
@@ -102,6 +104,19 @@ def test_languages_that_are_optional(files, languages):
 )
 def test_what_needs_a_build(files, expected):
     assert needs_build(bundle(files)) is expected
+
+
+@pytest.mark.parametrize(
+    ("files", "required"),
+    [
+        ({"solve.cpp": '#ifdef GPU\n#include "k/add.cu"\n#endif', "k/add.cu": ""}, ("c++",)),
+        ({"solve.c": "", "listing.ptx": ""}, ("c",)),
+        ({"add.cu": "", "old.mojo": "", "hotlap.toml": "[launch]"}, ("cuda",)),
+        ({"add.py": "import cupy", "add.cu": "", "hotlap.toml": "[launch]"}, ("cupy",)),
+    ],
+)
+def test_native_files_that_are_not_compiled(files, required):
+    assert required_languages(bundle(files)) == required
 
 
 def test_many_large_files_are_not_all_parsed(monkeypatch):

@@ -23,6 +23,12 @@ class Numba(Language):
             return {**shared, "NUMBA_ENABLE_CUDASIM": "1"}
         return {**shared, "NUMBA_CUDA_MEMORY_MANAGER": "hotlap_evaluator.runner.numba_memory"}
 
+    def set_up(self, device: DeviceKind) -> None:
+        """numba-cuda 0.30 compiles nothing without `row_stack`, which NumPy 2.5 dropped."""
+        import numpy
+
+        vars(numpy).setdefault("row_stack", numpy.vstack)
+
     def native(self, tensor: "torch.Tensor") -> Any:
         import torch
         from numba import cuda

@@ -24,6 +24,7 @@ class Taichi(Language):
         return {
             "TI_ARCH": "cuda" if device == "cuda" else processor,  # it overrides `ti.init`
             "TI_OFFLINE_CACHE_FILE_PATH": str(cache / "taichi"),
+            "TI_LOG_LEVEL": "warn",
             "TI_SKIP_VERSION_CHECK": "ON",
             "ENABLE_TAICHI_HEADER_PRINT": "False",
         }

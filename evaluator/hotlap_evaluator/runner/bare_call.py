@@ -1,12 +1,12 @@
 """Works out the `[launch]` table of hotlap.toml for one case."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
 from hotlap_evaluator.languages.base import BareCall, launch_error
+from hotlap_evaluator.runner.native import leaves
 from hotlap_protocol.config import CONFIG_NAME, ConfigError, Expression, LaunchConfig, Parameters
 from hotlap_protocol.expressions import evaluate
 from hotlap_protocol.signature import Signature
@@ -23,26 +23,27 @@ class Scope:
         defaults: Mapping[str, object],
         signature: Signature | None,
     ) -> None:
-        leaves = list(_leaves(data))
-        self._tensors = [leaf for leaf in leaves if isinstance(leaf, torch.Tensor)]
+        found = [(name, leaf) for name, leaf in leaves(data) if isinstance(leaf, torch.Tensor | int | float)]
+        numbers = {
+            **numbers,
+            **{name: leaf for name, leaf in found if name and isinstance(leaf, int | float)},
+        }
+        self._tensors = [leaf for _, leaf in found if isinstance(leaf, torch.Tensor)]
         self._signature = signature
         self._parameters = parameters
-        self._in_order: list[tuple[str | None, object]] = []
+        self._in_order: list[tuple[str, object]] = []
         if signature:
             tensors = iter(self._tensors)
-            plain = (leaf for leaf in leaves if isinstance(leaf, int | float))
+            plain = (leaf for name, leaf in found if not name and isinstance(leaf, int | float))
             for each in signature.parameters:
                 if each.name in numbers and not each.pointer:
                     self._in_order.append((each.name, numbers[each.name]))
                 elif not each.is_stream:
                     value = next(tensors if each.pointer else plain, None)
                     self._in_order += [] if value is None else [(each.name, value)]
-            self._in_order += [(None, tensor) for tensor in tensors]
+            self._in_order += [("", tensor) for tensor in tensors]
         else:
-            self._in_order += [
-                (None, leaf) for leaf in leaves if isinstance(leaf, torch.Tensor | int | float)
-            ]
-            self._in_order += numbers.items()
+            self._in_order = [*found, *(item for item in numbers.items() if item[0] not in dict(found))]
         named = {name: value for name, value in self._in_order if name}
         self._names: dict[str, object] = {**defaults, **numbers, **named, "data": data, **parameters}
         self._in_any_case = {name.lower(): name for name in numbers}  # a kernel's M is the problem's m
@@ -111,13 +112,3 @@ class Scope:
             return evaluate(expression, {**self._names, **(more or {})})
         except ConfigError as error:
             raise launch_error(key, str(error).removeprefix(f"{CONFIG_NAME}: ").rstrip(". ")) from error
-
-
-def _leaves(value: Any) -> Iterator[object]:
-    if dataclasses.is_dataclass(value):
-        value = [getattr(value, field.name) for field in dataclasses.fields(value)]
-    if isinstance(value, tuple | list | dict):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    else:
-        yield value
