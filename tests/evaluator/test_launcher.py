@@ -32,9 +32,9 @@ FOLDER = SUBMISSIONS / "launcher"
 FILES = {name: (FOLDER / name).read_bytes() for name in ("kernels.cu", "more/declared.cuh", "add.ptx")}
 
 
-def cubin_of_the_ptx(architecture, folder):
+def cubin_of_the_ptx(architecture, folder, *flags):
     command = ["nvcc", "-cubin", f"-arch={architecture}", FOLDER / "add.ptx", "-o", folder / "made.cubin"]
-    subprocess.run(command, check=True)
+    subprocess.run([*command, *flags], check=True)
     return (folder / "made.cubin").read_bytes()
 
 
@@ -46,6 +46,7 @@ def workshop(tmp_path_factory):
     files = FILES | {
         "add.cubin": cubin,
         "old.cubin": cubin_of_the_ptx("sm_80", root),
+        "linkable.cubin": cubin_of_the_ptx("sm_90", root, "-rdc=true"),
         "cut.cubin": cubin[:900],
         "wrong.ptx": FILES["add.ptx"].replace(b"mov.u32 %r1", b"move.u32 %r1"),
     }
@@ -112,6 +113,8 @@ def test_a_miss_lists_what_there_is(find):
         find("convert")
     with pytest.raises(KernelError, match=r"no kernel convert for f64\. It has: convert\(float"):
         find("convert", f64)
+    with pytest.raises(KernelError, match="shifted<> does not compile: give"):
+        find("shifted")
     with pytest.raises(KernelError, match=r"It has: scale_add\(\.u64 param_0,"):
         find("commented", file="add.ptx")
     with pytest.raises(TypeError, match=r"not 1\.5"):
@@ -127,8 +130,10 @@ def test_mistakes_name_the_file_and_line(find):
         find("scale_add", file="wrong.ptx")
     with pytest.raises(CompilerError, match=r"old\.cubin is compiled for sm_80, and the GPU is sm_90"):
         find("scale_add", file="old.cubin")
-    with pytest.raises(CompilerError, match=r"cut\.cubin cannot be read as a cubin"):
+    with pytest.raises(CompilerError, match=r"cut\.cubin cannot be loaded: it is damaged"):
         find("scale_add", file="cut.cubin")
+    with pytest.raises(CompilerError, match="its code is relocatable"):
+        find("scale_add", file="linkable.cubin")
 
 
 NUMBERS = (255, 65535, 2**32 - 1, 2**64 - 1, -128, -32768, -(2**31), -(2**63), 1.5, 1e300, True, 0.25)

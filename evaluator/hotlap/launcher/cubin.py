@@ -23,6 +23,8 @@ def read_cubin(image: bytes) -> tuple[int, list[Signature]]:
         elf = ELFFile(io.BytesIO(image))
         if elf["e_machine"] != "EM_CUDA":
             raise ValueError("it is not GPU code")
+        if elf["e_type"] == "ET_REL":
+            raise ValueError("its code is relocatable, as -rdc makes it, and would have to be linked")
         wide = elf["e_ident"]["EI_ABIVERSION"] >= _FIRST_ABI_WITH_WIDE_FLAGS
         sections = {section.name: section for section in elf.iter_sections()}
         names = sections[".strtab"].data()

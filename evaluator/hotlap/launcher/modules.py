@@ -92,11 +92,11 @@ def _kernels(source: Path, cubin: Path, workshop: Workshop) -> list[Signature]:
     from hotlap.launcher.cubin import read_cubin  # a runner that only loads need not import pyelftools
 
     wanted = workshop.target.architecture
-    advice = f"Make one with nvcc -cubin -arch={wanted}."
+    advice = f"Make it with nvcc -cubin -arch={wanted}." if cubin == source else "Check nvcc_flags."
     try:
         has, kernels = read_cubin(cubin.read_bytes())
     except ValueError as error:
-        raise CompilerError(f"{source.name} cannot be read as a cubin: {error}. {advice}") from error
+        raise CompilerError(f"{source.name} cannot be loaded: {error}. {advice}") from error
     needs = int(re.sub(r"\D", "", wanted))
     if has // 10 != needs // 10 or has > needs:
         raise CompilerError(f"{source.name} is compiled for sm_{has}, and the GPU is {wanted}. {advice}")

@@ -50,7 +50,9 @@ def select(
         except CompilerError as error:
             if not error.first_error.startswith(INSTANCE_FILE):
                 raise
-            reason = f" Of {instance}, nvcc says: {error.first_error.partition('error: ')[2]}."
+            plain = any(kernel.template_arguments is None for kernel in candidates)
+            if last_name(name) in module.contents.declared and not plain:
+                reason = f" {instance} does not compile: give the template's namespace and all its types."
         else:
             found = _instances(named(module, name), candidates, keys)
     if len(found) == 1:
