@@ -44,6 +44,7 @@ def workshop(tmp_path_factory):
     root = tmp_path_factory.mktemp("launcher")
     cubin = cubin_of_the_ptx("sm_90", root)
     files = FILES | {
+        'my "kérnel", $1.cu': b"__global__ void odd(int* out) {}",
         "add.cubin": cubin,
         "old.cubin": cubin_of_the_ptx("sm_80", root),
         "linkable.cubin": cubin_of_the_ptx("sm_90", root, "-rdc=true"),
@@ -102,6 +103,10 @@ def received(signature, *values):
 )
 def test_kernels_by_name_and_types(find, name, types, found):
     assert str(find(name, *types)).startswith(found)
+
+
+def test_a_file_name_that_a_shell_would_mangle(find):
+    assert str(find("odd", file='my "kérnel", $1.cu')) == "odd(int* out)"
 
 
 def test_a_miss_lists_what_there_is(find):

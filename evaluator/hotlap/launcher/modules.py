@@ -64,10 +64,8 @@ def _compile(source: Path, instance: str, folder: Path, workshop: Workshop) -> P
 
 
 def _unit(source: Path, instance: str) -> str:
-    lines = [
-        f'#include "{source}"',
-        *(f"#include <{file}>" for name, file in _HEADERS.items() if name in instance),
-    ]
+    lines = [f"#include <{source}>" if '"' in str(source) else f'#include "{source}"']
+    lines += [f"#include <{file}>" for name, file in _HEADERS.items() if name in instance]
     if instance:  # taking its address on the host is what a launch does
         lines += [f'#line 1 "{INSTANCE_FILE}"', f"auto hotlap_instance = &{instance};"]
     return "\n".join([*lines, ""])
