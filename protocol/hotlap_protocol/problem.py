@@ -23,6 +23,8 @@ class Case(Authored):
     """Run on this kind of device only."""
     bytes: int | None = Field(default=None, ge=0)
     """The bytes that every solution must read and write. They set the physical floor."""
+    operations: Positive | None = None
+    """The work of one call, in the manifest's `unit`."""
 
     @property
     def shown_params(self) -> dict[str, JsonValue]:
@@ -42,6 +44,8 @@ class Tolerance(Authored):
 
     atol: float = Field(default=0, ge=0)
     rtol: float = Field(default=0, ge=0)
+    nan: Literal["equal", "wrong", "ignored"] = "equal"
+    """NaN must be where the reference has it, or is always wrong, or marks elements that are not compared."""
 
 
 class Limits(Authored):
@@ -73,16 +77,26 @@ class Manifest(Authored):
     format: Literal[1] = 1
     slug: Slug
     title: Text = Field(min_length=1, max_length=200)
-    interface: Literal["hotlap", "gpumode"] = "hotlap"
+    interface: Literal["hotlap", "gpumode", "kernelbench"] = "hotlap"
     """Which functions `reference.py` defines."""
     hardware: tuple[HardwareName, ...] = Field(default=(CPU, ANY_GPU), min_length=1)
     tolerance: Tolerance | None = None
     """None where the problem's own checker decides."""
+    tolerances: dict[str, Tolerance] = {}
+    """For single outputs, by position or key. The others have `tolerance`."""
+    static: tuple[Text, ...] = ()
+    """Inputs, by position or key, that keep their values through a case. `prepare` may repack them."""
+    languages: tuple[Text, ...] = ()
+    """Those that a submission may use. Empty allows all."""
+    unit: Text = Field(default="FLOP", min_length=1, max_length=20)
+    """What a case's `operations` count."""
     score: ScoreRule = "geomean"
     tests: tuple[Case, ...] = ()
     benchmarks: tuple[Case, ...] = ()
     secret: tuple[Case, ...] = ()
     """Checked in ranked runs only, and never shown."""
+    held_out: tuple[Case, ...] = ()
+    """Secret too, and checked only when a competition's leaders are measured at its close."""
     limits: Limits = Limits()
     sampling: Sampling = Sampling()
     solve: Text | None = None
@@ -107,6 +121,8 @@ class Problem(Model):
     code: Bundle
     """What the judge imports: `reference.py` and its helpers."""
     starters: Bundle = Bundle(files=())
+    solutions: Bundle = Bundle(files=())
+    """Under `correct/` and `wrong/`, each a file or a folder. Only `hotlap problem check` runs them."""
 
     @property
     def public_code(self) -> Bundle:

@@ -107,6 +107,13 @@ class Launch(Model):
     seconds: Seconds
 
 
+class Throughput(Model):
+    """`per_second` of `unit`, such as `FLOP`, or `B` where the case counts only bytes."""
+
+    per_second: float
+    unit: Text
+
+
 CaseKind = Literal["test", "benchmark", "secret"]
 
 
@@ -122,6 +129,9 @@ class CaseResult(Model):
     timing: Timing | None = None
     launches: tuple[Launch, ...] = ()
     """Those of one checked call, in profile mode."""
+    throughput: Throughput | None = None
+    baseline: Seconds | None = None
+    """The median time of the problem's CPU baseline."""
 
 
 class Download(Model):
