@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.text import Text
 
 from hotlap_cli import programs
+from hotlap_cli.lazy import BadCallError
 from hotlap_cli.report_table import describe_progress, print_report
 from hotlap_cli.saving import SaveError, prepare_folder, save
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
@@ -31,10 +32,6 @@ _BAD_CALLS = (
     SaveError,
     programs.ProgramError,
 )
-
-
-class _BadCallError(click.ClickException):
-    exit_code = 2
 
 
 @click.command("eval")
@@ -100,7 +97,7 @@ def command(
             print_report(report, Console(width=None if sys.stdout.isatty() else 160))
         _offer_files(report, submission, save_folder)
     except _BAD_CALLS as error:
-        raise _BadCallError(str(error)) from error
+        raise BadCallError(str(error)) from error
     sys.exit(0 if report.verdict is Verdict.PASSED else 1)
 
 

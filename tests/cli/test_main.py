@@ -10,7 +10,7 @@ from hotlap_cli.main import main
 def test_help_lists_every_command_without_importing_one():
     command = [sys.executable, "-X", "importtime", "-m", "hotlap_cli", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    for name in ("admin", "eval", "up", "worker"):
+    for name in ("admin", "eval", "problem", "up", "worker"):
         assert f"\n  {name} " in result.stdout
     for heavy in ("torch", "celery", "sqlalchemy", "rattler", "hotlap_app", "hotlap_evaluator"):
         assert heavy not in result.stderr

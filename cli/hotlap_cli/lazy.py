@@ -1,0 +1,60 @@
+"""A group that imports a subcommand's module only when that subcommand runs."""
+
+import importlib
+import importlib.util
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import click
+
+_EVALUATOR = ("numpy", "psutil", "torch", "yaml")
+_SERVER = ("alembic", "celery", "fastapi", "psutil", "psycopg", "sqlalchemy", "uvicorn", "yaml")
+_WORKER = (*_EVALUATOR, "celery")
+_MODULES_OF_EXTRA = {"evaluator": _EVALUATOR, "server": _SERVER, "worker": _WORKER, "all": _SERVER + _WORKER}
+
+
+class BadCallError(click.ClickException):
+    exit_code = 2  # 1 would read as a verdict
+
+
+@dataclass(frozen=True)
+class Subcommand:
+    module: str
+    """Defines `command`."""
+    extra: str | None
+    """None if the bare install is enough."""
+    summary: str
+
+
+class LazyGroup(click.Group):
+    def __init__(self, *args: Any, subcommands: Mapping[str, Subcommand], **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._subcommands = subcommands
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return sorted(self._subcommands)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        subcommand = self._subcommands.get(cmd_name)
+        if subcommand is None:
+            return None
+        if subcommand.extra is not None:
+            group = "hotlap" if ctx.parent is None else f"hotlap {self.name}"
+            require_extra(subcommand.extra, f"{group} {cmd_name}")
+        command: click.Command = importlib.import_module(subcommand.module).command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, self._subcommands[name].summary) for name in self.list_commands(ctx)])
+
+
+def require_extra(extra: str, command: str) -> None:
+    if missing := sorted(
+        {name for name in _MODULES_OF_EXTRA[extra] if importlib.util.find_spec(name) is None}
+    ):
+        raise BadCallError(
+            f"`{command}` needs the extra '{extra}' (missing: {', '.join(missing)}).\n"
+            f"Install Hotlap again with it. In a checkout: pip install '.[{extra}]'"
+        )
