@@ -23,9 +23,9 @@ def reference_problems() -> list[Problem]:
 def load_problem(name_or_folder: str | Path) -> Problem:
     """Read a folder in our format or GPU MODE's, or else the reference problem of that name."""
     folder = Path(name_or_folder)
-    if folder.name in (native.MANIFEST, gpumode.MANIFEST):
+    if folder.name in (*native.MANIFESTS, gpumode.MANIFEST):
         folder = folder.parent
-    if (folder / native.MANIFEST).is_file():
+    if any((folder / name).is_file() for name in native.MANIFESTS):
         return native.read(folder)
     if (folder / gpumode.MANIFEST).is_file():
         return gpumode.read(folder)

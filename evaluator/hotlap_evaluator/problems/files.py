@@ -1,27 +1,14 @@
 """Reading a problem's files, with errors that name the file and the key."""
 
-import codecs
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import yaml
-from pydantic import ValidationError
+from hotlap_protocol.folders import ProblemError, slug_from
+from hotlap_protocol.folders.errors import mistakes_in
+from hotlap_protocol.folders.yaml_text import load_yaml
+from hotlap_protocol.intake.text import clean_text
 
-
-class ProblemError(Exception):
-    """The problem cannot be read, or cannot run as asked."""
-
-
-class _Loader(yaml.SafeLoader):
-    """YAML 1.1 reads `1e-5` as text, which nobody means."""
-
-
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"^[-+]?\d+(\.\d*)?[eE][-+]?\d+$"), list("-+0123456789")
-)
+__all__ = ["ProblemError", "mistakes_in", "read_bytes", "read_text", "read_yaml", "slug_from"]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -32,33 +19,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    content = read_bytes(path)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8-sig").replace("\r\n", "\n")
-    except UnicodeDecodeError as error:
-        raise ProblemError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
+    with mistakes_in(path):
+        return clean_text(str(path), read_bytes(path)).decode()
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = yaml.load(read_text(path), _Loader)
-    except yaml.YAMLError as error:
-        raise ProblemError(f"{path} is not valid YAML: {error}") from error
-    if not isinstance(content, dict):
-        raise ProblemError(f"{path} must hold `key: value` lines.")
-    return content
-
-
-def slug_from(name: str) -> str:
-    return re.sub(r"[^a-z0-9_-]+", "-", name.lower()).strip("-_")[:64]
-
-
-@contextmanager
-def mistakes_in(path: Path) -> Iterator[None]:
-    """Turn a validation error into one that names the file and each key."""
-    try:
-        yield
-    except ValidationError as error:
-        lines = [f"{path}: {'.'.join(map(str, item['loc']))}: {item['msg']}" for item in error.errors()]
-        raise ProblemError("\n".join(lines)) from error
+    return load_yaml(read_text(path), str(path))

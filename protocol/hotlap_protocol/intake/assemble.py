@@ -10,9 +10,7 @@ from hotlap_protocol.intake.includes import with_includes_respelled
 from hotlap_protocol.intake.limits import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, Budget, IntakeError, quote
 from hotlap_protocol.intake.names import clean_path, is_litter
 from hotlap_protocol.intake.start import require_start
-from hotlap_protocol.intake.text import clean_text
-
-_ELF_MAGIC = b"\x7fELF"
+from hotlap_protocol.intake.text import clean_source
 
 
 def make_bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
@@ -21,13 +19,13 @@ def make_bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
     The same sources give the same bundle however they were saved and packed. Raises `IntakeError`.
     """
     files: dict[str, bytes] = {}
-    for path, content in _unpacked(uploads):
-        clean = _checked_cubin(path, content) if path.endswith(".cubin") else clean_text(path, content)
+    for path, content in unpacked(uploads):
+        clean = clean_source(path, content)
         if files.setdefault(path, clean) != clean:
             raise IntakeError(f"Two different files are named {quote(path)}. Rename one.")
     if not files:
         raise IntakeError("The upload holds no file. Send submission.py, or a zip or tar.gz of your sources.")
-    _refuse_file_as_folder(files)
+    refuse_file_as_folder(files)
     files = _without_top_folders(files)
     for name in (ENTRY_NAME, CONFIG_NAME):
         files = _with_spelled_right(name, files)
@@ -36,29 +34,26 @@ def make_bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
     return bundle
 
 
-def _unpacked(uploads: Iterable[tuple[str, bytes]]) -> Iterator[tuple[str, bytes]]:
+def unpacked(
+    uploads: Iterable[tuple[str, bytes]], *, open_archives: bool = True
+) -> Iterator[tuple[str, bytes]]:
+    """Each file by its clean path, within the upload limits."""
     sent = Budget(MAX_UPLOAD_BYTES, "as sent")
-    unpacked = Budget(MAX_UNPACKED_BYTES, "unpacked")
+    kept = Budget(MAX_UNPACKED_BYTES, "unpacked")
     for name, content in uploads:
         if is_litter(name):
             continue
         sent.spend(name, len(content))
         path = clean_path(name)
-        if is_archive(content):
-            for member, data in unpack(name, content, unpacked):
+        if open_archives and is_archive(content):
+            for member, data in unpack(name, content, kept):
                 yield clean_path(posixpath.join(posixpath.dirname(path), member)), data
         else:
-            unpacked.spend(name, len(content))
+            kept.spend(name, len(content))
             yield path, content
 
 
-def _checked_cubin(path: str, content: bytes) -> bytes:
-    if not content.startswith(_ELF_MAGIC):
-        raise IntakeError(f"{quote(path)} is not a cubin. Make one with nvcc -cubin, and send it unchanged.")
-    return content
-
-
-def _refuse_file_as_folder(files: dict[str, bytes]) -> None:
+def refuse_file_as_folder(files: dict[str, bytes]) -> None:
     for path in files:
         while path := posixpath.dirname(path):
             if path in files:

@@ -38,6 +38,6 @@ class Budget:
             raise TooLargeError(f"Too many files: {quote(name)} is past the limit of {MAX_FILES}.")
         if self.bytes_left < 0:
             raise TooLargeError(
-                f"The submission is too large: {quote(name)} takes it past the limit of "
+                f"The upload is too large: {quote(name)} takes it past the limit of "
                 f"{self._max_bytes // MIB} MiB {self._stage}."
             )

@@ -42,7 +42,7 @@ def clean_path(name: str) -> str:
     path = respell(name)
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if _ABSOLUTE.match(path) or ".." in parts:
-        raise IntakeError(f"The file name {quote(name)} leads outside the submission's folder.")
+        raise IntakeError(f"The file name {quote(name)} leads outside the uploaded folder.")
     if not parts:
         raise IntakeError("A file has no name. Give it one, such as submission.py.")
     if printable(path) != path or "\n" in path or "\t" in path:

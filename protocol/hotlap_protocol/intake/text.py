@@ -19,6 +19,16 @@ _DECLARATION = re.compile(
 )
 _DECLARATION_BYTES = 1024
 _NOT_CHARSETS = {"idna", "punycode", "undefined", "unicode-escape", "raw-unicode-escape", "utf-7"}
+_ELF_MAGIC = b"\x7fELF"
+
+
+def clean_source(path: str, content: bytes) -> bytes:
+    """A submission's file: clean text, or a cubin as it is."""
+    if not path.endswith(".cubin"):
+        return clean_text(path, content)
+    if not content.startswith(_ELF_MAGIC):
+        raise IntakeError(f"{quote(path)} is not a cubin. Make one with nvcc -cubin, and send it unchanged.")
+    return content
 
 
 def clean_text(path: str, content: bytes) -> bytes:
