@@ -55,6 +55,8 @@ class WorkerHello(Model):
     modes: tuple[Text, ...] = FIRST_MODES
     queue: QueueName | None = None
     """The Celery queue that it listens on, if not `queue_name(hardware)`."""
+    features: tuple[Text, ...] = ()
+    """As `hotlap_protocol.features` names them."""
 
 
 class BuilderHello(Model):
@@ -64,6 +66,7 @@ class BuilderHello(Model):
     toolchain: Text = Field(max_length=1000)
     languages: dict[DeviceKind, Languages]
     queue: QueueName
+    features: tuple[Text, ...] = ()
 
 
 class Job(Model):

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 import httpx
 import uvicorn
 from sqlalchemy import text
+from sqlalchemy.orm import Session
 
 from hotlap_app import admin
 from hotlap_app.database import connect
@@ -145,7 +146,7 @@ class Site:
             worker.hello(hardware).raise_for_status()
         return worker
 
-    def runner(self, name="gpu-0", languages=(), target=H100):
+    def runner(self, name="gpu-0", languages=(), target=H100, features=()):
         """An H100 worker that advertises what it has, as `worker` does not."""
         hello = WorkerHello(
             hardware="H100",
@@ -154,6 +155,7 @@ class Site:
             languages=dict.fromkeys(("pytorch", *languages), "1"),
             modes=tuple(Mode),
             queue=f"hotlap.run.{name}",
+            features=features,
         )
         return self._greeted(name, "hello", hello)
 
@@ -188,6 +190,15 @@ class Site:
     def board(self, **query):
         reply = self.api().get("/api/v1/problems/add/leaderboard", params={"hardware": "cpu"} | query)
         return reply.raise_for_status().json()
+
+    @contextmanager
+    def transaction(self):
+        engine = connect(self.database_url)
+        try:
+            with Session(engine, expire_on_commit=False) as db, db.begin():
+                yield db
+        finally:
+            engine.dispose()
 
     def sql(self, statement):
         engine = connect(self.database_url)

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from hotlap_app.errors import HotlapError
-from hotlap_app.jobs import first_release, leases, queue
+from hotlap_app.jobs import dialects, leases, queue
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings, site_of
 from hotlap_app.workers import service as workers
@@ -72,8 +72,7 @@ def claim(worker: Caller, db: Db, settings: SiteSettings) -> Response:
     job = queue.claim(db, worker, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
-    body = job.model_dump_json() if worker.runner or worker.builder else first_release.dump_job(job)
-    return Response(body, media_type="application/json")
+    return Response(dialects.dump_job(job, worker), media_type="application/json")
 
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)

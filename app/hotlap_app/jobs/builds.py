@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import delete_bundle, load_bundle, store_bundle
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import Job, Status, StoredBuild
+from hotlap_app.jobs.models import ENDED, Job, StoredBuild
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
@@ -61,9 +61,7 @@ def load(db: Session, job: Job, target: Target | None) -> Build | None:
 
 
 def forget_old(db: Session, days: float) -> None:
-    in_use = select(Job.id).where(
-        Job.build_id == StoredBuild.id, Job.status.not_in((Status.DONE, Status.CANCELLED))
-    )
+    in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
     old = select(StoredBuild).where(
         StoredBuild.created_at < func.now() - timedelta(days=days), ~in_use.exists()
     )

@@ -55,7 +55,7 @@ class Fleet:
     def queues(self, hardware: str, needs: Needs) -> set[str]:
         """Where to send a wake-up."""
         queues = {taker.worker.queue for taker in self.takers(hardware, needs) if taker.worker.queue}
-        return queues if self._on(hardware) else {queue_name(hardware)}
+        return queues if self.on(hardware) else {queue_name(hardware)}
 
     def can_judge(self, hardware: str, needs: Needs) -> bool:
         runners = self._runners(hardware, needs)
@@ -65,11 +65,16 @@ class Fleet:
 
     def obstacle(self, hardware: str, needs: Needs) -> str | None:
         """Why none of the hardware's workers could judge it. None also where the hardware has none."""
-        workers = self._on(hardware)
+        workers = self.on(hardware)
         if not workers or self.can_judge(hardware, needs):
             return None
         if not any(needs.mode in _modes(worker) for worker in workers):
             return f"No {hardware} worker has {needs.mode} mode. An organizer must upgrade one."
+        if not any(worker.features.issuperset(needs.features) for worker in workers):
+            return (
+                f"The {hardware} workers are too old for this problem, which needs "
+                f"{_listed(needs.features)}. An organizer must upgrade one."
+            )
         if all(worker.runner is None for worker in workers):
             return (
                 f"The {hardware} workers take only Python that uses {_listed(FIRST_LANGUAGES)}, with no "
@@ -90,7 +95,7 @@ class Fleet:
     def languages(self, hardware: str) -> list[str]:
         """Those of the hardware's workers, and those that a builder can compile for them."""
         found: set[str] = set()
-        for worker in self._on(hardware):
+        for worker in self.on(hardware):
             found.update(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
             if worker.target is not None:
                 found.update(
@@ -98,15 +103,20 @@ class Fleet:
                 )
         return sorted(found - {"cuda"} if hardware == CPU else found)
 
-    def _on(self, hardware: str) -> list[Worker]:
+    def on(self, hardware: str) -> list[Worker]:
         return [worker for worker in self._workers if worker.hardware == hardware]
+
+    def is_live(self, worker: Worker) -> bool:
+        return worker in self._live
 
     def _runners(self, hardware: str, needs: Needs) -> list[Worker]:
         """Those that could run it once it is built."""
         return [
             worker
-            for worker in self._on(hardware)
+            for worker in self.on(hardware)
             if needs.mode in _modes(worker)
+            and needs.worker in (None, worker.id)
+            and worker.features.issuperset(needs.features)
             and (_has(worker, needs.languages) if worker.runner else needs.first_release)
         ]
 
@@ -117,6 +127,7 @@ class Fleet:
             for target in filter(None, targets)
             for worker in self._workers
             if (languages := _builder_languages(worker, target)) and needs.all_languages <= languages
+            if worker.features.issuperset(needs.features)
         ]
 
 

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.boards import service as boards
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import ConflictError, HotlapError
-from hotlap_app.jobs import builds, downloads
+from hotlap_app.jobs import builds, downloads, series
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Evaluation, Job, Outcome, Status
 from hotlap_app.jobs.wakeups import wake_after_commit
@@ -151,4 +151,7 @@ def _finish(db: Session, job: Job, result: Report) -> None:
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result
     )
     db.flush()
-    boards.enter(db, job, evaluation)
+    if job.series is None:
+        boards.enter(db, job, evaluation)
+    else:
+        series.advance(db, job.series)

@@ -1,7 +1,7 @@
 from datetime import datetime
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 
-from sqlalchemy import Double, ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ARRAY, BigInteger, Double, ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hotlap_app.database import Base, Document, Id, Key, Now
@@ -21,6 +21,26 @@ class Status(StrEnum):
     CANCELLED = "cancelled"
 
 
+ENDED = (Status.DONE, Status.CANCELLED)
+
+
+class Purpose(StrEnum):
+    SUBMISSION = "submission"
+    REJUDGE = "rejudge"
+    FINAL = "final"
+    """A round of a series. It enters no board."""
+
+
+class Priority(IntEnum):
+    """A worker takes the lowest first."""
+
+    URGENT = -10
+    NORMAL = 0
+    LOW = 10
+    IDLE = 20
+    """It also gives way while it runs."""
+
+
 class Outcome(StrEnum):
     BUILT = "built"
     JUDGED = "judged"
@@ -29,6 +49,7 @@ class Outcome(StrEnum):
     LOST = "lost"
     """The lease ran out, or the worker restarted."""
     RELEASED = "released"
+    CANCELLED = "cancelled"
 
 
 class Evaluation(Base):
@@ -95,39 +116,84 @@ class Attempt(Base):
     worker: Mapped[Worker] = relationship()
 
 
-class Job(Base):
-    """Judging one submission against one problem version. A build is a round of its own, before the run."""
+class Series(Base):
+    """Submissions that are measured in turns on one worker."""
+
+    __tablename__ = "series"
+
+    id: Mapped[Id]
+    problem_version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"))
+    hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
+    submission_ids: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
+    rounds: Mapped[int]
+    worker_id: Mapped[int | None] = mapped_column(ForeignKey("workers.id"))
+    starts: Mapped[int] = mapped_column(default=0)
+    """How often it has begun. Only the jobs of the last start count."""
+    position: Mapped[int] = mapped_column(default=0)
+    """How many runs have been queued or passed over since then."""
+    created_at: Mapped[Now]
+    ended_at: Mapped[datetime | None]
+
+    version: Mapped[ProblemVersion] = relationship()
+    worker: Mapped[Worker | None] = relationship()
+
+
+class Task(Base):
+    """Work that is leased to a worker: a `Job`, or the check of a problem."""
 
     __tablename__ = "jobs"
     __table_args__ = (
-        Index("jobs_queued_idx", "hardware", "id", postgresql_where=text("status = 'queued'")),
+        Index("jobs_queued_idx", "hardware", "priority", "id", postgresql_where=text("status = 'queued'")),
         Index("jobs_leased_idx", "worker_id", postgresql_where=text("worker_id IS NOT NULL")),
     )
+    __mapper_args__ = {"polymorphic_on": "kind", "polymorphic_abstract": True, "with_polymorphic": "*"}
 
     id: Mapped[Id]
-    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
-    problem_version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"))
+    kind: Mapped[str] = mapped_column(server_default="job")
     hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
+    priority: Mapped[int] = mapped_column(default=Priority.NORMAL, server_default="0")
     status: Mapped[Status] = mapped_column(default=Status.QUEUED)
     attempt: Mapped[int] = mapped_column(default=0)
     """The number of the latest claim."""
     failures: Mapped[int] = mapped_column(default=0)
     """The build and the run each have their own tries."""
     needs: Mapped[Needs] = mapped_column(Key(Needs), server_default="{}")
-    build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id", ondelete="SET NULL"), index=True)
-    build_reused: Mapped[bool] = mapped_column(default=False, server_default="false")
     worker_id: Mapped[int | None] = mapped_column(ForeignKey("workers.id"))
     """Set, like the two columns below, only while the job is leased."""
     lease_expires_at: Mapped[datetime | None]
     progress: Mapped[Progress | None] = mapped_column(Document(Progress))
     created_at: Mapped[Now]
 
-    submission: Mapped[Submission] = relationship()
-    version: Mapped[ProblemVersion] = relationship()
-    build: Mapped[StoredBuild | None] = relationship()
-    evaluation: Mapped[Evaluation | None] = relationship()
     attempts: Mapped[list[Attempt]] = relationship(order_by=Attempt.number, viewonly=True)
 
     @property
     def has_ended(self) -> bool:
-        return self.status in (Status.DONE, Status.CANCELLED)
+        return self.status in ENDED
+
+
+class Job(Task):
+    """Judging one submission against one problem version. A build is a round of its own, before the run."""
+
+    __mapper_args__ = {"polymorphic_identity": "job"}
+
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True, nullable=True)
+    problem_version_id: Mapped[int] = mapped_column(
+        ForeignKey("problem_versions.id"), index=True, nullable=True
+    )
+    purpose: Mapped[Purpose] = mapped_column(default=Purpose.SUBMISSION, server_default="submission")
+    stands: Mapped[bool] = mapped_column(default=False, server_default="true")
+    """Whether its result is the submission's today. That holds for one job of each submission."""
+    series_id: Mapped[int | None] = mapped_column(ForeignKey("series.id"))
+    series_start: Mapped[int | None]
+    build_id: Mapped[int | None] = mapped_column(ForeignKey("builds.id", ondelete="SET NULL"), index=True)
+    build_reused: Mapped[bool] = mapped_column(default=False, server_default="false")
+
+    submission: Mapped[Submission] = relationship()
+    version: Mapped[ProblemVersion] = relationship()
+    series: Mapped[Series | None] = relationship()
+    build: Mapped[StoredBuild | None] = relationship()
+    evaluation: Mapped[Evaluation | None] = relationship()
+
+
+Index("jobs_standing_key", Job.submission_id, unique=True, postgresql_where=text("stands"))
+Index("jobs_series_idx", Job.series_id, postgresql_where=text("series_id IS NOT NULL"))

@@ -28,15 +28,23 @@ class Needs(Model):
     built_for: Target | None = None
     first_release: bool = True
     """Whether a worker of the first release, which advertises nothing, can judge it."""
+    features: tuple[str, ...] = ()
+    """What the problem uses that older workers lack."""
+    worker: int | None = None
+    """The only one that may run it."""
 
     @property
     def all_languages(self) -> set[str]:
         return {*self.languages, *self.compilers}
 
+    def only_on(self, worker_id: int | None) -> "Needs":
+        return self.model_copy(update={"worker": worker_id})
+
     def on_one_host(self) -> "Needs":
         """The same job, left to a run worker that compiles."""
-        return Needs(
-            mode=self.mode, languages=tuple(sorted(self.all_languages)), first_release=self.first_release
+        languages = tuple(sorted(self.all_languages))
+        return self.model_copy(
+            update={"languages": languages, "compilers": (), "build": False, "built_for": None}
         )
 
 

@@ -3,14 +3,27 @@
 from collections import Counter
 from datetime import timedelta
 
-from sqlalchemy import and_, false, func, literal_column, or_, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    and_,
+    any_,
+    false,
+    func,
+    literal,
+    literal_column,
+    or_,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import load_bundle
 from hotlap_app.errors import ConflictError
 from hotlap_app.jobs import builds
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import Attempt, Job, Status
+from hotlap_app.jobs.models import ENDED, Attempt, Job, Outcome, Purpose, Status, Task
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.problems import service as problems
@@ -26,7 +39,15 @@ _KINDS = select(Job.hardware, Job.needs, func.count()).where(_IS_QUEUED).group_b
 
 
 def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs: Needs | None = None) -> None:
-    job = Job(submission=submission, version=version, hardware=submission.hardware, needs=needs or Needs())
+    """Queue a new submission's own job."""
+    needs = (needs or Needs()).model_copy(update={"features": problems.features(db, version)})
+    add(
+        db,
+        Job(submission=submission, version=version, hardware=submission.hardware, needs=needs, stands=True),
+    )
+
+
+def add(db: Session, job: Job) -> None:
     db.add(job)
     db.flush()
     fleet = Fleet.read(db)
@@ -34,8 +55,19 @@ def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs:
     wake_after_commit(db, fleet.queues(job.hardware, job.needs))
 
 
+def cancel(db: Session, *which: ColumnElement[bool]) -> None:
+    """End these without a result. A worker that has one stops at its next heartbeat."""
+    unleased = {"worker_id": None, "lease_expires_at": None, "progress": None}
+    ended = update(Task).where(Task.status.not_in(ENDED), *which).values(status=Status.CANCELLED, **unleased)
+    ids = db.scalars(ended.returning(Task.id)).all()
+    attempts = update(Attempt).where(
+        Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
+    )
+    db.execute(attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED))
+
+
 def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Job | None:
-    """Lease to the worker the oldest waiting job that it may take, to build or to run."""
+    """Lease to the worker the first waiting job that it may take, to build or to run."""
     if worker.hardware is None and worker.builder is None:
         raise ConflictError(
             "This worker has not said hello, so its hardware is unknown.", code="hello_needed"
@@ -66,7 +98,7 @@ def _oldest(db: Session, fleet: Fleet, worker: Worker) -> tuple[Job, Target | No
             if taker.worker is worker:
                 mine.setdefault((hardware, needs), taker.builds_for)
     suits = or_(false(), *(and_(Job.hardware == hardware, Job.needs == needs) for hardware, needs in mine))
-    waiting = select(Job).where(_IS_QUEUED, suits).order_by(Job.id)
+    waiting = select(Job).where(_IS_QUEUED, suits).order_by(Job.priority, Job.id)
     job = db.scalar(waiting.limit(1).with_for_update(skip_locked=True, key_share=True))
     return None if job is None else (job, mine[job.hardware, job.needs])
 
@@ -84,7 +116,7 @@ def _lease(db: Session, job: Job, worker: Worker, builds_for: Target | None, sec
         lease_seconds=seconds,
         mode=job.submission.mode,
         hardware=job.hardware,
-        problem=problems.load(db, job.version),
+        problem=problems.for_run(db, job.version, held_out=job.purpose is Purpose.FINAL),
         submission=load_bundle(db, job.submission.bundle_digest),
         target=builds_for or worker.target,
         build=builds.load(db, job, worker.target),

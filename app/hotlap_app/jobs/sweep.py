@@ -7,7 +7,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
-from hotlap_app.jobs import builds, leases, queue
+from hotlap_app.jobs import builds, leases, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.settings import Settings
 
@@ -44,6 +44,8 @@ class Sweeper:
     def _sweep(self) -> None:
         with self._sessions.begin() as db:
             leases.recover_expired(db, self._settings.max_attempts)
+        with self._sessions.begin() as db:
+            series.move_stranded(db)
         with self._sessions.begin() as db:
             for name, jobs in queue.lengths(db).items():
                 self._waker.top_up(name, jobs)

@@ -14,6 +14,8 @@ class PublishedProblem(Base):
     """The number of the version that takes submissions."""
     is_reference: Mapped[bool] = mapped_column(server_default="false")
     """Whether that version came with Hotlap, which may then replace it."""
+    is_hidden: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it is kept from competitors until a competition opens it."""
     created_at: Mapped[Now]
 
 

@@ -6,11 +6,12 @@ from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.bundles import load_bundle, store_bundle
+from hotlap_app.bundles import StoredFile, load_bundle, store_bundle
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.workers import hardware
+from hotlap_protocol.features import features_of
 from hotlap_protocol.hardware import ANY_GPU
 from hotlap_protocol.problem import Problem
 
@@ -95,6 +96,23 @@ def load(db: Session, version: ProblemVersion) -> Problem:
         code=load_bundle(db, version.code_digest),
         starters=load_bundle(db, version.starters_digest),
     )
+
+
+def for_run(db: Session, version: ProblemVersion, *, held_out: bool) -> Problem:
+    """Without the solutions. The held-out cases join the secret ones, or stay here."""
+    manifest = version.manifest
+    secret = manifest.secret + manifest.held_out if held_out else manifest.secret
+    return Problem(
+        manifest=manifest.model_copy(update={"secret": secret, "held_out": ()}),
+        statement=version.statement,
+        code=load_bundle(db, version.code_digest),
+        starters=load_bundle(db, version.starters_digest),
+    )
+
+
+def features(db: Session, version: ProblemVersion) -> tuple[str, ...]:
+    reference = db.get(StoredFile, (version.code_digest, "reference.py"))
+    return features_of(version.manifest, reference.content if reference else b"")
 
 
 def _locked(db: Session, slug: str) -> PublishedProblem:

@@ -114,7 +114,10 @@ def recent_jobs(db: Session, user: User, *, before: int | None, limit: int) -> S
 def _jobs() -> Select[Job]:
     """The evaluation comes in the same statement, so that it always agrees with the status."""
     return (
-        select(Job).join(Job.submission).options(contains_eager(Job.submission), joinedload(Job.evaluation))
+        select(Job)
+        .where(Job.stands)
+        .join(Job.submission)
+        .options(contains_eager(Job.submission), joinedload(Job.evaluation))
     )
 
 

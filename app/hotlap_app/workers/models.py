@@ -40,3 +40,8 @@ class Worker(Base):
     @property
     def target(self) -> Target | None:
         return self.runner.target if self.runner else None
+
+    @property
+    def features(self) -> frozenset[str]:
+        hello = self.runner or self.builder
+        return frozenset(hello.features if hello else ())

@@ -1,0 +1,146 @@
+"""Measuring several submissions in interleaved rounds, on one worker and with the held-out cases.
+
+Only one of a series' jobs exists unfinished at a time, so no build or retry can upset their order.
+Whoever changes a series holds the lock on that job, if there is one, before the series' own.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session, joinedload
+
+from hotlap_app.jobs import queue
+from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.models import ENDED, Evaluation, Job, Priority, Purpose, Series
+from hotlap_app.jobs.needs import Needs
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.submissions.models import Submission
+from hotlap_app.workers.models import Worker
+from hotlap_protocol.report import Verdict
+
+
+def start(
+    db: Session, version: ProblemVersion, hardware: str, submissions: Sequence[Submission], rounds: int = 3
+) -> Series:
+    """It waits while no worker is live. `ended_at` is set once it is over."""
+    members = list(dict.fromkeys(submission.id for submission in submissions))
+    series = Series(version=version, hardware=hardware, submission_ids=members, rounds=rounds)
+    db.add(series)
+    db.flush()
+    if members:
+        _begin(db, series, _live_candidates(db, series))
+    else:
+        series.ended_at = series.created_at
+    return series
+
+
+def results(db: Session, series: Series) -> dict[int, list[Evaluation]]:
+    """Each submission's rounds so far, less those that we failed to judge. A failure is its last."""
+    found: dict[int, list[Evaluation]] = {member: [] for member in series.submission_ids}
+    for job in _jobs(db, series):
+        if job.evaluation and job.evaluation.verdict is not Verdict.SYSTEM_ERROR:
+            found[job.submission_id].append(job.evaluation)
+    return found
+
+
+def progress(db: Session, series: Series) -> tuple[int, int]:
+    """How many of its runs are behind it, and how many it has."""
+    total = series.rounds * len(series.submission_ids)
+    return (total if series.ended_at else max(0, series.position - 1)), total
+
+
+def cancel(db: Session, series: Series) -> None:
+    _lock(db, series)
+    queue.cancel(db, Job.series_id == series.id)
+    series.ended_at = series.ended_at or _now(db)
+
+
+def advance(db: Session, series: Series) -> None:
+    """Queue the next run, now that the last has ended. Each round begins with another submission."""
+    failed = {
+        member
+        for member, rounds in results(db, series).items()
+        if rounds and rounds[-1].verdict is not Verdict.PASSED
+    }
+    members, fleet, needs = series.submission_ids, Fleet.read(db), _needs(db, series)
+    if series.worker not in _candidates(fleet, series, needs):
+        series.worker = None  # the sweep finds another
+        return
+    while series.position < series.rounds * len(members):
+        member = members[sum(divmod(series.position, len(members))) % len(members)]
+        series.position += 1
+        pinned = needs[member].only_on(series.worker_id)
+        if member not in failed and fleet.can_judge(series.hardware, pinned):
+            job = Job(
+                submission=db.get_one(Submission, member),
+                version=series.version,
+                hardware=series.hardware,
+                needs=pinned,
+                purpose=Purpose.FINAL,
+                priority=Priority.URGENT,
+                series_id=series.id,
+                series_start=series.starts,
+            )
+            queue.add(db, job)
+            return
+    series.ended_at = _now(db)
+
+
+def move_stranded(db: Session) -> None:
+    """Begin anew, on a live worker, each series that has none or whose own has gone."""
+    for series in db.scalars(select(Series).where(Series.ended_at.is_(None)).order_by(Series.id)).all():
+        workers = _live_candidates(db, series)
+        if workers and series.worker not in workers:
+            _lock(db, series)
+            if series.ended_at is None and series.worker not in workers:
+                queue.cancel(db, Job.series_id == series.id)
+                _begin(db, series, workers)
+
+
+def _lock(db: Session, series: Series) -> None:
+    unfinished = select(Job.id).where(Job.series_id == series.id, Job.status.not_in(ENDED))
+    # A job that ends while we wait for it leaves the next one behind.
+    while not db.scalar(unfinished.with_for_update(key_share=True)) and db.scalar(unfinished):
+        pass
+    db.refresh(series, with_for_update={"key_share": True})
+
+
+def _begin(db: Session, series: Series, workers: Sequence[Worker]) -> None:
+    if workers:
+        busy = db.scalars(select(Series.worker_id).where(Series.ended_at.is_(None))).all()
+        series.worker = min(workers, key=lambda worker: busy.count(worker.id))
+        series.starts, series.position = series.starts + 1, 0
+        db.flush()
+        advance(db, series)
+
+
+def _live_candidates(db: Session, series: Series) -> list[Worker]:
+    fleet = Fleet.read(db)
+    return list(filter(fleet.is_live, _candidates(fleet, series, _needs(db, series))))
+
+
+def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[Worker]:
+    """The workers that can judge the most of its submissions."""
+    reach = {
+        worker: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
+        for worker in fleet.on(series.hardware)
+    }
+    most = max([1, *reach.values()])
+    return [worker for worker, count in reach.items() if count == most]
+
+
+def _needs(db: Session, series: Series) -> dict[int, Needs]:
+    fresh = {"built_for": None, "features": problems.features(db, series.version)}
+    own = select(Job.submission_id, Job.needs).where(Job.stands, Job.submission_id.in_(series.submission_ids))
+    return {member: needs.model_copy(update=fresh) for member, needs in db.execute(own)}
+
+
+def _jobs(db: Session, series: Series) -> Sequence[Job]:
+    latest = select(Job).where(Job.series_id == series.id, Job.series_start == series.starts)
+    return db.scalars(latest.options(joinedload(Job.evaluation)).order_by(Job.id)).all()
+
+
+def _now(db: Session) -> datetime:
+    return db.scalars(select(func.now())).one()
