@@ -10,6 +10,8 @@ from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
 
 from hotlap_app.accounts import account_pages, signin_pages
+from hotlap_app.audit import api as audit_api
+from hotlap_app.audit import pages as audit_pages
 from hotlap_app.boards import api as boards_api
 from hotlap_app.database import connect
 from hotlap_app.jobs import api as jobs_api
@@ -33,6 +35,8 @@ _ROUTERS = (
     submission_pages.router,
     signin_pages.router,
     account_pages.router,
+    audit_api.router,
+    audit_pages.router,
 )
 
 

@@ -7,8 +7,10 @@ from alembic.config import Config
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
 
-# Between them, these two import every table.
+# Between them, these import every table.
+import hotlap_app.audit.models
 import hotlap_app.boards.models
+import hotlap_app.competitions.models
 import hotlap_app.jobs.queue  # noqa: F401
 from hotlap_app.database import Base
 from hotlap_app.errors import HotlapError

@@ -184,6 +184,11 @@ class Site:
         assert browser.form("/signin", name=name, password=password).status_code == 303
         return browser
 
+    def organizer_api(self, name="olga"):
+        api = self.competitor(name)
+        self.sql(f"UPDATE users SET role = 'organizer' WHERE name = '{name}'")
+        return api
+
     def publish(self, *args, **kwargs):
         return admin.publish_problem(self.database_url, problem(*args, **kwargs))
 

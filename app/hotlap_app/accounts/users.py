@@ -9,7 +9,14 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import passwords, sessions
 from hotlap_app.accounts.models import Role, User
-from hotlap_app.errors import ConflictError, HotlapError, NotFoundError, UnauthenticatedError, quote
+from hotlap_app.errors import (
+    ConflictError,
+    ForbiddenError,
+    HotlapError,
+    NotFoundError,
+    UnauthenticatedError,
+    quote,
+)
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 _FIRST_ORGANIZER = "organizer"
@@ -42,6 +49,12 @@ def authenticate(db: Session, name: str, password: str) -> User:
     user = find(db, name)
     if user is None or not passwords.matches(user.password_hash, password):
         raise UnauthenticatedError("The name or the password is wrong.")
+    return user
+
+
+def require_organizer(user: User) -> User:
+    if not user.is_organizer:
+        raise ForbiddenError("Only an organizer can do this.")
     return user
 
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 from fastapi import Depends, Form, Request, Response
 
-from hotlap_app.accounts import sessions
+from hotlap_app.accounts import sessions, users
 from hotlap_app.accounts.models import User
 from hotlap_app.errors import ForbiddenError, UnauthenticatedError
 from hotlap_app.settings import Settings
@@ -27,6 +27,7 @@ class Visitor:
     name: str | None
     """Plain text, since an error page shows it after the transaction has ended."""
     user: User | None
+    is_organizer: bool = False
 
     @property
     def csrf_token(self) -> str:
@@ -47,7 +48,9 @@ def set_cookie(request: Request, response: Response, settings: Settings, value: 
 def _visitor(request: Request, db: Db) -> Visitor:
     cookie = request.cookies.get(COOKIE)
     user = sessions.user_of(db, cookie) if cookie else None
-    request.state.visitor = visitor = Visitor(cookie or new_token("hla"), user.name if user else None, user)
+    request.state.visitor = visitor = Visitor(
+        cookie or new_token("hla"), user.name if user else None, user, user is not None and user.is_organizer
+    )
     return visitor
 
 
@@ -73,3 +76,10 @@ async def _check_csrf(request: Request, visitor: AnyVisitor, csrf_token: Annotat
 
 SignedIn = Annotated[User, Depends(_signed_in)]
 CSRF_CHECK = Depends(_check_csrf)
+
+
+async def _organizer(user: SignedIn) -> User:
+    return users.require_organizer(user)
+
+
+Organizer = Annotated[User, Depends(_organizer)]

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query, Request, Response
 from hotlap_app.accounts.visitor import AnyVisitor
 from hotlap_app.boards import service as boards
 from hotlap_app.bundles import as_zip, load_bundle
+from hotlap_app.competitions import access
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import service as problems
@@ -33,7 +34,7 @@ def problem_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
                 for name in hardware_types.offered(known, version.manifest)
             ],
         )
-        for version in problems.current_versions(db)
+        for version in access.current_versions(db, visitor.user)
     ]
     return render(request, "problems/list.html", problems=listed)
 
@@ -49,7 +50,7 @@ def problem_page(
     method: str | None = None,
     page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
 ) -> Response:
-    problem = problems.get(db, slug, version)
+    problem = access.problem(db, visitor.user, slug, version)
     form = upload_form(db, problem)
     if hardware:
         hardware = hardware_types.resolve(db, problem.manifest, hardware)
@@ -78,9 +79,11 @@ def problem_page(
 
 
 @router.get("/problems/{slug}/starters/{path:path}")
-def download_starter(slug: str, path: str, db: Db, version: int | None = None) -> Response:
+def download_starter(
+    slug: str, path: str, visitor: AnyVisitor, db: Db, version: int | None = None
+) -> Response:
     """One file, or a folder as `NAME.zip`."""
-    files = load_bundle(db, problems.get(db, slug, version).starters_digest)
+    files = load_bundle(db, access.problem(db, visitor.user, slug, version).starters_digest)
     if path in files.contents:
         return attachment(path, files.contents[path])
     for starter in starters_in(files):

@@ -3,28 +3,20 @@
 from datetime import datetime
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, File, Form, Header, Response, UploadFile
+from fastapi import APIRouter, File, Form, Header, Response, UploadFile
 from pydantic import BaseModel
 
-from hotlap_app.accounts import api_tokens
-from hotlap_app.accounts.models import User
+from hotlap_app.accounts.callers import Caller
 from hotlap_app.jobs.models import Status
 from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.standing import Standing, standing_of
 from hotlap_app.submissions.uploads import read_files
 from hotlap_app.submissions.waiting import waiting_for
-from hotlap_app.web.dependencies import BearerToken, Db
+from hotlap_app.web.dependencies import Db
 from hotlap_protocol.report import Mode, Progress, Report
 
 router = APIRouter(prefix="/api/v1", tags=["submissions"])
-
-
-def _user(token: BearerToken, db: Db) -> User:
-    return api_tokens.authenticate(db, token)
-
-
-Caller = Annotated[User, Depends(_user)]
 
 
 class Accepted(BaseModel):

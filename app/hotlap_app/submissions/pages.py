@@ -8,12 +8,13 @@ from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
+from hotlap_app.accounts.models import User
 from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
 from hotlap_app.bundles import load_bundle
+from hotlap_app.competitions import access
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.models import Job
-from hotlap_app.problems import service as problems
 from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.form import upload_form
@@ -31,7 +32,7 @@ PAGE_SIZE = 50
 
 @router.get("/problems/{slug}/submit")
 def upload_page(request: Request, slug: str, user: SignedIn, db: Db, hardware: str = "") -> Response:
-    return _upload_page(request, db, slug, hardware, Mode.RANKED)
+    return _upload_page(request, db, user, slug, hardware, Mode.RANKED)
 
 
 @router.post("/problems/{slug}/submit", dependencies=[CSRF_CHECK])
@@ -58,7 +59,7 @@ def upload(
         )
     except HotlapError as error:
         db.rollback()
-        return _upload_page(request, db, slug, hardware, mode, error)
+        return _upload_page(request, db, user, slug, hardware, mode, error)
     return RedirectResponse(f"/submissions/{submission.id}", 303)
 
 
@@ -116,9 +117,15 @@ def _run(db: Session, job: Job) -> dict[str, Any]:
 
 
 def _upload_page(
-    request: Request, db: Session, slug: str, hardware: str, mode: str, error: HotlapError | None = None
+    request: Request,
+    db: Session,
+    user: User,
+    slug: str,
+    hardware: str,
+    mode: str,
+    error: HotlapError | None = None,
 ) -> Response:
-    problem = problems.get(db, slug)
+    problem = access.problem(db, user, slug)
     return render(
         request,
         "submissions/upload.html",

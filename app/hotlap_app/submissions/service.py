@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
 from hotlap_app.accounts.models import User
 from hotlap_app.bundles import load_bundle, store_bundle
+from hotlap_app.competitions import access
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import ConflictError, ForbiddenError, HotlapError, NotFoundError, OversizedError, quote
 from hotlap_app.jobs.models import Job
 from hotlap_app.jobs.queue import enqueue
-from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.admission import admit
 from hotlap_app.submissions.models import Submission
@@ -37,7 +37,7 @@ def submit(
     idempotency_key: str | None = None,
 ) -> Submission:
     """Store a submission with its job. A repeat with the same key returns the first one."""
-    version = problems.get(db, slug)
+    version = access.problem(db, user, slug)
     hardware = resolve(db, version.manifest, hardware)
     return _accept(db, user, version, hardware, _mode(mode), _bundle(uploads), idempotency_key)
 
@@ -56,7 +56,7 @@ def submit_best(
             "That takes a finished run in tune mode, in which one passed.",
             code="nothing_tuned",
         )
-    version = problems.get(db, job.version.manifest.slug)
+    version = access.problem(db, user, job.version.manifest.slug)
     hardware = resolve(db, version.manifest, job.hardware)
     bundle = with_parameters(load_bundle(db, job.submission.bundle_digest), tuning.best.parameters)
     return _accept(db, user, version, hardware, Mode.RANKED, bundle, idempotency_key)

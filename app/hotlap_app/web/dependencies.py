@@ -44,12 +44,19 @@ async def _transaction(request: Request) -> AsyncIterator[Session]:
                     await run_in_threadpool(db.close)
 
 
-async def _bearer_token(
+async def _any_bearer_token(
     credentials: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-) -> str:
-    if credentials is None:
+) -> str | None:
+    return credentials.credentials if credentials else None
+
+
+AnyBearerToken = Annotated[str | None, Depends(_any_bearer_token)]
+
+
+async def _bearer_token(token: AnyBearerToken) -> str:
+    if token is None:
         raise UnauthenticatedError("A token is needed. Send the header 'Authorization: Bearer TOKEN'.")
-    return credentials.credentials
+    return token
 
 
 SiteSettings = Annotated[Settings, Depends(_settings)]

@@ -1,0 +1,1 @@
+"""Competitions: who may enter which problems and when, teams, standings and the close."""

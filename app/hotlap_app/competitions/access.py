@@ -1,0 +1,64 @@
+"""The one rule for who may see a competition or a problem. To anyone else it does not exist."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import ColumnElement, exists, func, or_, select, true
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation
+from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_protocol.competition import Access
+
+
+def admits(viewer: User | None) -> ColumnElement[bool]:
+    """A condition on `Competition`."""
+    is_public = Competition.access == Access.PUBLIC
+    if viewer is None:
+        return is_public
+    if viewer.is_organizer:
+        return true()
+    invited = exists().where(Invitation.competition_id == Competition.id, Invitation.user_id == viewer.id)
+    return or_(is_public, invited)
+
+
+def visible(viewer: User | None) -> ColumnElement[bool]:
+    """A condition on `PublishedProblem`. One in a competition shows from its opening, to those admitted."""
+    if viewer is not None and viewer.is_organizer:
+        return true()
+    opens = func.coalesce(CompetitionProblem.own_opens, Competition.opens, func.now())
+    by_competition = (
+        select(admits(viewer) & (opens <= func.now()))
+        .join_from(CompetitionProblem, Competition)
+        .where(CompetitionProblem.slug == PublishedProblem.slug)
+    )
+    return func.coalesce(by_competition.scalar_subquery(), true())
+
+
+def can_see(db: Session, viewer: User | None, slug: str) -> bool:
+    shown = select(PublishedProblem.id).where(PublishedProblem.slug == slug, visible(viewer))
+    return slug.isprintable() and db.scalar(shown) is not None
+
+
+def problem(db: Session, viewer: User | None, slug: str, number: int | None = None) -> ProblemVersion:
+    if not can_see(db, viewer, slug):
+        raise NotFoundError(f"Unknown problem {quote(slug)}.", code="unknown_problem")
+    return problems.get(db, slug, number)
+
+
+def current_versions(db: Session, viewer: User | None) -> Sequence[ProblemVersion]:
+    shown = set(db.scalars(select(PublishedProblem.id).where(visible(viewer))))
+    return [version for version in problems.current_versions(db) if version.problem_id in shown]
+
+
+def competitions(db: Session, viewer: User | None) -> Sequence[Competition]:
+    return db.scalars(select(Competition).where(admits(viewer)).order_by(Competition.id.desc())).all()
+
+
+def competition(db: Session, viewer: User | None, slug: str) -> Competition:
+    named = select(Competition).where(Competition.slug == slug, admits(viewer))
+    if slug.isprintable() and (found := db.scalar(named)):
+        return found
+    raise NotFoundError(f"Unknown competition {quote(slug)}.", code="unknown_competition")

@@ -1,0 +1,197 @@
+"""A competition as its organizer describes it, in a YAML file or to the API."""
+
+from datetime import UTC, datetime, time, timedelta
+from enum import StrEnum
+from typing import Annotated, Any, Self
+from zoneinfo import ZoneInfo, available_timezones
+
+from pydantic import (
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from hotlap_protocol.base import Authored, Text
+from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.folders import ProblemError
+from hotlap_protocol.folders.yaml_text import load_yaml
+from hotlap_protocol.hardware import HardwareName
+from hotlap_protocol.intake import IntakeError
+from hotlap_protocol.intake.text import clean_text
+from hotlap_protocol.problem import Slug
+
+_TIMES = ("opens", "freeze", "deadline")
+
+
+class CompetitionError(ValueError):
+    """The text names the file, the key and the fix."""
+
+
+class Access(StrEnum):
+    PUBLIC = "public"
+    INVITATION = "invitation"
+
+
+def _moment(value: object, info: ValidationInfo) -> datetime | None:
+    """Only ISO 8601, since 01/02/2026 is two different days."""
+    if value is None or value == "":
+        return None
+    text = str(value).strip().upper().replace(" UTC", "Z")
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        moment = None
+    if moment is None or not 2000 <= moment.year < 3000:
+        raise ValueError(f"{str(value)[:40]!r} is not a time. Write it like 2026-03-31 18:00")
+    if len(text) <= len("2026-03-31") and info.field_name == "deadline":
+        return datetime.combine(moment.date() + timedelta(days=1), time())
+    return moment
+
+
+def _listed(value: object) -> object:
+    """`a, b` on one line is a list too."""
+    return value.replace(",", " ").split() if isinstance(value, str) else value or ()
+
+
+Moment = Annotated[datetime | None, BeforeValidator(_moment)]
+Hardware = Annotated[tuple[HardwareName, ...], BeforeValidator(_listed), Field(max_length=50)]
+
+
+class ProblemSpec(Authored):
+    """What is left out comes from the competition."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    slug: Slug
+    opens: Moment = None
+    freeze: Moment = None
+    deadline: Moment = None
+    hardware: Hardware = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_slug(cls, value: Any) -> Any:
+        return {"slug": value} if isinstance(value, str | int) else value
+
+
+class CompetitionSpec(Authored):
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    slug: Slug
+    title: Text = Field(min_length=1, max_length=200)
+    description: Text = Field(default="", max_length=100_000)
+    timezone: str | None = None
+    """An IANA name, for the times that have no offset."""
+    opens: Moment = None
+    freeze: Moment = None
+    deadline: Moment = None
+    hardware: Hardware = ()
+    access: Access = Access.PUBLIC
+    invited: Annotated[tuple[Text, ...], BeforeValidator(_listed)] = Field(default=(), max_length=10_000)
+    """Users to invite, beside those who already are."""
+    team_size: int = Field(default=1, ge=1, le=100)
+    finalists: int = Field(default=5, ge=0, le=50)
+    """How many leaders of each board are measured again at the close."""
+    problems: Annotated[tuple[ProblemSpec, ...], BeforeValidator(_listed)] = Field(max_length=200)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str | None) -> str | None:
+        if not name:
+            return None
+        zones = {zone.lower(): zone for zone in available_timezones() - {"localtime"}}
+        if zone := zones.get(name.strip().lower()):
+            return zone
+        raise ValueError(f"{name[:40]!r} is not a time zone. Name one such as UTC or Europe/Berlin")
+
+    @field_validator(*_TIMES)
+    @classmethod
+    def _as_instant(cls, moment: datetime | None, info: ValidationInfo) -> datetime | None:
+        return _instant(moment, info)
+
+    @field_validator("problems")
+    @classmethod
+    def _with_instants(
+        cls, problems: tuple[ProblemSpec, ...], info: ValidationInfo
+    ) -> tuple[ProblemSpec, ...]:
+        slugs = [problem.slug for problem in problems]
+        if not slugs:
+            raise ValueError("list at least one problem")
+        if twice := next((slug for slug in slugs if slugs.count(slug) > 1), None):
+            raise ValueError(f"{twice} is listed twice")
+        return tuple(
+            problem.model_copy(update={key: _instant(getattr(problem, key), info) for key in _TIMES})
+            for problem in problems
+        )
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        deadlines = []
+        for problem in self.problems:
+            opens, deadline = problem.opens or self.opens, problem.deadline or self.deadline
+            if deadline is None:
+                raise ValueError(f"deadline: {problem.slug} has none. Give one to it or to the competition")
+            if opens and self.opens and opens < self.opens:
+                raise ValueError(f"opens: {problem.slug} cannot open before the competition")
+            if opens and opens >= deadline:
+                raise ValueError(f"deadline: that of {problem.slug} must be after its opening")
+            if problem.freeze and problem.freeze >= deadline:
+                raise ValueError(f"freeze: that of {problem.slug} must be before its deadline")
+            deadlines.append(deadline)
+        if self.freeze and self.freeze >= max(deadlines):
+            raise ValueError("freeze: it must be before the deadline")
+        return self
+
+
+def _instant(moment: datetime | None, info: ValidationInfo) -> datetime | None:
+    if moment is None or moment.tzinfo:
+        return moment and moment.astimezone(UTC)
+    if "timezone" not in info.data:  # it is wrong, and reported
+        return None
+    if info.data["timezone"] is None:
+        raise ValueError(
+            "a time needs its zone. Set timezone, such as Europe/Berlin, or add an offset, such as +01:00"
+        )
+    local = moment.replace(tzinfo=ZoneInfo(info.data["timezone"]))
+    if local.utcoffset() != local.replace(fold=1).utcoffset():
+        raise ValueError(
+            f"the clocks change in {local.tzinfo} around {moment:%Y-%m-%d %H:%M}, so that time comes twice "
+            "or never. Choose another, or add an offset"
+        )
+    return local.astimezone(UTC)
+
+
+def parse_competition(values: dict[str, Any], where: str = "") -> CompetitionSpec:
+    """Raises `CompetitionError`, with a line for each mistake. An empty value is one left out."""
+    try:
+        return CompetitionSpec.model_validate({k: v for k, v in values.items() if v not in (None, "")})
+    except ValidationError as error:
+        lines = (where + _mistake(item["type"], item["loc"], item["msg"]) for item in error.errors()[:10])
+        raise CompetitionError("\n".join(lines)) from error
+
+
+def read_competition(content: bytes, name: str) -> CompetitionSpec:
+    try:
+        values = load_yaml(clean_text(name, content).decode(), name)
+    except (ProblemError, IntakeError) as error:
+        raise CompetitionError(str(error)) from error
+    return parse_competition(values, f"{name}: ")
+
+
+def _mistake(kind: str, path: tuple[int | str, ...], message: str) -> str:
+    message = f"{message.removeprefix('Value error, ')}."
+    if kind == "extra_forbidden":
+        model = ProblemSpec if len(path) > 1 else CompetitionSpec
+        message = f"unknown key. {suggestion(str(path[-1]), model.model_fields)}"
+    elif kind == "missing":
+        message = "this key is needed."
+    elif kind == "string_type":
+        message = "it must be text. Put it in quotes."
+    elif kind == "string_pattern_mismatch" and "hardware" not in path:
+        message = "a slug has up to 64 of a-z, 0-9, - and _, and starts with a letter or a digit."
+    key = "".join(f" #{part + 1}" if isinstance(part, int) else f": {part[:60]}" for part in path)
+    return f"{key[2:]}: {message}" if key else message
