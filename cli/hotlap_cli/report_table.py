@@ -7,7 +7,9 @@ from rich.text import Text
 
 from hotlap_protocol.config import describe_parameters
 from hotlap_protocol.report import CaseResult, Interval, Progress, Report, Tuning, Verdict
-from hotlap_protocol.units import format_seconds
+from hotlap_protocol.units import format_ratio, format_seconds, format_throughput
+
+_FEW_TRIALS = 16
 
 
 def print_report(report: Report, console: Console) -> None:
@@ -16,6 +18,9 @@ def print_report(report: Report, console: Console) -> None:
     if report.cases:
         console.print(_cases(report.cases))
     for case in report.cases:
+        if case.timing and len(case.timing.samples) <= _FEW_TRIALS:
+            trials = ", ".join(map(format_seconds, case.timing.samples))
+            console.print(Text(f"Trials of {case.name}: {trials}", "dim"), soft_wrap=True)
         if case.launches:
             console.print(Text(f"\nLaunches of {case.name}", "bold"), _launches(case))
     if tuning := report.tuning:
@@ -50,15 +55,31 @@ def _cases(cases: tuple[CaseResult, ...]) -> Table:
     table = _table()
     for title in ("Case", "Kind", "Result"):
         table.add_column(title, overflow="fold")
-    if any(case.timing for case in cases):
-        for title in ("Median", "95% interval", "Samples"):
-            table.add_column(title, justify="right")
-    for case in cases:
-        cells: list[Text | str] = [Text(case.name), case.kind, _verdict(case.verdict)]
-        if timing := case.timing:
-            cells += [format_seconds(timing.median), _interval(timing.interval), str(len(timing.samples))]
-        table.add_row(*cells)
+    figures = [_figures(case) for case in cases]
+    titles = dict.fromkeys(title for found in figures for title in found)
+    for title in titles:
+        table.add_column(title, justify="right", overflow="fold")
+    for case, found in zip(cases, figures, strict=True):
+        cells = (Text(found.get(title, "")) for title in titles)
+        table.add_row(Text(case.name), case.kind, _verdict(case.verdict), *cells)
     return table
+
+
+def _figures(case: CaseResult) -> dict[str, str]:
+    """By the title of their column."""
+    if (timing := case.timing) is None:
+        return {}
+    figures = {
+        "Median": format_seconds(timing.median),
+        "95% interval": _interval(timing.interval),
+        "Samples": str(len(timing.samples)),
+    }
+    if case.throughput:
+        figures["Throughput"] = format_throughput(case.throughput.per_second, case.throughput.unit)
+    if case.baseline and timing.median:
+        figures["CPU baseline"] = format_seconds(case.baseline)
+        figures["Speed-up"] = format_ratio(case.baseline / timing.median)
+    return figures
 
 
 def _launches(case: CaseResult) -> Table:

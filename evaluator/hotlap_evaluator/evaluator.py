@@ -25,6 +25,7 @@ from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.languages import needs_build
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import TIMING_METHODS, Environment, Mode, PhaseName, Progress, Report, Verdict
+from hotlap_protocol.rules import language_refusal
 
 __all__ = ["EvaluationCancelledError", "Evaluator"]
 
@@ -80,14 +81,25 @@ class Evaluator:
         on_progress: Callable[[Progress], None] | None = None,
         cancel: threading.Event | None = None,
         build: Build | None = None,
+        baseline: bool = True,
     ) -> Report:
         """Judge one submission, which is built here unless `build` is given.
 
-        A run that something else disturbed is repeated, a few times at most.
+        A run that something else disturbed is repeated, a few times at most. Without `baseline`, the
+        problem's CPU baseline is left out.
         """
+        if refusal := language_refusal(problem.manifest, submission):
+            return Report(
+                verdict=Verdict.RULE_VIOLATION,
+                message=refusal,
+                languages=detect_languages(submission),
+                environment=self._environment({}),
+            )
         if mode is Mode.TUNE:
             return tune(self, problem, submission, on_progress=on_progress, cancel=cancel)
-        job = Assignment(problem=problem, submission=submission, mode=mode, target=self.device.target)
+        job = Assignment(
+            problem=problem, submission=submission, mode=mode, target=self.device.target, baseline=baseline
+        )
         for _ in range(_TRIES_WHEN_DISTURBED):
             report = self._judge(job, self._pool.take, build, on_progress, cancel)
             if report.disturbance is None:

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
+from hotlap_evaluator.exchange.host_messages import BaselineTimed, CaseFinished, Concluded
 from hotlap_evaluator.exchange.runner_messages import MAX_DOWNLOAD_BYTES, Profiled
 from hotlap_evaluator.plan import Step
 from hotlap_evaluator.statistics import score
@@ -20,6 +20,7 @@ from hotlap_protocol.report import (
     PhaseName,
     Progress,
     Report,
+    Throughput,
     Verdict,
 )
 
@@ -104,11 +105,16 @@ class Record:
         self.disturbance = self.disturbance or event.disturbance
         if event.clocks_mhz:
             self._environment = self._environment.model_copy(update={"clocks_mhz": event.clocks_mhz})
-        if not self._in_secret:
+        if self._step is not None and not self._in_secret:
             verdict = Verdict.SUSPECT if event.doubt else Verdict.PASSED
             result = self._result(Concluded(verdict=verdict, message=event.doubt or ""))
-            self._cases.append(result.model_copy(update={"timing": event.timing}))
+            trusted = event.timing.median if event.timing and not event.doubt else 0
+            throughput = Throughput.of(self._step.case, self._manifest.unit, trusted)
+            self._cases.append(result.model_copy(update={"timing": event.timing, "throughput": throughput}))
             self._step = None
+
+    def add_baseline(self, event: BaselineTimed) -> None:
+        self._cases[event.index] = self._cases[event.index].model_copy(update={"baseline": event.seconds})
 
     def overrun(self) -> Concluded | None:
         self._charge()
@@ -134,9 +140,8 @@ class Record:
             self.phase = PhaseName.BENCHMARK if self._step.kind == "benchmark" else PhaseName.TEST
         log = "\n".join(filter(None, (printed.rstrip("\n"), conclusion.traceback)))
         if self._in_secret:
-            reason = (
-                "" if passed else f"{conclusion.verdict.replace('_', ' ').capitalize()}. No more is shown."
-            )
+            what = conclusion.place or f"{conclusion.verdict.replace('_', ' ').capitalize()}."
+            reason = "" if passed else f"{what} No more is shown."
             conclusion, log = Concluded(verdict=conclusion.verdict, message=reason), _WITHHELD
         cases = [*self._cases, *([self._result(conclusion)] if self._step else [])]
         timings = [case.timing for case in cases if case.timing]

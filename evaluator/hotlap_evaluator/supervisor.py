@@ -10,6 +10,7 @@ from contextlib import suppress
 from hotlap_evaluator.exchange.channel import ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import (
     Assignment,
+    BaselineTimed,
     CaseFinished,
     CaseStarted,
     Concluded,
@@ -108,6 +109,8 @@ class Supervisor:
                 self._record.start_case(event.index)
             case CaseFinished():
                 self._record.finish_case(event)
+            case BaselineTimed():
+                self._record.add_baseline(event)
             case Profiled():
                 self._record.add_profile(event)
             case Packed():

@@ -8,6 +8,7 @@ from pydantic import JsonValue, model_validator
 from hotlap_protocol.base import Model, Seconds, Text, printable
 from hotlap_protocol.config import Parameters
 from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Case
 
 TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "monotonic-1", "cuda": "gated-events-1"}
 """A change that moves honest times gets a new name here, since a board never mixes methods."""
@@ -112,6 +113,12 @@ class Throughput(Model):
 
     per_second: float
     unit: Text
+
+    @classmethod
+    def of(cls, case: Case, unit: str, seconds: float) -> Self | None:
+        """None if the case counts neither operations nor bytes."""
+        work, unit = (case.operations, unit) if case.operations else (case.bytes, "B")
+        return cls(per_second=work / seconds, unit=unit) if work and seconds else None
 
 
 CaseKind = Literal["test", "benchmark", "secret"]

@@ -1,5 +1,7 @@
 """Quantities as people read them."""
 
+_PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
+
 
 def format_seconds(seconds: float) -> str:
     """Four significant digits in the unit that fits: `5.632 µs`, `530.1 µs`, `1.250 s`."""
@@ -8,3 +10,22 @@ def format_seconds(seconds: float) -> str:
     value = seconds * scale
     whole_digits = len(str(int(round(rounded * scale, 6))))
     return f"{value:.{max(0, 4 - whole_digits)}f} {unit}"
+
+
+def format_throughput(per_second: float, unit: str) -> str:
+    """`51.20 TFLOP/s`, `812.5 GB/s`. A problem's own unit always counts in billions: `97,656 Gu32ops/s`."""
+    prefix, scale = "G", 1e9
+    if unit in ("FLOP", "B"):
+        fitting = (step for step in _PREFIXES if float(f"{per_second:.4g}") >= step[1])
+        prefix, scale = next(fitting, ("", 1.0))
+    return f"{_digits(per_second / scale, 4)} {prefix}{unit}/s"
+
+
+def format_ratio(ratio: float) -> str:
+    """Three significant digits: `0.512x`, `12.3x`, `1,234x`."""
+    return f"{_digits(ratio, 3)}x"
+
+
+def _digits(value: float, significant: int) -> str:
+    exponent = int(f"{value:.{significant - 1}e}".partition("e")[2] or 0)
+    return f"{value:,.{max(0, significant - 1 - exponent)}f}"

@@ -55,3 +55,29 @@ def test_a_structure_that_differs_is_named(actual, text):
     with pytest.raises(VerdictError) as raised:
         compare.require_equal(actual, (torch.ones(2), {"k": 1.0}), LOOSE)
     assert text in raised.value.conclusion.message
+
+
+@pytest.mark.parametrize(
+    ("nan", "wrong"),
+    [("equal", [False, True, True]), ("wrong", [True, True, True]), ("ignored", [False, False, True])],
+)
+def test_how_nan_compares(nan, wrong):
+    pairs = (map(torch.tensor, pair) for pair in ((NAN, NAN), (1.0, NAN), (NAN, 1.0)))
+    assert [compare.first_mismatch(*pair, Tolerance(nan=nan), "x") is not None for pair in pairs] == wrong
+
+
+@pytest.mark.parametrize("bits", [8, 16, 32, 64])
+def test_unsigned_integers_keep_their_top_bit(bits):
+    top, dtype = 2**bits - 1, getattr(torch, f"uint{bits}")
+    actual, expected = (torch.tensor([[0, last], [0, 0]], dtype=dtype).T for last in (top, top - 1))
+    mismatch = compare.first_mismatch(actual, expected, LOOSE, "x")
+    assert (mismatch.index, mismatch.actual, mismatch.expected) == ((1, 0), str(top), str(top - 1))
+
+
+@pytest.mark.parametrize(
+    ("wrong", "text"),
+    [(True, "is wrong, first in bit 1,000."), (False, "expected an integer of 100,001 bits")],
+)
+def test_a_huge_integer_is_not_printed(wrong, text):
+    with pytest.raises(VerdictError, match=text):
+        compare.require_equal(2**100_000 + 2**1000 if wrong else None, 2**100_000, LOOSE)

@@ -28,6 +28,8 @@ class Assignment(Model):
     jit_cache: Bundle = Bundle(files=())
     first_calls_only: bool = False
     """Time nothing: the run is for what it compiles."""
+    baseline: bool = False
+    """Time the problem's CPU baseline, if it has one."""
 
 
 class Warm(Model):
@@ -54,6 +56,13 @@ class CaseFinished(Model):
     disturbance: str | None = None
 
 
+class BaselineTimed(Model):
+    type: Literal["baseline_timed"] = "baseline_timed"
+    index: int
+    """The case's place in the plan."""
+    seconds: float
+
+
 class Concluded(Model):
     type: Literal["concluded"] = "concluded"
     verdict: Verdict
@@ -61,6 +70,8 @@ class Concluded(Model):
     mismatch: Mismatch | None = None
     traceback: Text = ""
     shortage: Text | None = None
+    place: Text = ""
+    """Where the problem's own code failed. It quotes no value, so it is shown for a secret case too."""
 
 
 class RunnerLost(Model):
@@ -70,6 +81,16 @@ class RunnerLost(Model):
 
 
 ToJudge = WarmUp | Assignment
-ToHost = Warm | CaseStarted | PhaseEntered | CaseFinished | Profiled | Packed | Concluded | RunnerLost
+ToHost = (
+    Warm
+    | CaseStarted
+    | PhaseEntered
+    | CaseFinished
+    | BaselineTimed
+    | Profiled
+    | Packed
+    | Concluded
+    | RunnerLost
+)
 TO_JUDGE: TypeAdapter[ToJudge] = TypeAdapter(Annotated[ToJudge, Field(discriminator="type")])
 TO_HOST: TypeAdapter[ToHost] = TypeAdapter(Annotated[ToHost, Field(discriminator="type")])

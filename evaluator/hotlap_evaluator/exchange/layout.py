@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 import torch
@@ -60,6 +60,13 @@ def unpack(layout: bytes, regions: Mapping[Region, torch.Tensor]) -> Any:
     return _Unpacker(layout, regions).load()
 
 
+def storages_in(data: object) -> list[torch.UntypedStorage]:
+    """Where the tensors and arrays of unpacked inputs lie."""
+    finder = _StorageFinder()
+    finder.dump(data)
+    return finder.storages
+
+
 def view(
     storage: torch.UntypedStorage,
     dtype: torch.dtype,
@@ -95,7 +102,7 @@ class _Packer(pickle.Pickler):
     def persistent_id(self, value: object) -> _Slot | None:
         if isinstance(value, torch.Tensor):
             return self._slot(value, "parameter" if isinstance(value, torch.nn.Parameter) else "tensor")
-        if isinstance(value, np.ndarray) and value.dtype.kind in "biufc":
+        if _is_numeric_array(value):
             return self._slot(torch.from_numpy(value.copy(order="K")), "numpy")
         if isinstance(value, type | FunctionType):
             self.modules.add(value.__module__)
@@ -120,6 +127,24 @@ class _Packer(pickle.Pickler):
             form,
             tensor.requires_grad,
         )
+
+
+class _StorageFinder(pickle.Pickler):
+    def __init__(self) -> None:
+        super().__init__(io.BytesIO())
+        self.storages: list[torch.UntypedStorage] = []
+
+    def persistent_id(self, value: object) -> int | None:
+        if _is_numeric_array(value):
+            value = torch.from_numpy(value)
+        if not isinstance(value, torch.Tensor):
+            return None
+        self.storages.append(value.untyped_storage())
+        return len(self.storages)
+
+
+def _is_numeric_array(value: object) -> TypeGuard[np.ndarray[Any, Any]]:
+    return isinstance(value, np.ndarray) and value.dtype.kind in "biufc"
 
 
 class _Unpacker(pickle.Unpickler):

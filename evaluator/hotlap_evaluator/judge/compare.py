@@ -1,15 +1,20 @@
 """Compares an output with the expected one, and says where it first differs."""
 
+from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 import torch
 
+from hotlap_evaluator.judge.parts import by_first_key
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_protocol.problem import Tolerance
 from hotlap_protocol.report import Mismatch, Verdict
 
 _CHUNK = 1 << 24  # elements compared at once, which bounds the temporaries
+_NOT_PLAIN = (torch.Tensor, tuple, list, dict)
+_SIGNED = {torch.uint16: torch.int16, torch.uint32: torch.int32, torch.uint64: torch.int64}
 
 
 def wrong_answer(message: str, mismatch: Mismatch | None = None) -> VerdictError:
@@ -25,33 +30,42 @@ def mismatch_error(mismatch: Mismatch) -> VerdictError:
     return wrong_answer(message, mismatch)
 
 
-def require_equal(actual: Any, expected: Any, tolerance: Tolerance, name: str = "output") -> None:
-    """Raise a wrong answer unless structure, shapes and types are the same, and the values close."""
+def require_equal(
+    actual: Any,
+    expected: Any,
+    tolerance: Tolerance,
+    name: str = "output",
+    tolerances: Mapping[str, Tolerance] | None = None,
+) -> None:
+    """Raise a wrong answer unless structure, shapes and types are the same, and the values close.
+
+    `tolerances` are for parts of the output, and take the place of `tolerance` there.
+    """
+    if isinstance(actual, np.ndarray | np.generic):  # from a problem's `normalize`
+        actual = _as_tensor(actual) if isinstance(actual, np.ndarray) else actual.item()
+    keys: Iterable[Any]
     if isinstance(expected, tuple | list):
         if not isinstance(actual, tuple | list) or len(actual) != len(expected):
             raise wrong_answer(f"{name} is {_kind(actual)}, expected {_kind(expected)}.")
-        for index, pair in enumerate(zip(actual, expected, strict=True)):
-            require_equal(pair[0], pair[1], tolerance, f"{name}[{index}]")
+        keys = range(len(expected))
     elif isinstance(expected, dict):
         if not isinstance(actual, dict) or actual.keys() != expected.keys():
             raise wrong_answer(f"{name} is {_kind(actual)}, expected {_kind(expected)}.")
-        for key in expected:
-            require_equal(actual[key], expected[key], tolerance, f"{name}[{key!r}]")
-    elif isinstance(expected, torch.Tensor | np.ndarray):
-        _require_equal_tensors(actual, torch.as_tensor(expected), tolerance, name)
-    elif isinstance(expected, float | np.floating) and isinstance(actual, float):
-        as_tensor = (torch.tensor(float(value), dtype=torch.float64) for value in (actual, expected))
-        _require_equal_tensors(next(as_tensor), next(as_tensor), tolerance, name)
-    elif isinstance(actual, torch.Tensor) or actual != expected:
-        shown = _kind(actual) if isinstance(actual, torch.Tensor) else repr(actual)
-        raise wrong_answer(f"{name} is {shown}, expected {expected!r}.")
+        keys = expected
+    else:
+        _require_equal_leaves(actual, expected, tolerance, name)
+        return
+    inside = by_first_key(expected, tolerances or {})
+    for key in keys:
+        own = inside.get(key, {})
+        require_equal(actual[key], expected[key], own.pop("", tolerance), f"{name}[{key!r}]", own)
 
 
 def first_mismatch(
     actual: torch.Tensor, expected: torch.Tensor, tolerance: Tolerance, name: str
 ) -> Mismatch | None:
-    """Integers must be equal. NaN and infinities must be in the same places."""
-    flat_actual, flat_expected = actual.detach().reshape(-1), expected.detach().reshape(-1)
+    """Integers must be equal. Infinities must be in the same places, and NaN as `tolerance` says."""
+    flat_actual, flat_expected = (_signed(tensor.detach()).reshape(-1) for tensor in (actual, expected))
     exact = not (expected.is_floating_point() or expected.is_complex())
     wrong, first = 0, 0
     for start in range(0, flat_expected.numel(), _CHUNK):
@@ -59,10 +73,7 @@ def first_mismatch(
         got = got.to(wanted.device)
         if got.dtype == wanted.dtype and torch.equal(got, wanted):
             continue
-        if exact:
-            bad = got != wanted
-        else:
-            bad = ~torch.isclose(got.to(wanted.dtype), wanted, tolerance.rtol, tolerance.atol, equal_nan=True)
+        bad = got != wanted if exact else _too_far(got.to(wanted.dtype), wanted, tolerance)
         if count := int(bad.count_nonzero()):
             first = first if wrong else start + int(bad.to(torch.uint8).argmax())
             wrong += count
@@ -71,13 +82,28 @@ def first_mismatch(
     return Mismatch(
         output=name,
         index=tuple(map(int, np.unravel_index(first, expected.shape))),
-        expected=_show(flat_expected[first]),
-        actual=_show(flat_actual[first]),
+        expected=_show(flat_expected[first], expected.dtype),
+        actual=_show(flat_actual[first], actual.dtype),
         atol=0 if exact else tolerance.atol,
         rtol=0 if exact else tolerance.rtol,
         wrong=wrong,
         total=expected.numel(),
     )
+
+
+def _require_equal_leaves(actual: Any, expected: Any, tolerance: Tolerance, name: str) -> None:
+    if isinstance(expected, torch.Tensor | np.ndarray):
+        _require_equal_tensors(actual, _as_tensor(expected), tolerance, name)
+    elif isinstance(expected, float | np.floating) and isinstance(actual, float):
+        as_tensor = (torch.tensor(float(value), dtype=torch.float64) for value in (actual, expected))
+        _require_equal_tensors(next(as_tensor), next(as_tensor), tolerance, name)
+    elif isinstance(actual, _NOT_PLAIN) or actual != expected:
+        if _is_huge(expected) and isinstance(actual, Integral):
+            differing = int(actual) ^ int(expected)
+            raise wrong_answer(
+                f"{name} is wrong, first in bit {(differing & -differing).bit_length() - 1:,}."
+            )
+        raise wrong_answer(f"{name} is {_brief(actual)}, expected {_brief(expected)}.")
 
 
 def _require_equal_tensors(actual: Any, expected: torch.Tensor, tolerance: Tolerance, name: str) -> None:
@@ -90,6 +116,23 @@ def _require_equal_tensors(actual: Any, expected: torch.Tensor, tolerance: Toler
         raise mismatch_error(mismatch)
 
 
+def _as_tensor(value: torch.Tensor | np.ndarray[Any, Any]) -> torch.Tensor:
+    """Torch has no read-only or reversed arrays, which `numpy.frombuffer` and slices make."""
+    if isinstance(value, np.ndarray) and not (value.flags.writeable and value.flags.c_contiguous):
+        value = value.copy()
+    return torch.as_tensor(value)
+
+
+def _too_far(got: torch.Tensor, wanted: torch.Tensor, tolerance: Tolerance) -> torch.Tensor:
+    bad = ~torch.isclose(got, wanted, tolerance.rtol, tolerance.atol, equal_nan=tolerance.nan == "equal")
+    return bad & ~wanted.isnan() if tolerance.nan == "ignored" else bad
+
+
+def _signed(tensor: torch.Tensor) -> torch.Tensor:
+    """The same bits in a type that has operators on every device."""
+    return tensor.view(_SIGNED[tensor.dtype]) if tensor.dtype in _SIGNED else tensor
+
+
 def _widen(tensor: torch.Tensor) -> torch.Tensor:
     """Narrow floats would round the tolerance itself; packed ones have no arithmetic at all."""
     if str(tensor.dtype).endswith("_x2"):
@@ -97,8 +140,20 @@ def _widen(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.float() if tensor.is_floating_point() and tensor.itemsize < 4 else tensor
 
 
-def _show(element: torch.Tensor) -> str:
+def _show(element: torch.Tensor, dtype: torch.dtype) -> str:
+    element = element.cpu().view(dtype) if dtype in _SIGNED else element
     return str(_widen(element).cpu().numpy())
+
+
+def _is_huge(value: object) -> bool:
+    """Python refuses to print an integer of thousands of digits."""
+    return isinstance(value, Integral) and int(value).bit_length() > 256
+
+
+def _brief(value: Any) -> str:
+    if _is_huge(value):
+        return f"an integer of {int(value).bit_length():,} bits"
+    return _kind(value) if isinstance(value, _NOT_PLAIN) else repr(value)
 
 
 def _kind(value: object) -> str:

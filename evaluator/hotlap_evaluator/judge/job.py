@@ -1,7 +1,9 @@
 """Takes a submission through the cases of a problem."""
 
+import sys
 from collections.abc import Callable
 
+from hotlap_evaluator.baseline.timer import BaselineTimer, can_overlap
 from hotlap_evaluator.exchange.host_messages import (
     Assignment,
     CaseFinished,
@@ -18,7 +20,8 @@ from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.tasks import load_task
 from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.judge.verdicts import VerdictError
-from hotlap_evaluator.plan import plan_cases
+from hotlap_evaluator.plan import Step, plan_cases
+from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Mode, PhaseName, Verdict
 
 
@@ -40,6 +43,7 @@ def judge(
     task = load_task(assignment.problem, stage.device)
     inputs = InputSource(task, stage.device)
     inputs.fit_seeds_to(plan[0].case)
+    cpu_baseline = _start_baseline(assignment, plan, inputs, stage.device)
 
     runner.phase = PhaseName.COMPILE
     loaded = runner.order(
@@ -57,7 +61,7 @@ def judge(
     last_public = max((index for index, step in enumerate(plan) if step.kind != "secret"), default=None)
     for index, step in enumerate(plan):
         tell_host(CaseStarted(index=index))
-        trials = Trials(stage, runner, task, inputs, step.case)
+        trials = Trials(stage, runner, task, inputs, step.case, manifest.static)
         trials.begin(loaded.prepares)
         finished = CaseFinished()
         if assignment.first_calls_only:
@@ -74,6 +78,21 @@ def judge(
         if index == last_public:  # later, the files could carry a secret case into the next run
             runner.phase = PhaseName.COMPILE
             tell_host(runner.ask_for_files(Pack(), Packed))
+            for result in cpu_baseline.results() if cpu_baseline else ():
+                tell_host(result)
+
+
+def _start_baseline(
+    assignment: Assignment, plan: list[Step], inputs: InputSource, device: DeviceKind
+) -> BaselineTimer | None:
+    wanted = assignment.baseline and assignment.mode in (Mode.BENCHMARK, Mode.RANKED)
+    if not (wanted and hasattr(sys.modules.get("reference"), "cpu_baseline")):
+        return None
+    timer = BaselineTimer(device, can_overlap(device))
+    for index, step in enumerate(plan):
+        if step.kind == "benchmark":
+            timer.add(index, inputs.fresh(step.case))
+    return timer
 
 
 def _profile(trials: Trials, runner: RunnerLink, tell_host: Callable[[ToHost], None], last: bool) -> None:

@@ -5,19 +5,17 @@ import os
 import platform
 import traceback
 from importlib import metadata
-from pathlib import Path
 
 import torch
 
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import Assignment, Concluded, RunnerLost, ToJudge, Warm
-from hotlap_evaluator.exchange.source import PROBLEM_FOLDER
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.job import calibrate_all, judge
 from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
-from hotlap_protocol.base import shorten
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Verdict
 
@@ -40,7 +38,7 @@ def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> Non
         host.send(RunnerLost())
     except VerdictError as error:
         host.send(error.conclusion)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         traceback.print_exc()
         host.send(_own_failure(error, device))
     else:
@@ -60,7 +58,7 @@ def _load_common_kernels() -> None:
         torch.equal(values.float(), values.float())
 
 
-def _own_failure(error: Exception, device: DeviceKind) -> Concluded:
+def _own_failure(error: BaseException, device: DeviceKind) -> Concluded:
     if device == "cuda" and "out of memory" in str(error):
         free, total = torch.cuda.mem_get_info()
         others = total - free - torch.cuda.memory_reserved()
@@ -69,13 +67,7 @@ def _own_failure(error: Exception, device: DeviceKind) -> Concluded:
                 f"The submission holds {others >> 30} GiB of GPU memory, leaving too little to check it."
             )
             return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message)
-    where = "The judge failed"
-    for frame in traceback.extract_tb(error.__traceback__):
-        if (file := Path(frame.filename)).is_relative_to(PROBLEM_FOLDER):
-            where = f"The problem's {file.name} failed at line {frame.lineno}"
-    return Concluded(
-        verdict=Verdict.SYSTEM_ERROR, message=shorten(f"{where}: {type(error).__name__}: {error}", 2_000)
-    )
+    return failure(error)
 
 
 def _versions() -> dict[str, str]:

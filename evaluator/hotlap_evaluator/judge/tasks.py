@@ -10,7 +10,8 @@ import torch
 from pydantic import JsonValue
 
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, import_file, write_files
-from hotlap_evaluator.judge.compare import first_mismatch, mismatch_error, require_equal, wrong_answer
+from hotlap_evaluator.judge.compare import first_mismatch, mismatch_error, wrong_answer
+from hotlap_evaluator.judge.hotlap_task import HotlapTask
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case, Problem, Tolerance
 from hotlap_protocol.report import Mismatch
@@ -28,21 +29,7 @@ class Task(Protocol):
 def load_task(problem: Problem, device: DeviceKind) -> Task:
     write_files(problem.code, PROBLEM_FOLDER)
     sys.path.insert(0, str(PROBLEM_FOLDER))
-    return _GpuModeTask(problem) if problem.manifest.interface == "gpumode" else _HotlapTask(problem, device)
-
-
-class _HotlapTask:
-    def __init__(self, problem: Problem, device: DeviceKind) -> None:
-        self._module = import_file("reference", PROBLEM_FOLDER / "reference.py")
-        self._device = device
-        self._tolerance = problem.manifest.tolerance or Tolerance()
-        self.private_modules = {path.removesuffix(".py") for path in problem.code.contents} - {"task"}
-
-    def generate(self, case: Case, seed: int) -> Any:
-        return self._module.generate_input(**{**case.params, "seed": seed, "device": self._device})
-
-    def check(self, data: Any, output: Any) -> None:
-        require_equal(output, self._module.reference(data), self._tolerance)
+    return _GpuModeTask(problem) if problem.manifest.interface == "gpumode" else HotlapTask(problem, device)
 
 
 class _GpuModeTask:

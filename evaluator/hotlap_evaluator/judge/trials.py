@@ -1,10 +1,14 @@
 """Checked calls of one case."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.stage import Reading, Stage
+from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.tasks import Task
-from hotlap_evaluator.judge.verdicts import VerdictError
+from hotlap_evaluator.judge.verdicts import VerdictError, problem_fault
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import PhaseName, Verdict
 
@@ -14,12 +18,21 @@ _MAX_OVERFLOWS = 3
 class Trials:
     """Every timed call gets inputs that nobody has seen, and every input is checked against an output."""
 
-    def __init__(self, stage: Stage, runner: RunnerLink, task: Task, inputs: InputSource, case: Case) -> None:
+    def __init__(
+        self,
+        stage: Stage,
+        runner: RunnerLink,
+        task: Task,
+        inputs: InputSource,
+        case: Case,
+        static: Sequence[str] = (),
+    ) -> None:
         self._stage = stage
         self._runner = runner
         self._task = task
         self._inputs = inputs
         self._case = case
+        self._static = StaticInputs(static, inputs.fresh(case)) if static else None
         self._bound: bytes | None = None
         self._overflows = 0
 
@@ -31,9 +44,7 @@ class Trials:
 
     def run(self, phase: PhaseName, patience: float | None = None, *, profiled: bool = False) -> Reading:
         while True:
-            self._hold_fresh(phase)
-            if self._stage.layout != self._bound:  # shapes or plain values depend on the seed
-                self._bind(decoy=False)
+            self._hold_for_call(phase)
             self._runner.phase = phase
             outcome = first = self._stage.call(patience, profiled)
             while outcome is None:
@@ -46,20 +57,38 @@ class Trials:
 
     def show_decoys(self) -> None:
         self._hold_fresh(PhaseName.PREPARE)
-        self._bind(decoy=True)
+        self._bind(reveal=True)
 
-    def _hold_fresh(self, phase: PhaseName) -> None:
+    def _fresh(self) -> Any:
+        data = self._inputs.fresh(self._case)
+        return self._static.put_into(data) if self._static else data
+
+    def _hold_for_call(self, phase: PhaseName) -> None:
+        data = self._hold_fresh(phase)
+        if self._stage.layout == self._bound:
+            return
+        # Shapes or plain values depend on the seed, so there are no decoys that fit.
+        if self._static is None:
+            del data  # which leaves its memory to `prepare`
+            self._bind(reveal=False)
+        else:
+            self._static.blank_others(self._stage.held())
+            self._bind(reveal=True)
+            self._stage.hold(data)
+
+    def _hold_fresh(self, phase: PhaseName) -> Any:
         self._runner.phase = phase
-        self._stage.hold(self._inputs.fresh(self._case))
+        self._stage.hold(data := self._fresh())
+        return data
 
-    def _bind(self, *, decoy: bool) -> None:
+    def _bind(self, *, reveal: bool) -> None:
         if private := self._stage.modules & self._task.private_modules:
-            message = f"The problem's inputs use a class from {min(private)}.py. Move it to task.py."
-            raise VerdictError(Verdict.SYSTEM_ERROR, message)
+            file = min(private).replace(".", "/")
+            raise problem_fault(f"The problem's inputs use a class from {file}.py. Move it to task.py.")
         self._runner.phase = PhaseName.PREPARE
         params = self._case.shown_params.items()
         self._stage.bind(
-            {name: value for name, value in params if isinstance(value, int | float)}, reveal=decoy
+            {name: value for name, value in params if isinstance(value, int | float)}, reveal=reveal
         )
         self._bound = self._stage.layout
 

@@ -29,6 +29,10 @@ class RunnerLostError(Exception):
     """The runner died or closed its channel."""
 
 
+def problem_fault(message: str) -> VerdictError:
+    return VerdictError(Verdict.SYSTEM_ERROR, message)
+
+
 def broke_protocol(how: str) -> VerdictError:
     return VerdictError(
         Verdict.RULE_VIOLATION, f"The submission interfered with the harness: the judge got {how}."

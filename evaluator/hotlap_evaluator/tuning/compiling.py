@@ -40,7 +40,9 @@ def compile_configuration(
     build = evaluator.builder.build(problem, submission, evaluator.device.target, cancel=stop)
     if build.failure is not None:
         # With a failed build nothing runs, and this only completes the report.
-        return Compiled(build, evaluator.evaluate(problem, submission, Mode.BENCHMARK, build=build))
+        return Compiled(
+            build, evaluator.evaluate(problem, submission, Mode.BENCHMARK, build=build, baseline=False)
+        )
     if not _compiles_on_the_fly(submission, build, evaluator.device.kind):
         return Compiled(build, None)
     report = evaluator.precompile(problem, submission, build=build, cancel=stop)

@@ -129,6 +129,7 @@ class Run:
                 on_progress=show,
                 cancel=self._budget.stop,
                 build=compiled.build,
+                baseline=False,
             )
             phases = _after_the_build(report.phases)
         except EvaluationCancelledError:

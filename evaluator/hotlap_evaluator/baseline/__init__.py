@@ -1,0 +1,1 @@
+"""Times a problem's `cpu_baseline` in a process beside the judge."""
