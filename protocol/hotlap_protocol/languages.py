@@ -50,7 +50,7 @@ class _Module:
 def detect_languages(submission: Bundle) -> tuple[str, ...]:
     """All that it may use. Code that uses nothing more specific works on PyTorch inputs, so is `pytorch`."""
     found = {language for module in _modules(submission).values() for language in module.languages}
-    found.update(filter(None, (_language_of(file.path) for file in submission.files)))
+    found.update(filter(None, (language_of(file.path) for file in submission.files)))
     return tuple(sorted(found)) or ("pytorch",)
 
 
@@ -70,7 +70,7 @@ def required_languages(submission: Bundle) -> tuple[str, ...]:
 
 def needs_build(submission: Bundle) -> bool:
     """Whether there is anything to compile ahead of the run."""
-    sources = any(_language_of(file.path) for file in submission.files)
+    sources = any(language_of(file.path) for file in submission.files)
     return sources or any(module.compiles for module in _modules(submission).values())
 
 
@@ -93,19 +93,19 @@ def _has_launch(submission: Bundle) -> bool:
 def _native_languages(submission: Bundle) -> set[str]:
     """Those of a submission with no Python. A file that another includes is only a header."""
     if _has_launch(submission):
-        return {"cuda"} & {_language_of(file.path) or "" for file in submission.files}
+        return {"cuda"} & {language_of(file.path) or "" for file in submission.files}
     includes = (match[1] for file in submission.files for match in _INCLUDE.finditer(file.content))
     included = {name.rpartition(b"/")[2] for name in islice(includes, _MAX_INCLUDES)}
-    paths = [file.path for file in submission.files if _language_of(file.path)]
+    paths = [file.path for file in submission.files if language_of(file.path)]
     compiled = [
         path
         for path in paths
         if not path.lower().endswith((".ptx", ".cubin")) and path.rpartition("/")[2].encode() not in included
     ]
-    return {language for path in compiled or paths if (language := _language_of(path))}
+    return {language for path in compiled or paths if (language := language_of(path))}
 
 
-def _language_of(path: str) -> str | None:
+def language_of(path: str) -> str | None:
     return _BY_SUFFIX.get(PurePosixPath(path[-16:]).suffix.lower())
 
 
@@ -113,7 +113,7 @@ def _modules(submission: Bundle) -> dict[str, _Module]:
     """Empty if no Python is run."""
     entry = submission.entry
     files = _python_files(submission)
-    has_sources = any(_language_of(file.path) for file in submission.files)
+    has_sources = any(language_of(file.path) for file in submission.files)
     if has_sources and not (starts_from_python(submission) or (entry and _has_launch(submission))):
         return {}
     # Beside any other entry the folder is not searched, so a lone triton.py imports the library.
@@ -173,7 +173,7 @@ def _languages_of(use: Use, prefixes: list[Name]) -> Iterator[str]:
     if use.name == _INLINE_LOADER:
         yield "cuda" if _has_cuda_sources(use.call) else "c++"
     elif use.name in _FILE_LOADERS:
-        yield from filter(None, map(_language_of, texts_in(use.call)))
+        yield from filter(None, map(language_of, texts_in(use.call)))
     elif use.name == ("hotlap", "kernel"):
         yield "cuda"
     elif use.name == ("hotlap", "native"):

@@ -1,10 +1,12 @@
 """What the tests of the build stage share."""
 
 import shutil
+from importlib import metadata
 
 import pytest
 
 from hotlap_evaluator.devices import local_runtime
+from hotlap_evaluator.languages import adapters
 from hotlap_evaluator.problems import reference_folder
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
@@ -17,6 +19,10 @@ ADD = SOLVE + " {\n  for (long i = 0; i < n; ++i) out[i] = a[i] + b[i];\n}\n"
 
 needs_gcc = pytest.mark.skipif(shutil.which("g++") is None, reason="needs gcc and g++")
 needs_nvcc = pytest.mark.skipif(shutil.which("nvcc") is None, reason="needs nvcc")
+needs_mojo = pytest.mark.skipif(adapters()["mojo"].version() is None, reason="needs the extra `mojo`")
+needs_max = pytest.mark.skipif(
+    not any(metadata.distributions(name="max-core")), reason="needs the extra `mojo-gpu`"
+)
 
 
 def bundle(files):

@@ -1,18 +1,21 @@
-from importlib import metadata
-
 import pytest
 
 from hotlap_evaluator.build import Builder
 from hotlap_evaluator.compilers.mojo_exports import exported_functions
 from hotlap_evaluator.languages import adapters
 from hotlap_protocol.report import Mode, Verdict
-from tests.evaluator.building import CPU, HOPPER, bundle, libraries, starter, without_compilers
+from tests.evaluator.building import (
+    CPU,
+    HOPPER,
+    bundle,
+    libraries,
+    needs_max,
+    needs_mojo,
+    starter,
+    without_compilers,
+)
 from tests.evaluator.support import small_vectoradd
 
-needs_mojo = pytest.mark.skipif(adapters()["mojo"].version() is None, reason="needs the extra `mojo`")
-needs_max = pytest.mark.skipif(
-    not any(metadata.distributions(name="max-core")), reason="needs the extra `mojo-gpu`"
-)
 GPU_STARTERS = ["solve_gpu.mojo", "mojo_with_python"]
 FIERY = "my kernéls.\N{FIRE}"
 
