@@ -48,11 +48,11 @@ class HotlapTask:
         if self._checker is not None:
             _require_yes(self._on_output("checker", self._checker, data, output))
             return
-        expected = self._reference(data)
+        expected = self.reference(data)
         require_parts(expected, self._tolerances, "tolerances", "the reference's output")
         require_equal(output, expected, self._tolerance, tolerances=self._tolerances)
 
-    def _reference(self, data: Any) -> Any:
+    def reference(self, data: Any) -> Any:
         return self._function("reference", "data")(data)
 
     def _normalized(self, data: Any, output: Any) -> Any:
@@ -71,7 +71,7 @@ class HotlapTask:
         except Exception as error:
             # After an index out of range on the GPU, nothing more can run there.
             if hasattr(self._module, "reference") and "device-side assert" not in str(error):
-                right = self._reference(data)
+                right = self.reference(data)
                 function(data, self._normalized(data, right) if function is self._checker else right)
             raise wrong_answer(_refusal(name, error, f"{type(error).__name__}: {error}")) from error
 

@@ -3,7 +3,7 @@
 import random
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -13,6 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from hotlap_evaluator.exchange.layout import pack, view
+from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.tasks import Task
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case
@@ -66,8 +67,10 @@ def _numpy_poison() -> Iterator[None]:
 
 
 class InputSource:
-    def __init__(self, task: Task, device: DeviceKind) -> None:
+    def __init__(self, task: Task, device: DeviceKind, static: Sequence[str] = ()) -> None:
         self._task = task
+        self._static_paths = static
+        self._static: tuple[Case, StaticInputs] | None = None
         self._device = device
         self._bits = _SEED_BITS[0]
         self._used: dict[str, set[int]] = defaultdict(set)
@@ -87,14 +90,26 @@ class InputSource:
                     break
 
     def fresh(self, case: Case) -> Any:
-        """Inputs from a seed that this case has never had."""
+        """Inputs from a seed that this case has never had. The static ones are shared, and not copies."""
+        static = self.static(case)
+        return static.put_into(self._unseen(case)) if static else self._unseen(case)
+
+    def static(self, case: Case) -> StaticInputs | None:
+        """They last until another case is asked for."""
+        if not self._static_paths:
+            return None
+        if self._static is None or self._static[0] is not case:
+            self._static = (case, StaticInputs(self._static_paths, self._unseen(case)))
+        return self._static[1]
+
+    def _unseen(self, case: Case) -> Any:
         used = self._used[case.name]
         while (seed := secrets.randbits(self._bits)) in used:
             pass
         used.add(seed)
-        return self._generate(case, seed)
+        return self.generate(case, seed)
 
-    def _generate(self, case: Case, seed: int) -> Any:
+    def generate(self, case: Case, seed: int) -> Any:
         random.seed(seed)
         np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed)
@@ -105,7 +120,7 @@ class InputSource:
 
     def _variety(self, case: Case, seed: int) -> list[int]:
         """The distinct 32-bit words at the start of each tensor."""
-        storages = (storage for _, _, storage in pack(self._generate(case, seed), self._device).storages)
+        storages = (storage for _, _, storage in pack(self.generate(case, seed), self._device).storages)
         starts = (
             view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]) for storage in storages
         )

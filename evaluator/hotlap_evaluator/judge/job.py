@@ -41,7 +41,7 @@ def judge(
     plan = plan_cases(manifest, assignment.mode, stage.device)
     baselines = {} if assignment.first_calls_only else calibrate_all(stage)
     task = load_task(assignment.problem, stage.device)
-    inputs = InputSource(task, stage.device)
+    inputs = InputSource(task, stage.device, manifest.static)
     inputs.fit_seeds_to(plan[0].case)
     cpu_baseline = _start_baseline(assignment, plan, inputs, stage.device)
 
@@ -61,7 +61,7 @@ def judge(
     last_public = max((index for index, step in enumerate(plan) if step.kind != "secret"), default=None)
     for index, step in enumerate(plan):
         tell_host(CaseStarted(index=index))
-        trials = Trials(stage, runner, task, inputs, step.case, manifest.static)
+        trials = Trials(stage, runner, task, inputs, step.case)
         trials.begin(loaded.prepares)
         finished = CaseFinished()
         if assignment.first_calls_only:

@@ -1,12 +1,10 @@
 """Checked calls of one case."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.stage import Reading, Stage
-from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.tasks import Task
 from hotlap_evaluator.judge.verdicts import VerdictError, problem_fault
 from hotlap_protocol.problem import Case
@@ -18,21 +16,13 @@ _MAX_OVERFLOWS = 3
 class Trials:
     """Every timed call gets inputs that nobody has seen, and every input is checked against an output."""
 
-    def __init__(
-        self,
-        stage: Stage,
-        runner: RunnerLink,
-        task: Task,
-        inputs: InputSource,
-        case: Case,
-        static: Sequence[str] = (),
-    ) -> None:
+    def __init__(self, stage: Stage, runner: RunnerLink, task: Task, inputs: InputSource, case: Case) -> None:
         self._stage = stage
         self._runner = runner
         self._task = task
         self._inputs = inputs
         self._case = case
-        self._static = StaticInputs(static, inputs.fresh(case)) if static else None
+        self._static = inputs.static(case)
         self._bound: bytes | None = None
         self._overflows = 0
 
@@ -59,10 +49,6 @@ class Trials:
         self._hold_fresh(PhaseName.PREPARE)
         self._bind(reveal=True)
 
-    def _fresh(self) -> Any:
-        data = self._inputs.fresh(self._case)
-        return self._static.put_into(data) if self._static else data
-
     def _hold_for_call(self, phase: PhaseName) -> None:
         data = self._hold_fresh(phase)
         if self._stage.layout == self._bound:
@@ -78,7 +64,7 @@ class Trials:
 
     def _hold_fresh(self, phase: PhaseName) -> Any:
         self._runner.phase = phase
-        self._stage.hold(data := self._fresh())
+        self._stage.hold(data := self._inputs.fresh(self._case))
         return data
 
     def _bind(self, *, reveal: bool) -> None:
