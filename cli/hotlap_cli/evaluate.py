@@ -1,6 +1,5 @@
 """`hotlap eval`: the workers' evaluator, with no server."""
 
-import os
 import sys
 from pathlib import Path
 
@@ -8,30 +7,21 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from hotlap_cli import programs
+from hotlap_cli import local, programs
 from hotlap_cli.lazy import BadCallError
 from hotlap_cli.report_table import describe_progress, print_report
 from hotlap_cli.saving import SaveError, prepare_folder, save
-from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
+from hotlap_evaluator.devices import Device
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.problems import ProblemError, load_problem
-from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import ConfigError, describe_parameters, read_config, with_parameters
 from hotlap_protocol.intake import IntakeError, make_bundle, read_uploads
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
 
-_BAD_CALLS = (
-    ProblemError,
-    IntakeError,
-    ConfigError,
-    DeviceError,
-    SandboxError,
-    SaveError,
-    programs.ProgramError,
-)
+_BAD_CALLS = (*local.BAD_CALLS, IntakeError, ConfigError, SaveError)
 
 
 @click.command("eval")
@@ -39,9 +29,7 @@ _BAD_CALLS = (
 @click.argument(
     "paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
 )
-@click.option(
-    "--device", "device_name", metavar="cpu|cuda|cuda:N", help="Default: the first GPU, or else the CPU."
-)
+@local.device_option
 @click.option(
     "--mode", "mode_name", type=click.Choice([mode.value for mode in Mode]), help="Default: ranked."
 )
@@ -53,14 +41,7 @@ _BAD_CALLS = (
     type=click.Path(path_type=Path),
     help="Write a profile's files, or the fastest configuration, into this new or empty folder.",
 )
-@click.option(
-    "--cache",
-    metavar="DIR",
-    envvar="HOTLAP_CACHE_DIR",
-    show_envvar=True,
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Keep builds under this folder. Default: ~/.cache/hotlap.",
-)
+@local.cache_option
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 def command(
     problem_name: str,
@@ -74,9 +55,9 @@ def command(
 ) -> None:
     """Judge a submission here, with no server.
 
-    PROBLEM is a reference problem's name, or a folder in Hotlap's or GPU MODE's format. PATH is a file, a
-    folder, or a zip or tar.gz. The exit status is 0 if the submission passed, 1 for any other verdict, and 2
-    if it could not be judged as asked.
+    PROBLEM is a reference problem's name, a folder in Hotlap's or GPU MODE's format, or a KernelBench file.
+    PATH is a file, a folder, or a zip or tar.gz. The exit status is 0 if the submission passed, 1 for any
+    other verdict, and 2 if it could not be judged as asked.
     """
     mode = Mode(mode_name or (Mode.TUNE if rank_best else Mode.RANKED))
     if rank_best and mode is not Mode.TUNE:
@@ -84,37 +65,27 @@ def command(
     try:
         problem = load_problem(problem_name)
         submission = make_bundle(read_uploads(paths))
-        device = find_device(device_name) if device_name else _default_device(problem)
+        device = local.choose_device(device_name, problem)
         _require_fit(problem, device, mode)
         if mode is Mode.TUNE:
             read_config(submission).require_tune()
         if save_folder is not None:
             prepare_folder(save_folder)
-        report = _evaluate(problem, submission, device, mode, rank_best, _build_cache(cache))
+        report = _evaluate(problem, submission, device, mode, rank_best, local.build_cache(cache))
         if as_json:
             click.echo(report.model_dump_json(indent=2))
         else:
-            print_report(report, Console(width=None if sys.stdout.isatty() else 160))
+            print_report(report, local.output_console())
         _offer_files(report, submission, save_folder)
     except _BAD_CALLS as error:
         raise BadCallError(str(error)) from error
     sys.exit(0 if report.verdict is Verdict.PASSED else 1)
 
 
-def _default_device(problem: Problem) -> Device:
-    cpu, *gpus = find_devices()
-    return gpus[0] if gpus and problem.manifest.hardware != (cpu.hardware,) else cpu
-
-
 def _require_fit(problem: Problem, device: Device, mode: Mode) -> None:
     """The manifest's hardware list says which boards exist, and does not bind a local run."""
     if not plan_cases(problem.manifest, mode, device.kind):
         raise ProblemError(f"{problem.manifest.slug} has no cases for {device.name} in {mode} mode.")
-
-
-def _build_cache(named: Path | None) -> Path:
-    folder = named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hotlap")
-    return (folder / "builds").resolve()
 
 
 def _evaluate(

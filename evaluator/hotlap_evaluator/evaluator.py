@@ -72,6 +72,10 @@ class Evaluator:
         """Block until a job would start at once."""
         self._pool.wait_until_ready()
 
+    def take_pair(self) -> AbstractContextManager[Pair]:
+        """For a job that is not a submission."""
+        return self._pool.take()
+
     def evaluate(
         self,
         problem: Problem,
@@ -82,18 +86,19 @@ class Evaluator:
         cancel: threading.Event | None = None,
         build: Build | None = None,
         baseline: bool = True,
+        alone: bool = True,
     ) -> Report:
         """Judge one submission, which is built here unless `build` is given.
 
         A run that something else disturbed is repeated, a few times at most. Without `baseline`, the
-        problem's CPU baseline is left out.
+        problem's CPU baseline is left out. Without `alone`, several threads may run test mode at once.
         """
         if refusal := language_refusal(problem.manifest, submission):
             return Report(
                 verdict=Verdict.RULE_VIOLATION,
                 message=refusal,
                 languages=detect_languages(submission),
-                environment=self._environment({}),
+                environment=self.environment({}),
             )
         if mode is Mode.TUNE:
             return tune(self, problem, submission, on_progress=on_progress, cancel=cancel)
@@ -101,7 +106,9 @@ class Evaluator:
             problem=problem, submission=submission, mode=mode, target=self.device.target, baseline=baseline
         )
         for _ in range(_TRIES_WHEN_DISTURBED):
-            report = self._judge(job, self._pool.take, build, on_progress, cancel)
+            report = self._judge(
+                job, self._pool.take if alone else self._pool.extra, build, on_progress, cancel
+            )
             if report.disturbance is None:
                 break
         return report
@@ -148,11 +155,11 @@ class Evaluator:
                     on_progress(Progress(phase=PhaseName.BUILD))
                 build = self.builder.build(job.problem, job.submission, job.target, cancel=cancel)
             if build.failure is not None:
-                return build.failure.model_copy(update={"environment": self._environment(versions)})
+                return build.failure.model_copy(update={"environment": self.environment(versions)})
             compiled = {"artifact": build.artifact, "jit_cache": self._jit_caches.get(key) or job.jit_cache}
             with take_pair() as pair:
-                record = Record(manifest, plan, self._environment(versions | pair.versions), build)
-                monitor = None if job.first_calls_only else self._monitor  # such runs share the GPU
+                record = Record(manifest, plan, self.environment(versions | pair.versions), build)
+                monitor = self._monitor if take_pair == self._pool.take else None  # others share the GPU
                 supervisor = Supervisor(pair, record, monitor, on_progress, cancel)
                 conclusion, printed = supervisor.run(job.model_copy(update=compiled))
         except SandboxError as error:
@@ -166,7 +173,7 @@ class Evaluator:
         facts = (job.submission.digest, job.problem.code.digest, job.target, self.builder.toolchain, versions)
         return hashlib.sha256(repr(facts).encode()).hexdigest()
 
-    def _environment(self, versions: dict[str, str]) -> Environment:
+    def environment(self, versions: dict[str, str]) -> Environment:
         return Environment(
             hardware=self.device.hardware,
             model=self.device.model,
@@ -176,4 +183,4 @@ class Evaluator:
         )
 
     def _fault(self, message: str) -> Report:
-        return Report(verdict=Verdict.SYSTEM_ERROR, message=message, environment=self._environment({}))
+        return Report(verdict=Verdict.SYSTEM_ERROR, message=message, environment=self.environment({}))

@@ -24,3 +24,14 @@ def plan_cases(manifest: Manifest, mode: Mode, device: DeviceKind) -> list[Step]
     if mode is Mode.TEST:
         return steps or [Step("test", case) for case in manifest.benchmarks if case.runs_on(device)]
     return steps if any(step.kind == "benchmark" for step in steps) else []
+
+
+def all_cases(manifest: Manifest, device: DeviceKind) -> list[tuple[str, Case]]:
+    """Each case that some run can meet, with its kind as people say it."""
+    groups = {
+        "test": manifest.tests,
+        "benchmark": manifest.benchmarks,
+        "secret": manifest.secret,
+        "held-out": manifest.held_out,
+    }
+    return [(kind, case) for kind, cases in groups.items() for case in cases if case.runs_on(device)]

@@ -5,6 +5,8 @@ from typing import Literal
 from hotlap_protocol.base import Model, Seconds, Text
 from hotlap_protocol.report import Environment
 
+CODE_FAILS = "code_fails"
+
 
 class Finding(Model):
     """A reason not to publish."""
@@ -19,7 +21,7 @@ class Peak(Model):
 
     bytes_per_second: float
     flops: float | None = None
-    """In a matrix product of the problem's element type. None unless its unit is `FLOP`."""
+    """In a matrix product of the problem's element type. None unless its cases count `FLOP`."""
 
 
 class Inspection(Model):
@@ -36,6 +38,17 @@ class Inspection(Model):
     environment: Environment = Environment()
     fault: Text | None = None
     """Why the check could not finish, through no fault of the problem."""
+
+    def __add__(self, later: "Inspection") -> "Inspection":
+        """Both parts of one check. A key keeps its first finding."""
+        keys = {finding.key for finding in self.findings}
+        joined = {
+            "findings": (*self.findings, *(finding for finding in later.findings if finding.key not in keys)),
+            "passed": (*self.passed, *later.passed),
+            "skipped": (*self.skipped, *later.skipped),
+        }
+        given = {name: value for name, value in later if value != Inspection.model_fields[name].default}
+        return self.model_copy(update=given | joined)
 
     @property
     def is_fit(self) -> bool:

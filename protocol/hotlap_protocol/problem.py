@@ -127,7 +127,7 @@ class Problem(Model):
     @property
     def public_code(self) -> Bundle:
         """The files that a submission may import."""
-        if self.manifest.interface == "gpumode":
+        if self.manifest.interface != "hotlap":
             return self.code
         return Bundle(files=tuple(file for file in self.code.files if file.path == "task.py"))
 

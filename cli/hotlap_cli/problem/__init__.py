@@ -4,7 +4,9 @@ import click
 
 from hotlap_cli.lazy import LazyGroup, Subcommand
 
-_SUBCOMMANDS: dict[str, Subcommand] = {}
+_SUBCOMMANDS = {
+    "check": Subcommand("hotlap_cli.problem.check", "evaluator", "Check that a problem is sound."),
+}
 
 
 @click.group("problem", cls=LazyGroup, subcommands=_SUBCOMMANDS)

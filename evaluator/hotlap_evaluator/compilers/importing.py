@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from types import ModuleType
 
 from hotlap_evaluator.compilers import extensions
@@ -24,11 +25,13 @@ def settle_in(workshop: Workshop) -> None:
     set_up_languages(workshop.submission, workshop.target.device, JIT_FOLDER)
 
 
-def import_entry(entry: str, problem_code: Bundle, workshop: Workshop) -> ModuleType:
+def import_entry(
+    entry: str, problem_code: Bundle, workshop: Workshop, given: Mapping[str, object] | None = None
+) -> ModuleType:
     if uses_extensions(workshop.submission):
         extensions.install(workshop)
     write_files(problem_code, PROBLEM_FOLDER)
     sys.path.insert(0, str(PROBLEM_FOLDER))
     if entry == ENTRY_NAME:  # a lone file named triton.py must not import itself
         sys.path.insert(0, str(SUBMISSION_FOLDER))
-    return import_file("submission", SUBMISSION_FOLDER / entry)
+    return import_file("submission", SUBMISSION_FOLDER / entry, given)

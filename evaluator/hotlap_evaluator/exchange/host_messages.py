@@ -8,6 +8,7 @@ from hotlap_evaluator.exchange.runner_messages import Packed, Profiled
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mismatch, Mode, PhaseName, Timing, Verdict
 
@@ -30,6 +31,22 @@ class Assignment(Model):
     """Time nothing: the run is for what it compiles."""
     baseline: bool = False
     """Time the problem's CPU baseline, if it has one."""
+
+
+class Examination(Model):
+    """Try the problem itself, with no submission."""
+
+    type: Literal["examination"] = "examination"
+    problem: Problem
+    probes: bool
+    peak: bool
+
+
+class Examined(Model):
+    type: Literal["examined"] = "examined"
+    so_far: Inspection
+    doing: Text | None
+    """None at the end."""
 
 
 class Warm(Model):
@@ -80,7 +97,7 @@ class RunnerLost(Model):
     type: Literal["runner_lost"] = "runner_lost"
 
 
-ToJudge = WarmUp | Assignment
+ToJudge = WarmUp | Assignment | Examination
 ToHost = (
     Warm
     | CaseStarted
@@ -91,6 +108,7 @@ ToHost = (
     | Packed
     | Concluded
     | RunnerLost
+    | Examined
 )
 TO_JUDGE: TypeAdapter[ToJudge] = TypeAdapter(Annotated[ToJudge, Field(discriminator="type")])
 TO_HOST: TypeAdapter[ToHost] = TypeAdapter(Annotated[ToHost, Field(discriminator="type")])

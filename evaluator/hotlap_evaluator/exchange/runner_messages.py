@@ -48,6 +48,7 @@ class Load(Model):
     artifact: Bundle
     jit_cache: Bundle = Bundle(files=())
     solve: str | None
+    interface: str = "hotlap"
 
 
 class Bind(Model):

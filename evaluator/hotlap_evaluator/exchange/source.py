@@ -3,6 +3,7 @@
 import importlib.machinery
 import importlib.util
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
@@ -22,10 +23,12 @@ def write_files(bundle: Bundle, folder: Path) -> None:
         path.write_bytes(file.content)
 
 
-def import_file(name: str, path: Path) -> ModuleType:
+def import_file(name: str, path: Path, given: Mapping[str, object] | None = None) -> ModuleType:
+    """The file starts with the names in `given` defined."""
     loader = importlib.machinery.SourceFileLoader(name, str(path))
     spec = importlib.util.spec_from_file_location(name, path, loader=loader)
     assert spec is not None
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    vars(module).update(given or {})
     loader.exec_module(module)
     return module

@@ -21,6 +21,7 @@ _BY_POSITION = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_
 class HotlapTask:
     def __init__(self, problem: Problem, device: DeviceKind) -> None:
         self._module = import_file("reference", REFERENCE)
+        self.has_reference = hasattr(self._module, "reference")
         self._device = device
         self._tolerance = problem.manifest.tolerance or Tolerance()
         self._tolerances = problem.manifest.tolerances

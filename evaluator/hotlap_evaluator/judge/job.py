@@ -55,6 +55,7 @@ def judge(
             artifact=assignment.artifact,
             jit_cache=assignment.jit_cache,
             solve=manifest.solve,
+            interface=manifest.interface,
         )
     )
 

@@ -9,10 +9,18 @@ from importlib import metadata
 import torch
 
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
-from hotlap_evaluator.exchange.host_messages import Assignment, Concluded, RunnerLost, ToJudge, Warm
+from hotlap_evaluator.exchange.host_messages import (
+    Assignment,
+    Concluded,
+    Examination,
+    RunnerLost,
+    ToJudge,
+    Warm,
+)
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.job import calibrate_all, judge
 from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.probes.examiner import Examiner
 from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
@@ -29,6 +37,9 @@ def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> Non
     host.send(Warm(versions=_versions()))
 
     assignment = host.receive()
+    if isinstance(assignment, Examination):
+        Examiner(assignment, device, host.send).run()
+        return
     assert isinstance(assignment, Assignment)
     try:
         judge(assignment, stage, runner, monitor, host.send)

@@ -12,6 +12,7 @@ from pydantic import JsonValue
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, import_file, write_files
 from hotlap_evaluator.judge.compare import first_mismatch, mismatch_error, wrong_answer
 from hotlap_evaluator.judge.hotlap_task import HotlapTask
+from hotlap_evaluator.judge.kernelbench_task import KernelBenchTask
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case, Problem, Tolerance
 from hotlap_protocol.report import Mismatch
@@ -19,6 +20,11 @@ from hotlap_protocol.report import Mismatch
 
 class Task(Protocol):
     private_modules: set[str]
+    has_reference: bool
+    """A problem with a checker of its own needs none."""
+
+    def reference(self, data: Any) -> Any:
+        """A right output for `data`, which may be overwritten."""
 
     def generate(self, case: Case, seed: int) -> Any: ...
 
@@ -29,7 +35,13 @@ class Task(Protocol):
 def load_task(problem: Problem, device: DeviceKind) -> Task:
     write_files(problem.code, PROBLEM_FOLDER)
     sys.path.insert(0, str(PROBLEM_FOLDER))
-    return _GpuModeTask(problem) if problem.manifest.interface == "gpumode" else HotlapTask(problem, device)
+    match problem.manifest.interface:
+        case "gpumode":
+            return _GpuModeTask(problem)
+        case "kernelbench":
+            return KernelBenchTask(problem, device)
+        case "hotlap":
+            return HotlapTask(problem, device)
 
 
 class _GpuModeTask:
@@ -44,6 +56,10 @@ class _GpuModeTask:
                 if hasattr(utils, name):
                     setattr(utils, name, self._watched(getattr(utils, name)))
         self._module = import_file("reference", PROBLEM_FOLDER / "reference.py")
+        self.has_reference = hasattr(self._module, "ref_kernel")
+
+    def reference(self, data: Any) -> Any:
+        return self._module.ref_kernel(data)
 
     def generate(self, case: Case, seed: int) -> Any:
         arguments = {
@@ -58,10 +74,8 @@ class _GpuModeTask:
         except torch.OutOfMemoryError:
             raise
         except Exception as error:
-            if hasattr(
-                self._module, "ref_kernel"
-            ):  # if its own answer raises too, the fault is the problem's
-                self._module.check_implementation(data, self._module.ref_kernel(data))
+            if self.has_reference:  # if its own answer raises too, the fault is the problem's
+                self._module.check_implementation(data, self.reference(data))
             raise wrong_answer(
                 f"The checker cannot use the output: {type(error).__name__}: {error}"
             ) from error

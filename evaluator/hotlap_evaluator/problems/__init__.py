@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from hotlap_evaluator.problems import gpumode, native
+from hotlap_evaluator.problems import gpumode, kernelbench, native
 from hotlap_evaluator.problems.files import ProblemError
 from hotlap_protocol.problem import Problem
 
@@ -21,7 +21,7 @@ def reference_problems() -> list[Problem]:
 
 
 def load_problem(name_or_folder: str | Path) -> Problem:
-    """Read a folder in our format or GPU MODE's, or else the reference problem of that name."""
+    """Read a folder in our format or GPU MODE's, a KernelBench file, or else the named reference problem."""
     folder = Path(name_or_folder)
     if folder.name in (*native.MANIFESTS, gpumode.MANIFEST):
         folder = folder.parent
@@ -29,12 +29,14 @@ def load_problem(name_or_folder: str | Path) -> Problem:
         return native.read(folder)
     if (folder / gpumode.MANIFEST).is_file():
         return gpumode.read(folder)
+    if folder.suffix == ".py" and folder.is_file():
+        return kernelbench.read(folder)
     references = _reference_folders()
     if str(name_or_folder) in references:
         return native.read(references[str(name_or_folder)])
     raise ProblemError(
         f"{name_or_folder} is not a folder with a {native.MANIFEST} or a {gpumode.MANIFEST}, "
-        f"nor one of the reference problems: {', '.join(references)}."
+        f"nor a KernelBench file, nor one of the reference problems: {', '.join(references)}."
     )
 
 

@@ -12,6 +12,7 @@ from hotlap_protocol.hardware import ANY_GPU
 from hotlap_protocol.problem import Case, Limits, Manifest, Problem, ScoreRule
 
 MANIFEST = "task.yml"
+TEMPLATE_SUFFIX = "_template.py"
 _SUBMISSION = "@SUBMISSION@"
 _SCORE_RULES: dict[str, ScoreRule] = {"last": "last", "mean": "mean", "geom": "geomean"}
 
@@ -72,7 +73,9 @@ def _code(folder: Path, task: _Task) -> Bundle:
 
 
 def _starters(folder: Path, task: _Task) -> Bundle:
-    sources = {f"{slug_from(language)}_template.py": source for language, source in task.templates.items()}
+    sources = {
+        f"{slug_from(language)}{TEMPLATE_SUFFIX}": source for language, source in task.templates.items()
+    }
     paths = {name: folder / source for name, source in {**sources, "submission.py": "submission.py"}.items()}
     return Bundle.of({name: read_text(path).encode() for name, path in paths.items() if path.is_file()})
 

@@ -12,6 +12,7 @@ from hotlap_evaluator.compilers.importing import import_entry, settle_in
 from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
 from hotlap_evaluator.exchange.runner_messages import Load
 from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.runner.kernelbench import KernelBenchProblem
 from hotlap_evaluator.runner.native import Solve
 from hotlap_evaluator.workshop import Workshop, restrict
 from hotlap_protocol.hardware import DeviceKind
@@ -33,8 +34,10 @@ def load_submission(order: Load, device: DeviceKind) -> Submission:
         library, function = solve_library(sources, workshop, order.solve)
         return Submission(operator.call, Solve(library, function, parse_signature(order.solve or "")).bind)
     entry = order.submission.entry
-    module = import_entry(entry, order.problem_code, workshop) if entry else None
-    if module is not None and (kernel := _find_kernel(module, device)) is not None:
+    kernelbench = KernelBenchProblem(order.problem_code) if order.interface == "kernelbench" else None
+    given = kernelbench.names if kernelbench and workshop.config.launch is None else None
+    module = import_entry(entry, order.problem_code, workshop, given) if entry else None
+    if module is not None and (kernel := _find_kernel(module, device, kernelbench)) is not None:
         prepare = getattr(module, "prepare", None)
         return Submission(kernel, (lambda data, _: prepare(data)) if callable(prepare) else None)
     if workshop.config.launch is not None:
@@ -48,10 +51,14 @@ def load_submission(order: Load, device: DeviceKind) -> Submission:
     )
 
 
-def _find_kernel(module: ModuleType, device: DeviceKind) -> Callable[[Any], Any] | None:
+def _find_kernel(
+    module: ModuleType, device: DeviceKind, kernelbench: KernelBenchProblem | None
+) -> Callable[[Any], Any] | None:
     kernel: Callable[[Any], Any] | None = getattr(module, "custom_kernel", None)
     if callable(kernel):
         return kernel
+    if kernelbench is not None:
+        return kernelbench.kernel_of(module, device)
     model_class = getattr(module, "ModelNew", None) or getattr(module, "Model", None)
     if model_class is None:
         return None

@@ -1,0 +1,59 @@
+"""Builds a KernelBench model alike in the judge and in the runner, so that both get the same weights."""
+
+import random
+import sys
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import torch
+
+from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, import_file
+from hotlap_protocol.hardware import DeviceKind
+
+_SEED = 42
+
+
+def import_problem() -> ModuleType:
+    _seed_all()  # its constants may be random
+    sys.path.insert(0, str(PROBLEM_FOLDER))
+    return import_file("reference", PROBLEM_FOLDER / "reference.py")
+
+
+def placed(values: Sequence[Any], device: DeviceKind) -> list[Any]:
+    """Floats become float32, as in KernelBench. Integers stay, since indices and labels must."""
+    return [
+        value.to(device, torch.float32 if value.is_floating_point() else value.dtype)
+        if torch.is_tensor(value)
+        else value
+        for value in values
+    ]
+
+
+def build_model(
+    model_class: Callable[..., Any], problem: ModuleType, device: DeviceKind
+) -> Callable[[Sequence[Any]], Any]:
+    """The model stays in training mode, so batch norm uses the batch's statistics."""
+    _seed_all()
+    arguments = placed(problem.get_init_inputs(), device)
+    _seed_all()
+    with torch.no_grad():
+        model = model_class(*arguments)
+        if isinstance(model, torch.nn.Module):
+            model.to(device, torch.float32)
+    generators = [torch.default_generator, *(torch.cuda.default_generators[:1] if device == "cuda" else ())]
+
+    def forward(data: Sequence[Any]) -> Any:
+        for generator in generators:
+            generator.manual_seed(_SEED)  # or no two models with dropout would agree
+        with torch.no_grad():
+            return model(*data)
+
+    return forward
+
+
+def _seed_all() -> None:
+    random.seed(_SEED)
+    np.random.seed(_SEED)
+    torch.manual_seed(_SEED)

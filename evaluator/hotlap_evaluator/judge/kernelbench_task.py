@@ -1,0 +1,60 @@
+"""A KernelBench file, as the judge runs it."""
+
+from typing import Any
+
+import torch
+
+from hotlap_evaluator.exchange.kernelbench import build_model, import_problem, placed
+from hotlap_evaluator.judge.compare import require_equal
+from hotlap_evaluator.judge.parts import require_parts
+from hotlap_evaluator.judge.verdicts import VerdictError
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Case, Problem, Tolerance
+
+
+class KernelBenchTask:
+    def __init__(self, problem: Problem, device: DeviceKind) -> None:
+        self.private_modules: set[str] = set()
+        self._module = import_problem()
+        self._device = device
+        self._manifest = problem.manifest
+        self._generates_on = device
+        self._forward = build_model(self._module.Model, self._module, device)
+        self.has_reference = True
+
+    def reference(self, data: Any) -> Any:
+        return self._forward(data)
+
+    def generate(self, case: Case, seed: int) -> Any:
+        """The files draw on the CPU, which takes seconds for each call's gigabytes. Most need not."""
+        if self._generates_on == "cuda":
+            try:
+                with torch.device("cuda"):
+                    return placed(self._module.get_inputs(), self._device)
+            except torch.OutOfMemoryError:
+                raise
+            except (RuntimeError, TypeError):
+                self._generates_on = "cpu"
+        return placed(self._module.get_inputs(), self._device)
+
+    def check(self, data: Any, output: Any) -> None:
+        try:
+            self._compare(data, output)
+        except VerdictError as refusal:
+            if self._device != "cuda" or refusal.conclusion.mismatch is None:
+                raise
+            # By default cuDNN rounds to TF32, by more than the tolerance. True float32 is right too.
+            allowed, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+            try:
+                self._compare(data, output)
+            except VerdictError:
+                raise refusal from None
+            finally:
+                torch.backends.cudnn.allow_tf32 = allowed
+
+    def _compare(self, data: Any, output: Any) -> None:
+        # The second comparison needs the inputs as they were, and a model may write to them.
+        expected = self.reference([value.clone() if torch.is_tensor(value) else value for value in data])
+        tolerances = self._manifest.tolerances
+        require_parts(expected, tolerances, "tolerances", "the reference's output")
+        require_equal(output, expected, self._manifest.tolerance or Tolerance(), tolerances=tolerances)

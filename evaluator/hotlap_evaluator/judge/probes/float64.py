@@ -1,0 +1,106 @@
+"""Runs a reference in float64, whatever types its code names."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch.overrides import TorchFunctionMode
+
+from hotlap_evaluator.judge.probes.subject import Specimen
+from hotlap_evaluator.judge.probes.values import as_submitted, map_output, named_parts
+
+_WIDER = {
+    torch.float16: torch.float64,
+    torch.bfloat16: torch.float64,
+    torch.float32: torch.float64,
+    torch.complex64: torch.complex128,
+}
+_CASTS = {"float": torch.float32, "half": torch.float16, "bfloat16": torch.bfloat16}
+
+
+class CannotWidenError(Exception):
+    """The reference depends on its element types, so its answer in float64 says nothing."""
+
+
+def has_floats(specimen: Specimen) -> bool:
+    values = (*specimen.tensors.values(), *named_parts(specimen.answer, "").values())
+    return any(
+        value.is_floating_point() or value.is_complex()
+        if torch.is_tensor(value)
+        else isinstance(value, float)
+        for value in values
+    )
+
+
+def rounding_refusal(specimen: Specimen, reference: Callable[[Any], Any]) -> str | None:
+    """Why the answer computed in float64 and rounded is wrong, or None if it passes."""
+    mode = _InFloat64({tensor.dtype for tensor in specimen.tensors.values()})
+    default = torch.get_default_dtype()
+    try:
+        data = _widened(specimen.copy())
+        torch.set_default_dtype(torch.float64)
+        with mode:
+            exact = reference(data)
+    except Exception as error:
+        raise CannotWidenError(f"{type(error).__name__}: {error}".splitlines()[0][:200]) from error
+    finally:
+        torch.set_default_dtype(default)
+    wanted = named_parts(specimen.answer, "output")
+
+    def rounded(name: str, part: Any) -> Any:
+        like = wanted.get(name)
+        return part.to(like.dtype) if torch.is_tensor(part) and torch.is_tensor(like) else part
+
+    refusal = specimen.refusal(map_output(as_submitted(exact), rounded))
+    if refusal and mode.drew_numbers:
+        raise CannotWidenError("it draws random numbers, which differ with the type")
+    return refusal
+
+
+def _widened(value: Any) -> Any:
+    """Objects are left as they are: their tensors are widened where they are used."""
+    if torch.is_tensor(value):
+        return value.to(_WIDER[value.dtype]) if value.dtype in _WIDER else value
+    if isinstance(value, torch.dtype):
+        return _WIDER.get(value, value)
+    if isinstance(value, np.ndarray) and value.dtype.kind in "fc":
+        return value.astype(np.promote_types(value.dtype, np.float64))
+    if type(value) in (tuple, list):
+        return type(value)(map(_widened, value))
+    if isinstance(value, tuple) and hasattr(value, "_make"):
+        return value._make(map(_widened, value))
+    if type(value) is dict:
+        return {key: _widened(item) for key, item in value.items()}
+    return value
+
+
+class _InFloat64(TorchFunctionMode):
+    def __init__(self, input_types: set[torch.dtype]) -> None:
+        super().__init__()
+        # A cast to a narrow type that no input has is part of the task, as in quantisation.
+        self._meant = {torch.float16, torch.bfloat16} - input_types
+        self.drew_numbers = False
+
+    def __torch_function__(
+        self,
+        func: Callable[..., Any],
+        types: object,
+        args: tuple[Any, ...] = (),
+        kwargs: dict[str, Any] | None = None,
+    ) -> Any:
+        name, kwargs = getattr(func, "__name__", ""), kwargs or {}
+        asked = next((v for v in (*args, *kwargs.values()) if isinstance(v, torch.dtype)), _CASTS.get(name))
+        if name == "view" and asked is not None and {asked, args[0].dtype} & {*_WIDER, *_WIDER.values()}:
+            raise TypeError("it reads a float's bits")
+        if name in (*_CASTS, "to", "type") and asked is not None and asked in _WIDER:
+            if asked in self._meant:
+                return _widened(func(*args, **kwargs))
+            if name in _CASTS:
+                return args[0].double()
+        if name.startswith("rand") or ("dropout" in name and kwargs.get("p") != 0):
+            self.drew_numbers = True
+        in_place = name in ("__setitem__", "__set__") or (name.endswith("_") and not name.endswith("__"))
+        kept = args[:1] if in_place else ()
+        named = {key: value if key == "out" else _widened(value) for key, value in kwargs.items()}
+        return func(*kept, *_widened(args[len(kept) :]), **named)

@@ -1,0 +1,66 @@
+"""One case of a problem, with inputs that can be checked against any number of outputs."""
+
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from hotlap_evaluator.exchange.layout import pack, unpack
+from hotlap_evaluator.judge.inputs import InputSource
+from hotlap_evaluator.judge.probes.values import as_submitted, named_tensors
+from hotlap_evaluator.judge.tasks import Task
+from hotlap_evaluator.judge.verdicts import VerdictError
+from hotlap_protocol.hardware import DeviceKind
+from hotlap_protocol.problem import Case
+from hotlap_protocol.report import Verdict
+
+
+class Specimen:
+    """One input, laid out as for a runner. The problem's code gets copies, since it may write to them."""
+
+    def __init__(self, task: Task, data: Any, device: DeviceKind) -> None:
+        self._task = task
+        packed = pack(data, device)
+        self._layout = packed.layout
+        self.regions = {
+            region: torch.zeros(size, dtype=torch.uint8, device=device if region == "inputs" else "cpu")
+            for region, size in packed.sizes.items()
+        }
+        packed.write(self.regions)
+        self.tensors = named_tensors(unpack(self._layout, self.regions), "data")
+
+    def copy(self) -> Any:
+        return unpack(self._layout, {region: held.clone() for region, held in self.regions.items()})
+
+    def solve(self) -> Any:
+        return as_submitted(self._task.reference(self.copy()))
+
+    @cached_property
+    def answer(self) -> Any:
+        return self.solve()
+
+    def refusal(self, output: Any) -> str | None:
+        """Why `output` is wrong, or None if it passes."""
+        try:
+            self._task.check(self.copy(), as_submitted(output))
+        except VerdictError as error:
+            if error.conclusion.verdict is not Verdict.WRONG_ANSWER:
+                raise
+            return error.conclusion.message
+        return None
+
+
+class Subject:
+    def __init__(self, task: Task, inputs: InputSource, case: Case, device: DeviceKind) -> None:
+        self.task = task
+        self.case = case
+        self._inputs = inputs
+        self._device = device
+
+    def draw(self) -> Specimen:
+        """What a call would get."""
+        return Specimen(self.task, self._inputs.fresh(self.case), self._device)
+
+    def at(self, seed: int) -> Specimen:
+        """All that this seed gives, static inputs too."""
+        return Specimen(self.task, self._inputs.generate(self.case, seed), self._device)

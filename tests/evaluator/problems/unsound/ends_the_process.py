@@ -1,0 +1,11 @@
+import os
+
+import torch
+
+
+def generate_input(n, seed, device):
+    return torch.randn(n, device=device)
+
+
+def reference(data):
+    os._exit(3)
