@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from math import log2
 from typing import Any
 
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
@@ -46,7 +47,7 @@ def next_power_of_2(number: float) -> int:
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{function.__name__: _numeric(function) for function in (cdiv, next_power_of_2, abs, int, float)},
+    **{function.__name__: _numeric(function) for function in (cdiv, next_power_of_2, log2, abs, int, float)},
     **{function.__name__: function for function in (min, max, len)},
 }
 _ARITHMETIC: dict[type[ast.AST], Callable[..., Any]] = {

@@ -25,6 +25,7 @@ _BY_IMPORT: dict[Name, str] = {
     ("cutlass",): "cute",
     ("cuda", "tile"): "cutile",
 }
+LANGUAGES = tuple(sorted({"pytorch", "torch.compile", *_BY_SUFFIX.values(), *_BY_IMPORT.values()}))
 _TORCH_COMPILE = (("torch", "compile"), ("torch", "_inductor"), ("torch", "_dynamo", "optimize"))
 _INLINE_LOADER = ("torch", "utils", "cpp_extension", "load_inline")
 _FILE_LOADERS = (("torch", "utils", "cpp_extension", "load"), ("hotlap", "load"))

@@ -75,17 +75,9 @@ def test_a_manifest_as_windows_saves_it(encoding, manifest):
     assert load_problem(manifest.parent) == load_problem("vectoradd")
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "text"),
-    [
-        ("tolerance:", "tolerence:", "problem.yaml: tolerence: Extra inputs"),
-        ("atol: 1.0e-6", "atol: tiny", "problem.yaml: tolerance.atol: Input should be a valid number"),
-        ("[cpu, gpu]", "[cpu, gpu", "problem.yaml is not valid YAML"),
-    ],
-)
-def test_a_mistake_in_a_manifest_is_named(old, new, text, manifest):
-    manifest.write_text(manifest.read_text().replace(old, new))
-    with pytest.raises(ProblemError, match=text):
+def test_a_mistake_in_a_manifest_has_its_path(manifest):
+    manifest.write_text("title: Sums\ntolerence: {atol: 1}")
+    with pytest.raises(ProblemError, match=f"{manifest}:2: tolerence: .* Did you mean tolerance"):
         load_problem(manifest.parent)
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.folders import layout
 from hotlap_protocol.folders.errors import ProblemError, mistakes_in
-from hotlap_protocol.folders.yaml_text import load_yaml
+from hotlap_protocol.folders.manifest import read_manifest
 from hotlap_protocol.intake.names import is_litter
 from hotlap_protocol.intake.text import clean_source, clean_text
-from hotlap_protocol.problem import Manifest, Problem
+from hotlap_protocol.problem import Problem
 
 
 def read_problem(files: Mapping[str, bytes], name: str, *, folder: str = "") -> Problem:
@@ -37,10 +37,7 @@ def read_problem(files: Mapping[str, bytes], name: str, *, folder: str = "") -> 
             raise ProblemError(f"{folder.rstrip('/') or 'The problem'} has no {needed}.")
     where = folder + manifests[0]
     with mistakes_in(where):
-        typed = load_yaml(text(manifests[0]), where)
-        manifest = Manifest.model_validate({"slug": layout.slug_from(name), "title": name, **typed})
-        if not manifest.benchmarks:
-            raise ProblemError(f"{where}: benchmarks: list at least one case to time.")
+        manifest = read_manifest(text(manifests[0]), where, name, code(layout.REFERENCE))
         return Problem(
             manifest=manifest,
             statement=text(layout.STATEMENT) if layout.STATEMENT in paths else "",

@@ -1,0 +1,67 @@
+"""The cases of a manifest."""
+
+import difflib
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.folders.entries import Entry, MistakeError
+from hotlap_protocol.folders.fields import choice, keys, unknown_key
+from hotlap_protocol.folders.generator import FROM_THE_JUDGE, Generator
+from hotlap_protocol.folders.numbers import number
+from hotlap_protocol.folders.params import read_params
+from hotlap_protocol.problem import Case
+
+WORK = ("bytes", "operations")
+
+
+def read_case(entry: Entry, generator: Generator, shared_work: Mapping[str, Entry]) -> dict[str, Any]:
+    """`shared_work` has the counts that the manifest gives once for all."""
+    example = ", ".join(f"{name}: 1024" for name in generator.required or ("n",))
+    own, params = _sorted_out(keys(entry, example), generator, example)
+    _hold_against(generator, params, entry)
+    case: dict[str, Any] = {"params": read_params(params, generator.types)}
+    given = {name: each for name, each in {**shared_work, **own}.items() if not each.is_empty}
+    if "device" in given:
+        case["device"] = choice(given["device"], ("cpu", "cuda"), {"gpu": "cuda"})
+    for name in WORK:
+        if name in given:
+            count = number(given[name], case["params"])
+            case[name] = math.floor(count) if name == "bytes" else count
+    return case
+
+
+def _sorted_out(
+    entries: dict[str, Entry], generator: Generator, example: str
+) -> tuple[dict[str, Entry], dict[str, Entry]]:
+    """The case's own keys, and its params, which may stand bare among them."""
+    if "params" in entries:
+        for name, entry in entries.items():
+            if name in (generator.names or ()) and name not in Case.model_fields:
+                raise MistakeError(entry, "it belongs under params. Move it there.")
+            if name not in Case.model_fields:
+                raise unknown_key(name, entry, Case.model_fields)
+        return entries, {} if entries["params"].is_empty else keys(entries["params"], example)
+    taken = set(generator.names or ()) - set(FROM_THE_JUDGE)
+    own = {name: entry for name, entry in entries.items() if name in Case.model_fields and name not in taken}
+    for name, entry in entries.items():
+        if (
+            isinstance(entry.value, dict)
+            and name not in taken
+            and difflib.get_close_matches(name, ["params"])
+        ):
+            raise unknown_key(name, entry, ["params"])
+    return own, {name: entry for name, entry in entries.items() if name not in own}
+
+
+def _hold_against(generator: Generator, params: Mapping[str, Entry], case: Entry) -> None:
+    for name, entry in params.items():
+        if generator.names is not None and name not in (*generator.names, *FROM_THE_JUDGE):
+            if name in WORK:
+                raise MistakeError(entry, "it belongs beside params, not under it. Move it there.")
+            known = [*(each for each in generator.names if each not in FROM_THE_JUDGE), "device", *WORK]
+            raise MistakeError(entry, f"generate_input takes no such parameter. {suggestion(name, known)}")
+    for name in generator.required:
+        if name not in params:
+            raise MistakeError(case, f"generate_input needs {name}. Add it to the case.")
