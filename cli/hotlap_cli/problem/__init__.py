@@ -6,6 +6,7 @@ from hotlap_cli.lazy import LazyGroup, Subcommand
 
 _SUBCOMMANDS = {
     "check": Subcommand("hotlap_cli.problem.check", "evaluator", "Check that a problem is sound."),
+    "new": Subcommand("hotlap_cli.problem.new", None, "Write a problem to edit."),
 }
 
 
