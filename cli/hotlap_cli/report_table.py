@@ -17,6 +17,9 @@ def print_report(report: Report, console: Console) -> None:
         console.print(Text(report.log, "dim"), soft_wrap=True)
     if report.cases:
         console.print(_cases(report.cases))
+    if rated := [case for case in report.cases if _speed(case)]:
+        console.print()
+        console.print(_speeds(rated))
     for case in report.cases:
         if case.timing and len(case.timing.samples) <= _FEW_TRIALS:
             trials = ", ".join(map(format_seconds, case.timing.samples))
@@ -55,30 +58,37 @@ def _cases(cases: tuple[CaseResult, ...]) -> Table:
     table = _table()
     for title in ("Case", "Kind", "Result"):
         table.add_column(title, overflow="fold")
-    figures = [_figures(case) for case in cases]
-    titles = dict.fromkeys(title for found in figures for title in found)
-    for title in titles:
-        table.add_column(title, justify="right", overflow="fold")
-    for case, found in zip(cases, figures, strict=True):
-        cells = (Text(found.get(title, "")) for title in titles)
-        table.add_row(Text(case.name), case.kind, _verdict(case.verdict), *cells)
+    if any(case.timing for case in cases):
+        for title in ("Median", "95% interval", "Samples"):
+            table.add_column(title, justify="right")
+    for case in cases:
+        cells: list[Text | str] = [Text(case.name), case.kind, _verdict(case.verdict)]
+        if timing := case.timing:
+            cells += [format_seconds(timing.median), _interval(timing.interval), str(len(timing.samples))]
+        table.add_row(*cells)
     return table
 
 
-def _figures(case: CaseResult) -> dict[str, str]:
-    """By the title of their column."""
-    if (timing := case.timing) is None:
-        return {}
-    figures = {
-        "Median": format_seconds(timing.median),
-        "95% interval": _interval(timing.interval),
-        "Samples": str(len(timing.samples)),
-    }
+def _speeds(cases: list[CaseResult]) -> Table:
+    figures = [_speed(case) for case in cases]
+    titles = dict.fromkeys(title for found in figures for title in found)
+    table = _table()
+    table.add_column("Case", overflow="fold")
+    for title in titles:
+        table.add_column(title, justify="right", no_wrap=True)
+    for case, found in zip(cases, figures, strict=True):
+        table.add_row(Text(case.name), *(Text(found.get(title, "")) for title in titles))
+    return table
+
+
+def _speed(case: CaseResult) -> dict[str, str]:
+    """By the title of each figure's column."""
+    figures = {}
     if case.throughput:
         figures["Throughput"] = format_throughput(case.throughput.per_second, case.throughput.unit)
-    if case.baseline and timing.median:
+    if case.baseline and case.timing and case.timing.median:
         figures["CPU baseline"] = format_seconds(case.baseline)
-        figures["Speed-up"] = format_ratio(case.baseline / timing.median)
+        figures["Speed-up"] = format_ratio(case.baseline / case.timing.median)
     return figures
 
 

@@ -1,6 +1,8 @@
 """What a problem may add to its reference: a checker, `normalize`, static inputs, a baseline, languages."""
 
 import sys
+from collections import namedtuple
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -9,7 +11,9 @@ from rich.console import Console
 from hotlap_cli.report_table import print_report
 from hotlap_evaluator.baseline import timer
 from hotlap_evaluator.exchange import source
+from hotlap_evaluator.exchange.layout import pack, unpack
 from hotlap_evaluator.judge import hotlap_task, problem_code
+from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_protocol.folders import read_problem
 from hotlap_protocol.report import Mode, Verdict
@@ -183,6 +187,31 @@ def test_static_inputs_may_be_repacked_and_are_new_in_each_run(judge, ragged):
 )
 def test_static_inputs_give_nothing_else_away(judge, code, static):
     assert judge(code, problem(HEAD, f"static: ['{static}']"), Mode.TEST).verdict is Verdict.WRONG_ANSWER
+
+
+@dataclass(frozen=True)
+class Layer:
+    nothing: torch.Tensor
+    x: torch.Tensor
+    state: dict
+
+
+Data = namedtuple("Data", "layer size")
+
+
+def test_static_parts_are_found_by_name_and_all_others_blanked():
+    def layer(value):
+        state = {"fc.weight": torch.full((2,), value), "fc.bias": torch.full((2,), value)}
+        return Data(Layer(torch.empty(0), torch.full((2,), value), state), value)
+
+    static = StaticInputs(["layer.nothing", "0.state.fc.weight"], layer(1))
+    packed = pack(static.put_into(layer(2)), "cpu")
+    regions = {"inputs": torch.zeros(packed.sizes["inputs"], dtype=torch.uint8)}
+    packed.write(regions)
+    held = unpack(packed.layout, regions)
+    static.blank_others(held)
+    assert [part.tolist() for part in (held.layer.x, *held.layer.state.values())] == [[0, 0], [1, 1], [0, 0]]
+    assert held.size == 2
 
 
 def test_a_static_input_that_does_not_exist_is_named(judge):

@@ -68,6 +68,8 @@ def test_other_spellings_mean_the_same(text):
         ("label: no", "no"),
         ("label: 1.10", "1.10"),
         ("scale: 1/4", 0.25),
+        ("scale: '2'", 2),
+        ("x: '2'", "2"),
         ("x: '2**20'", "2**20"),
         ("x: !!str 5", "5"),
         *(
@@ -118,6 +120,7 @@ def test_loose_files_take_their_slug_from_the_title():
         ("tolerances: {atol: 1}", "tolerances.atol: tolerances has a key for each output."),
         ("tolerance: {atol: tiny}", "tolerance.atol: 'tiny' is not a number. Write one such as"),
         ("tolerance: {atol: 0,001}", "tolerance.atol: '0,001' is not a number. Write a decimal point"),
+        ("tolerance: {atol: }", "tolerance.atol: '' is not a number."),
         ("tolerance: {atol: -1}", "tolerance.atol: it must be greater than or equal to 0."),
         ("tolerances: [{}, {atol: -1}]", "tolerances[1].atol: it must be greater"),
         ("tolerance: {atol: 1e999}", "tolerance.atol: '1e999' is too large."),

@@ -23,9 +23,9 @@ class StaticInputs:
 
     def blank_others(self, held: Any) -> None:
         """Zero all of `held` that is not static, in place."""
-        static = {
-            storage.data_ptr() for storage in storages_in([part_at(held, path) for path in self._parts])
-        }
+        static = storages_in([part_at(held, path) for path in self._parts])
+        # An empty one has the address of its neighbour.
+        kept = {storage.data_ptr() for storage in static if storage.nbytes()}
         for storage in storages_in(held):
-            if storage.data_ptr() not in static:
+            if storage.data_ptr() not in kept:
                 view(storage, torch.uint8, 0, [storage.nbytes()], [1]).zero_()

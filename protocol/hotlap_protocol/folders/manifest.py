@@ -112,7 +112,7 @@ class _Reader:
             with self.noting():
                 if name not in readers:
                     raise _misplaced(name, item, model) or fields.unknown_key(name, item, readers)
-                if not item.is_empty:
+                if readers[name] is number or not item.is_empty:
                     values[name] = readers[name](item)
         return values
 

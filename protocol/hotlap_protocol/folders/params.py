@@ -10,6 +10,7 @@ from hotlap_protocol.expressions import parse
 from hotlap_protocol.folders.entries import Entry, MistakeError
 from hotlap_protocol.folders.numbers import GROUPED, as_python, literal, number
 
+_NUMERIC = ("int", "float")
 _TRUTHS = {
     spell(word): truth
     for truth, words in ((True, ("true", "yes", "on")), (False, ("false", "no", "off")))
@@ -38,7 +39,7 @@ def _value(entry: Entry, kind: str | None, known: Mapping[str, JsonValue]) -> Js
     text = entry.value
     if entry.is_empty:
         return None
-    if entry.quoted or kind == "str":
+    if kind == "str" or (entry.quoted and (kind not in _NUMERIC or literal(text) is None)):
         return text
     if text in _TRUTHS:
         return _TRUTHS[text]
@@ -49,7 +50,7 @@ def _value(entry: Entry, kind: str | None, known: Mapping[str, JsonValue]) -> Js
     if re.fullmatch(r"0\d+", text):
         fix = "Drop the zeros in front, group digits as in 10_000, or put it in quotes if it is text."
         raise MistakeError(entry, f"{entry.shown} is ambiguous. {fix}")
-    if kind not in ("int", "float") and not _is_number(text, known):
+    if kind not in _NUMERIC and not _is_number(text, known):
         return text
     value = number(entry, known)
     whole = isinstance(value, float) and value.is_integer() and abs(value) < _WRITTEN_IN_FULL
