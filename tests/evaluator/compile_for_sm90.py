@@ -42,15 +42,16 @@ def cupy_jit(starter, folder):
 
 
 def numba_kernel(starter, folder):
+    from cuda.core import Linker, LinkerOptions, ObjectCode
     from numba import cuda, float32
     from numba.cuda.cudadrv import driver
 
     driver._ensure_memory_manager()
     assert driver._memory_manager.__name__ == "TorchMemory"
     ptx, _ = cuda.compile_ptx(starter.add.py_func, (float32[::1],) * 3, cc=(9, 0))
-    (folder / "add.ptx").write_text(ptx)
-    subprocess.run(["nvcc", "-cubin", "-arch=sm_90", "add.ptx"], cwd=folder, check=True)
-    return (folder / "add.cubin").read_bytes()
+    # As Numba does on a GPU. The toolkit's ptxas can be older than the NVVM that wrote the PTX.
+    linker = Linker(ObjectCode.from_ptx(ptx.encode()), options=LinkerOptions(arch="sm_90"))
+    return bytes(linker.link("cubin").code)
 
 
 def warp_kernel(starter, folder):

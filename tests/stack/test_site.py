@@ -73,7 +73,7 @@ def test_cpp_goes_through_the_builder_and_the_worker_to_the_board(up):
     again = cy.submit({"again.zip": archive}, mode="test")
     assert cy.report(again)["verdict"] == "passed"
     assert up.attempts(again) == ["judged"]
-    assert cy.report(again)["phases"][0] == {"name": "build", "seconds": 0, "limit": 300}
+    assert cy.report(again)["phases"][0] == {"name": "build", "seconds": 0, "limit": 600}
 
     broken = cy.submit({"add.cpp": CPP.replace("a[i]", "c[i]")})
     assert cy.report(broken)["verdict"] == "compile_error"
