@@ -12,7 +12,7 @@ from hotlap_app.accounts import api_tokens, passwords, users
 from hotlap_app.database import connect
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs import leases
-from hotlap_app.problems import service as problems
+from hotlap_app.problems import versions
 from hotlap_app.workers import service as workers
 from hotlap_protocol.job import WorkerHello
 from hotlap_protocol.problem import Problem
@@ -26,13 +26,19 @@ def migrate(database_url: str) -> None:
 def publish_problem(database_url: str, problem: Problem, *, reference: bool = False) -> int:
     """Return the number of the current version, which is new unless `problem` already was that version."""
     with _transaction(database_url) as db:
-        return problems.publish(db, problem, reference=reference).number
+        return versions.publish(db, problem, reference=reference).number
 
 
 def offer_reference_problem(database_url: str, problem: Problem) -> bool:
     """Publish it, unless an organizer's own problem has its slug. Return whether it is open."""
     with _transaction(database_url) as db:
-        return problems.offer_reference(db, problem)
+        return versions.offer_reference(db, problem)
+
+
+def offer_problem(database_url: str, problem: Problem, *, reference: bool = False) -> bool:
+    """Publish it, unless an organizer has since edited it on the site. Return whether it is current."""
+    with _transaction(database_url) as db:
+        return versions.offer_folder(db, problem, reference=reference)
 
 
 def create_api_token(database_url: str, name: str) -> str:

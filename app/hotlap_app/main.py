@@ -17,7 +17,13 @@ from hotlap_app.database import connect
 from hotlap_app.jobs import api as jobs_api
 from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.problems import api as problems_api
 from hotlap_app.problems import pages as problem_pages
+from hotlap_app.publishing import api as publishing_api
+from hotlap_app.publishing import draft_pages, edit_pages
+from hotlap_app.publishing import problem_pages as publishing_pages
+from hotlap_app.rejudges import api as rejudges_api
+from hotlap_app.rejudges import pages as rejudge_pages
 from hotlap_app.settings import Settings
 from hotlap_app.submissions import api as submissions_api
 from hotlap_app.submissions import pages as submission_pages
@@ -31,7 +37,14 @@ _ROUTERS = (
     boards_api.router,
     submissions_api.router,
     jobs_api.router,
+    problems_api.router,
+    publishing_api.router,
+    rejudges_api.router,
     problem_pages.router,
+    publishing_pages.router,
+    draft_pages.router,
+    edit_pages.router,
+    rejudge_pages.router,
     submission_pages.router,
     signin_pages.router,
     account_pages.router,

@@ -14,6 +14,8 @@ class Settings(BaseSettings):
     sweep_seconds: float = Field(default=5, gt=0, le=3600)
     max_attempts: int = Field(default=3, ge=1)
     """The tries that may fail through our own fault before a job ends as `system_error`."""
+    rest_seconds: float = Field(default=15, ge=0, le=86400)
+    """How long no reference is measured after the site has started, or a measurement has given way."""
     build_days: float = Field(default=14, gt=0, le=36500)
     """How long an artifact is kept for resubmissions."""
     session_days: int = Field(default=30, ge=1, le=400)

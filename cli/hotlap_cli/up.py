@@ -156,7 +156,8 @@ def _publish(database_url: str, given: Sequence[Problem]) -> list[str]:
     """Open these and the reference problems, and return the slugs. An organizer's problem keeps its slug."""
     references = reference_problems()
     for problem in given:
-        admin.publish_problem(database_url, problem, reference=problem in references)
+        if not admin.offer_problem(database_url, problem, reference=problem in references):
+            logger.info("%s stays as it was edited on the site", problem.manifest.slug)
     for problem in references:
         if not admin.offer_reference_problem(database_url, problem):
             logger.info("%s stays the organizer's, in place of the reference problem", problem.manifest.slug)

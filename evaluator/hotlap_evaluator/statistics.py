@@ -2,19 +2,14 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from hotlap_protocol.problem import Sampling, ScoreRule
 from hotlap_protocol.report import Interval, Timing
+from hotlap_protocol.scores import RULES
 
 MAX_SAMPLES = 1000
-
-_RULES: dict[ScoreRule, Callable[[Sequence[float]], float]] = {
-    "geomean": statistics.geometric_mean,
-    "mean": statistics.fmean,
-    "last": lambda values: values[-1],
-}
 
 
 @cache
@@ -57,7 +52,7 @@ def summarize(samples: Sequence[float]) -> Timing:
 
 def score(timings: Sequence[Timing], rule: ScoreRule) -> tuple[float, Interval]:
     """The interval applies the rule to the cases' bounds, so it also holds if their errors move together."""
-    combine = _RULES[rule]
+    combine = RULES[rule]
     interval = Interval(
         low=combine([timing.interval.low for timing in timings]),
         high=combine([timing.interval.high for timing in timings]),

@@ -15,7 +15,7 @@ from hotlap_protocol.problem import Case, Limits, Manifest, Sampling, Tolerance
 
 CHECKS = "checks"
 """The worker can check a problem."""
-HOOKS = ("normalize", "check", "baseline")
+HOOKS = ("normalize", "check", "cpu_baseline")
 """The optional functions of a reference.py in our own format."""
 
 _SECTIONS: dict[type[BaseModel], str] = {

@@ -4,10 +4,11 @@ A worker calls these routes with its own bearer token:
 
     POST /api/v1/worker/hello                 WorkerHello -> 204
     POST /api/v1/worker/builder-hello         BuilderHello -> 204
-    POST /api/v1/worker/claim                 -> 200 Job, or 204 if there is none that it can do
+    POST /api/v1/worker/claim                 -> 200 Job or CheckJob, or 204 if it can do none
     POST /api/v1/worker/jobs/{id}/heartbeat   Heartbeat -> 204, or 409 if the lease is no longer its own
     POST /api/v1/worker/jobs/{id}/build       BuildResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/report      JobResult -> 204 (also when repeated), or 409
+    POST /api/v1/worker/jobs/{id}/inspection  CheckResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up a try
     POST /api/v1/worker/leave                 -> 204; no job waits for it until it calls again
 
@@ -23,6 +24,7 @@ from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind, HardwareName
+from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report
 
@@ -69,19 +71,40 @@ class BuilderHello(Model):
     features: tuple[Text, ...] = ()
 
 
-class Job(Model):
+class Claim(Model):
+    """What a worker holds under a lease."""
+
     id: int
     attempt: int
-    submission_id: int
     lease_seconds: float
-    mode: Mode
     hardware: HardwareName
     problem: Problem
+
+
+class CheckJob(Claim):
+    """`hotlap problem check`. Only a worker with the feature `checks` gets one."""
+
+    measure_only: bool
+    gives_way: bool = False
+    """The site takes it back, at a heartbeat, as soon as other work comes."""
+
+    @property
+    def name(self) -> str:
+        return f"check {self.id}"
+
+
+class Job(Claim):
+    submission_id: int
+    mode: Mode
     submission: Bundle
     target: Target | None = None
     """What a builder is to compile for."""
     build: Build | None = None
     """For a run worker. With none, it compiles whatever the submission needs."""
+
+    @property
+    def name(self) -> str:
+        return f"submission {self.submission_id}"
 
 
 class Lease(Model):
@@ -100,3 +123,7 @@ class JobResult(Lease):
 
 class BuildResult(Lease):
     build: Build
+
+
+class CheckResult(Lease):
+    inspection: Inspection

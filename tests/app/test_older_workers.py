@@ -20,8 +20,8 @@ from tests.app.support import SOLVE, problem
         ({"interface": "kernelbench"}, "", ("interface=kernelbench",)),
         (
             {},
-            "def normalize(output): pass\nif True:\n from a import b as baseline",
-            ("baseline()", "normalize()"),
+            "def normalize(output): pass\nif True:\n from a import b as cpu_baseline",
+            ("cpu_baseline()", "normalize()"),
         ),
         ({}, "def reference(data):\n    normalize = 1", ()),
         ({"interface": "gpumode"}, "def normalize(x): pass", ()),

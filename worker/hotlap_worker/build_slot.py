@@ -5,7 +5,7 @@ from collections.abc import Callable
 from hotlap_evaluator.build import Builder
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.build import Build
-from hotlap_protocol.job import Job
+from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import PhaseName, Progress, Report, Verdict
 from hotlap_worker.claims import Claims
 from hotlap_worker.site import Site
@@ -28,8 +28,8 @@ class BuildSlot(Claims):
             self._check_sandbox()
         self._in_doubt = False
 
-    def _work(self, job: Job, on_progress: Callable[[Progress], None]) -> Report | Build:
-        if job.target is None:
+    def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Report | Build:
+        if isinstance(job, CheckJob) or job.target is None:
             return Report(verdict=Verdict.SYSTEM_ERROR, message="The site named no target to build for.")
         on_progress(Progress(phase=PhaseName.BUILD))
         try:

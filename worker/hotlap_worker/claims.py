@@ -13,10 +13,17 @@ from typing import ClassVar, TypeVar
 from hotlap_evaluator.evaluator import EvaluationCancelledError
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.build import Build
-from hotlap_protocol.job import BuilderHello, Job, WorkerHello
+from hotlap_protocol.job import BuilderHello, CheckJob, Job, WorkerHello
 from hotlap_protocol.report import Progress, Report, Verdict
 from hotlap_worker.heartbeat import Heartbeats
-from hotlap_worker.site import LeaseLostError, Site, SiteError, SiteUnavailableError, TokenRefusedError
+from hotlap_worker.site import (
+    LeaseLostError,
+    Result,
+    Site,
+    SiteError,
+    SiteUnavailableError,
+    TokenRefusedError,
+)
 
 _RETRY_SECONDS = 0.5
 _REPORT_PATIENCE_SECONDS = 600
@@ -46,7 +53,7 @@ class Claims(ABC):
         """Return once a job could start. Raises `SandboxError` if none could."""
 
     @abstractmethod
-    def _work(self, job: Job, on_progress: Callable[[Progress], None]) -> Report | Build:
+    def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Result:
         """Raises `EvaluationCancelledError` once `_cancel` is set."""
 
     def greet(self, hello: WorkerHello | BuilderHello) -> None:
@@ -100,8 +107,8 @@ class Claims(ABC):
         self._broken_at = None
         return True
 
-    def _run(self, job: Job) -> None:
-        name = f"submission {job.submission_id}"
+    def _run(self, job: Job | CheckJob) -> None:
+        name = job.name
         logger.info("%s: %s (%s, attempt %d)", name, self.doing, job.problem.manifest.slug, job.attempt)
         started = time.monotonic()
         try:
@@ -110,11 +117,12 @@ class Claims(ABC):
                 if (result := self._result(job, heartbeats.update)) is not None:
                     self._deliver(job, result)
             if result is not None:
-                outcome = result.verdict if isinstance(result, Report) else "built"
-                logger.info("%s: %s after %.1f s", name, outcome, time.monotonic() - started)
+                logger.info("%s: %s after %.1f s", name, _outcome(result), time.monotonic() - started)
             elif self._stopping.is_set():
                 self._site.release(job)
                 logger.info("%s: handed back to the queue", name)
+            elif isinstance(job, CheckJob) and job.gives_way:
+                logger.info("%s: put off for other work", name)
             else:
                 logger.warning("%s: dropped, as the site has taken it back", name)
         except LeaseLostError:
@@ -122,25 +130,25 @@ class Claims(ABC):
         except SiteUnavailableError as error:
             logger.warning("%s: left for the site to requeue when its lease ends. %s", name, error)
 
-    def _result(self, job: Job, on_progress: Callable[[Progress], None]) -> Report | Build | None:
+    def _result(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Result | None:
         """None if the job was cancelled."""
         try:
             return self._work(job, on_progress)
         except EvaluationCancelledError:
             return None
         except Exception:  # a fault of ours must cost one attempt, not the worker
-            logger.exception("submission %d: the evaluator failed", job.submission_id)
+            logger.exception("%s: the evaluator failed", job.name)
             return Report(
                 verdict=Verdict.SYSTEM_ERROR, message="The evaluator failed.", log=traceback.format_exc()
             )
 
-    def _deliver(self, job: Job, result: Report | Build) -> None:
+    def _deliver(self, job: Job | CheckJob, result: Result) -> None:
         try:
             self._persist(lambda: self._site.report(job, result), _REPORT_PATIENCE_SECONDS)
         except (SiteUnavailableError, LeaseLostError, TokenRefusedError):
             raise
         except SiteError as error:
-            logger.error("submission %d: the site rejected the result. %s", job.submission_id, error)
+            logger.error("%s: the site rejected the result. %s", job.name, error)
             notice = Report(
                 verdict=Verdict.SYSTEM_ERROR, message="The site rejected the worker's result.", log=str(error)
             )
@@ -160,3 +168,9 @@ class Claims(ABC):
                     logger.warning("%s. Trying again until it answers.", error)
                 warned = True
             self._stopping.wait(_RETRY_SECONDS)
+
+
+def _outcome(result: Result) -> str:
+    if isinstance(result, Report):
+        return result.verdict
+    return "built" if isinstance(result, Build) else result.fault or "done"

@@ -4,12 +4,13 @@ import logging
 import threading
 from typing import Self
 
-from hotlap_protocol.job import Job
+from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import Progress
 from hotlap_worker.site import LeaseLostError, Site, SiteError, TokenRefusedError
 
 _LEAST_GAP_SECONDS = 0.25
 _LONGEST_GAP_SECONDS = 5
+_GIVING_WAY_SECONDS = 0.2
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ logger = logging.getLogger(__name__)
 class Heartbeats:
     """Beats from its own thread while entered. Sets `cancel` when the site takes the job away."""
 
-    def __init__(self, site: Site, job: Job, cancel: threading.Event) -> None:
+    def __init__(self, site: Site, job: Job | CheckJob, cancel: threading.Event) -> None:
         self._site = site
         self._job = job
         self._cancel = cancel
@@ -41,6 +42,8 @@ class Heartbeats:
 
     def _beat(self) -> None:
         interval = min(self._job.lease_seconds / 4, _LONGEST_GAP_SECONDS)
+        if isinstance(self._job, CheckJob) and self._job.gives_way:
+            interval = min(interval, _GIVING_WAY_SECONDS)
         failing = False
         while not self._over.is_set():
             self._news.wait(interval)
@@ -55,7 +58,7 @@ class Heartbeats:
             except SiteError as error:
                 # The run goes on: the site may be back before the lease ends.
                 if not failing:
-                    logger.warning("submission %d: no heartbeat. %s", self._job.submission_id, error)
+                    logger.warning("%s: no heartbeat. %s", self._job.name, error)
                 failing = True
             else:
                 failing = False

@@ -4,15 +4,19 @@ import contextlib
 from http import HTTPStatus
 
 import httpx
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from hotlap_protocol.base import Model, printable
 from hotlap_protocol.build import Build
+from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
     WORKER_API,
     BuilderHello,
     BuildResult,
+    CheckJob,
+    CheckResult,
+    Claim,
     Heartbeat,
     Job,
     JobResult,
@@ -28,6 +32,9 @@ _LEAVE_SECONDS = 1
 _FIRST_CLAIM_AGAIN_SECONDS = 0.5
 _CLAIM_AGAIN_SECONDS = 10.0
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
+_CLAIM: TypeAdapter[Job | CheckJob] = TypeAdapter(Job | CheckJob)
+
+Result = Report | Build | Inspection
 
 
 class SiteError(Exception):
@@ -71,28 +78,30 @@ class Site:
         with contextlib.suppress(SiteError):
             self._post("/leave", timeout=_LEAVE_SECONDS)
 
-    def claim(self) -> Job | None:
+    def claim(self) -> Job | CheckJob | None:
         response = self._post("/claim", timeout=_TRANSFER_SECONDS)
         if response.status_code == HTTPStatus.NO_CONTENT:
             self.claim_again_seconds = float(response.headers.get(CLAIM_AGAIN, _CLAIM_AGAIN_SECONDS))
             return None
         try:
-            return Job.model_validate_json(response.content)
+            return _CLAIM.validate_json(response.content)
         except ValidationError as error:
             raise SiteError(f"This worker cannot read the site's job. Is it out of date? {error}") from error
 
-    def heartbeat(self, job: Job, progress: Progress | None) -> None:
+    def heartbeat(self, job: Claim, progress: Progress | None) -> None:
         self._post(f"/jobs/{job.id}/heartbeat", Heartbeat(attempt=job.attempt, progress=progress))
 
-    def report(self, job: Job, report: Report | Build) -> None:
+    def report(self, job: Claim, report: Result) -> None:
         body: Lease
         if isinstance(report, Build):
             route, body = "build", BuildResult(attempt=job.attempt, build=report)
+        elif isinstance(report, Inspection):
+            route, body = "inspection", CheckResult(attempt=job.attempt, inspection=report)
         else:
             route, body = "report", JobResult(attempt=job.attempt, report=report)
         self._post(f"/jobs/{job.id}/{route}", body, timeout=_TRANSFER_SECONDS)
 
-    def release(self, job: Job) -> None:
+    def release(self, job: Claim) -> None:
         self._post(f"/jobs/{job.id}/release", Lease(attempt=job.attempt))
 
     def _post(

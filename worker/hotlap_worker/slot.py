@@ -1,10 +1,12 @@
-"""One device's work: judging a job."""
+"""One device's work: judging a job, or checking a problem."""
 
 import contextlib
 from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import Evaluator
-from hotlap_protocol.job import Job
+from hotlap_evaluator.inspection import inspect
+from hotlap_protocol.inspection import Inspection
+from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
 from hotlap_worker.claims import Claims
 from hotlap_worker.site import Site
@@ -32,10 +34,19 @@ class Slot(Claims):
     def _prepare(self) -> None:
         self._evaluator.wait_until_ready()
 
-    def _work(self, job: Job, on_progress: Callable[[Progress], None]) -> Report:
+    def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Report | Inspection:
+        is_timed = isinstance(job, CheckJob) or job.mode is not Mode.TEST
         with contextlib.ExitStack() as stack:
-            if self._turns and self._evaluator.device.kind == "cpu" and job.mode is not Mode.TEST:
+            if self._turns and self._evaluator.device.kind == "cpu" and is_timed:
                 stack.enter_context(self._turns.take("timing", self._cancel))
+            if isinstance(job, CheckJob):
+                return inspect(
+                    self._evaluator,
+                    job.problem,
+                    on_progress=lambda step: on_progress(Progress(case=step)),
+                    cancel=self._cancel,
+                    measure_only=job.measure_only,
+                )
             report = self._evaluator.evaluate(
                 job.problem,
                 job.submission,

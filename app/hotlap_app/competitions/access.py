@@ -34,7 +34,7 @@ def visible(viewer: User | None) -> ColumnElement[bool]:
         .join_from(CompetitionProblem, Competition)
         .where(CompetitionProblem.slug == PublishedProblem.slug)
     )
-    return func.coalesce(by_competition.scalar_subquery(), true())
+    return func.coalesce(by_competition.scalar_subquery(), ~PublishedProblem.is_hidden)
 
 
 def can_see(db: Session, viewer: User | None, slug: str) -> bool:

@@ -18,6 +18,7 @@ from hotlap_protocol.job import (
     WORKER_API,
     BuilderHello,
     BuildResult,
+    CheckResult,
     Heartbeat,
     JobResult,
     Lease,
@@ -76,8 +77,9 @@ def claim(worker: Caller, db: Db, settings: SiteSettings) -> Response:
 
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)
-def heartbeat(job_id: int, body: Heartbeat, worker: Caller, db: Db, settings: SiteSettings) -> None:
-    leases.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
+def heartbeat(job_id: int, body: Heartbeat, worker: Caller, db: Db, settings: SiteSettings) -> Response:
+    goes_on = leases.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
+    return Response(status_code=204 if goes_on else 409)  # an error would roll the change back
 
 
 @router.post("/jobs/{job_id}/build", status_code=204)
@@ -88,6 +90,11 @@ def build(job_id: int, body: LargeBody, worker: Caller, db: Db) -> None:
 @router.post("/jobs/{job_id}/report", status_code=204)
 def report(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
     leases.report(db, worker, job_id, _storable(_parsed(JobResult, body)), settings.max_attempts)
+
+
+@router.post("/jobs/{job_id}/inspection", status_code=204)
+def inspection(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    leases.inspected(db, worker, job_id, _storable(_parsed(CheckResult, body)), settings.max_attempts)
 
 
 @router.post("/jobs/{job_id}/release", status_code=204)

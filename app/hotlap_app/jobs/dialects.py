@@ -4,12 +4,12 @@ from typing import Any
 
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.features import COMMON_KEYS, FIRST_KEYS, only_keys
-from hotlap_protocol.job import Job
+from hotlap_protocol.job import Claim
 
 _FIRST_FIELDS = ("id", "attempt", "submission_id", "lease_seconds", "mode", "hardware", "submission")
 
 
-def dump_job(job: Job, worker: Worker) -> str:
+def dump_job(job: Claim, worker: Worker) -> str:
     is_first_release = worker.runner is None and worker.builder is None
     keys = FIRST_KEYS if is_first_release else COMMON_KEYS | worker.features
     fields: dict[str, Any] = dict.fromkeys(

@@ -106,6 +106,12 @@ class Fleet:
     def on(self, hardware: str) -> list[Worker]:
         return [worker for worker in self._workers if worker.hardware == hardware]
 
+    def hardware_types(self) -> set[str]:
+        return {worker.hardware for worker in self._workers if worker.hardware}
+
+    def has_live_taker(self, hardware: str, needs: Needs) -> bool:
+        return any(taker.worker in self._live for taker in self.takers(hardware, needs))
+
     def is_live(self, worker: Worker) -> bool:
         return worker in self._live
 

@@ -4,19 +4,20 @@ import logging
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import func, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import service as boards
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import ConflictError, HotlapError
-from hotlap_app.jobs import builds, downloads, series
+from hotlap_app.jobs import builds, downloads, queue, series
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import Attempt, Evaluation, Job, Outcome, Status
+from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
-from hotlap_protocol.job import BuildResult, Heartbeat, JobResult
+from hotlap_protocol.inspection import Inspection
+from hotlap_protocol.job import BuildResult, CheckResult, Heartbeat, JobResult
 from hotlap_protocol.report import Environment, Report, Verdict
 
 log = logging.getLogger(__name__)
@@ -25,11 +26,17 @@ _MAX_DETAIL = 20_000
 _EXPIRED_PER_SWEEP = 500
 
 
-def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_seconds: float) -> None:
+def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_seconds: float) -> bool:
+    """Whether the worker is to go on. Idle work is given up when any other comes, and queued again later."""
     job = _leased(_lock(db, job_id), worker, beat.attempt)
+    if job.priority == Priority.IDLE and queue.has_better_use(db, worker):
+        queue.cancel(db, Task.id == job.id)
+        queue.cancel(db, Task.id.in_(_idle_queue(job.hardware)))
+        return False
     job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
     if beat.progress is not None:
         job.progress = beat.progress
+    return True
 
 
 def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_attempts: int) -> None:
@@ -42,9 +49,26 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
         raise HotlapError("A builder runs nothing, so it cannot report a pass.")
     if result.report.verdict is Verdict.SYSTEM_ERROR:
         _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
-    else:
+    elif isinstance(job, Job):
         _end_attempt(db, job, Outcome.JUDGED)
         _finish(db, job, result.report)
+    else:
+        raise HotlapError("A check ends with an inspection, and not with a verdict.")
+
+
+def inspected(db: Session, worker: Worker, job_id: int, result: CheckResult, max_attempts: int) -> None:
+    """Take the result of a check. A repeat of one that was taken changes nothing."""
+    check = _lock(db, job_id)
+    if check is not None and _has_reported(db, check, worker, result.attempt):
+        return
+    check = _leased(check, worker, result.attempt)
+    if not isinstance(check, Check):
+        raise HotlapError("This route takes only the result of a check.")
+    if result.inspection.fault is not None:
+        _fail(db, check, Outcome.FAULT, result.inspection.fault, max_attempts)
+    else:
+        _end_attempt(db, check, Outcome.JUDGED)
+        check.status, check.inspection = Status.DONE, result.inspection
 
 
 def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
@@ -54,7 +78,12 @@ def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None
         return
     job = _leased(job, worker, result.attempt)
     target = db.get_one(Attempt, (job.id, job.attempt)).builds_for
-    if target is None or worker.builder is None or result.build.failure is not None:
+    if (
+        not isinstance(job, Job)
+        or target is None
+        or worker.builder is None
+        or result.build.failure is not None
+    ):
         raise HotlapError("This route takes only a builder's artifact. Send any other result as a report.")
     builds.keep(db, Fleet.read(db), job, target, worker.builder.toolchain, result.build)
     _end_attempt(db, job, Outcome.BUILT)
@@ -78,29 +107,34 @@ def recover_after_restart(db: Session, worker: Worker, max_attempts: int) -> Non
 
 
 def recover_expired(db: Session, max_attempts: int) -> None:
-    expired = select(Job).where(Job.worker_id.is_not(None), Job.lease_expires_at < func.now())
+    expired = select(Task).where(Task.worker_id.is_not(None), Task.lease_expires_at < func.now())
     for job in db.scalars(
         expired.limit(_EXPIRED_PER_SWEEP).with_for_update(skip_locked=True, key_share=True)
     ).all():
         _fail(db, job, Outcome.LOST, "The worker stopped sending heartbeats.", max_attempts)
 
 
-def _lock(db: Session, job_id: int) -> Job | None:
-    return db.get(Job, job_id, with_for_update={"key_share": True}) if 0 < job_id <= MAX_ID else None
+def _lock(db: Session, job_id: int) -> Task | None:
+    return db.get(Task, job_id, with_for_update={"key_share": True}) if 0 < job_id <= MAX_ID else None
 
 
-def _held_by(db: Session, worker: Worker) -> Sequence[Job]:
-    held = select(Job).where(Job.worker_id == worker.id).order_by(Job.id)
+def _idle_queue(hardware: str) -> Select[int]:
+    idle = select(Task.id).filter_by(hardware=hardware, priority=Priority.IDLE, status=Status.QUEUED)
+    return idle.with_for_update(skip_locked=True, key_share=True)
+
+
+def _held_by(db: Session, worker: Worker) -> Sequence[Task]:
+    held = select(Task).where(Task.worker_id == worker.id).order_by(Task.id)
     return db.scalars(held.with_for_update(key_share=True)).all()
 
 
-def _leased(job: Job | None, worker: Worker, attempt: int) -> Job:
+def _leased(job: Task | None, worker: Worker, attempt: int) -> Task:
     if job is None or job.worker_id != worker.id or job.attempt != attempt:
         raise ConflictError("This worker does not hold the lease on that attempt.", code="lease_lost")
     return job
 
 
-def _has_reported(db: Session, job: Job, worker: Worker, number: int) -> bool:
+def _has_reported(db: Session, job: Task, worker: Worker, number: int) -> bool:
     attempt = db.get(Attempt, (job.id, number)) if 0 < number <= job.attempt else None
     return (
         attempt is not None
@@ -109,7 +143,7 @@ def _has_reported(db: Session, job: Job, worker: Worker, number: int) -> bool:
     )
 
 
-def _end_attempt(db: Session, job: Job, outcome: Outcome, detail: str | None = None) -> None:
+def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = None) -> None:
     attempt = db.get_one(Attempt, (job.id, job.attempt))
     attempt.ended_at = func.now()
     attempt.outcome = outcome
@@ -117,24 +151,31 @@ def _end_attempt(db: Session, job: Job, outcome: Outcome, detail: str | None = N
     job.worker_id = job.lease_expires_at = job.progress = None
 
 
-def _requeue(db: Session, job: Job) -> None:
+def _requeue(db: Session, job: Task) -> None:
     job.status = Status.QUEUED
     wake_after_commit(db, Fleet.read(db).queues(job.hardware, job.needs))
 
 
-def _give_back(db: Session, job: Job) -> None:
+def _give_back(db: Session, job: Task) -> None:
     _end_attempt(db, job, Outcome.RELEASED)
     _requeue(db, job)
 
 
-def _fail(db: Session, job: Job, outcome: Outcome, detail: str, max_attempts: int) -> None:
+def _fail(db: Session, job: Task, outcome: Outcome, detail: str, max_attempts: int) -> None:
     detail = shorten(detail, _MAX_DETAIL)
-    log.warning("Attempt %d at submission %d failed: %s", job.attempt, job.submission_id, detail)
+    name = f"submission {job.submission_id}" if isinstance(job, Job) else f"check {job.id}"
+    log.warning("Attempt %d at %s failed: %s", job.attempt, name, detail)
     _end_attempt(db, job, outcome, detail)
     job.failures += 1
     if job.failures < max_attempts:
         _requeue(db, job)
-        return
+    elif isinstance(job, Check):
+        job.status, job.inspection = Status.DONE, Inspection(fault=detail)
+    elif isinstance(job, Job):
+        _give_up(db, job)
+
+
+def _give_up(db: Session, job: Job) -> None:
     tries = "1 try" if job.failures == 1 else f"{job.failures} tries"
     message = (
         f"Hotlap could not judge this submission in {tries}. "

@@ -6,10 +6,11 @@ from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hotlap_app.database import Base, Document, Id, Key, Now
 from hotlap_app.jobs.needs import Needs
-from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.problems.models import Content, Draft, ProblemVersion
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.build import Target
+from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.report import Progress, Report, Verdict
 
 
@@ -139,7 +140,7 @@ class Series(Base):
 
 
 class Task(Base):
-    """Work that is leased to a worker: a `Job`, or the check of a problem."""
+    """Work that is leased to a worker: a `Job` or a `Check`."""
 
     __tablename__ = "jobs"
     __table_args__ = (
@@ -189,11 +190,34 @@ class Job(Task):
     build_reused: Mapped[bool] = mapped_column(default=False, server_default="false")
 
     submission: Mapped[Submission] = relationship()
-    version: Mapped[ProblemVersion] = relationship()
+    version: Mapped[ProblemVersion] = relationship(foreign_keys=[problem_version_id])
     series: Mapped[Series | None] = relationship()
     build: Mapped[StoredBuild | None] = relationship()
     evaluation: Mapped[Evaluation | None] = relationship()
 
 
+class Check(Task):
+    """`hotlap problem check` of a draft or a version, on one hardware type."""
+
+    __mapper_args__ = {"polymorphic_identity": "check"}
+
+    subject: Mapped[str] = mapped_column(nullable=True)
+    """Its result holds for every draft and version with this subject."""
+    measures_only: Mapped[bool] = mapped_column(nullable=True)
+    draft_id: Mapped[int | None] = mapped_column(ForeignKey("drafts.id"))
+    checked_version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
+    inspection: Mapped[Inspection | None] = mapped_column(Document(Inspection))
+
+    draft: Mapped[Draft | None] = relationship()
+    checked_version: Mapped[ProblemVersion | None] = relationship(foreign_keys=[checked_version_id])
+
+    @property
+    def content(self) -> Content:
+        content = self.draft or self.checked_version
+        assert content is not None
+        return content
+
+
+Index("jobs_subject_idx", Check.subject, postgresql_where=text("subject IS NOT NULL"))
 Index("jobs_standing_key", Job.submission_id, unique=True, postgresql_where=text("stands"))
 Index("jobs_series_idx", Job.series_id, postgresql_where=text("series_id IS NOT NULL"))

@@ -14,7 +14,7 @@ from hotlap_app.jobs import queue
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import ENDED, Evaluation, Job, Priority, Purpose, Series
 from hotlap_app.jobs.needs import Needs
-from hotlap_app.problems import service as problems
+from hotlap_app.problems import content
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
@@ -132,7 +132,7 @@ def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[W
 
 
 def _needs(db: Session, series: Series) -> dict[int, Needs]:
-    fresh = {"built_for": None, "features": problems.features(db, series.version)}
+    fresh = {"built_for": None, "features": content.features(db, series.version)}
     own = select(Job.submission_id, Job.needs).where(Job.stands, Job.submission_id.in_(series.submission_ids))
     return {member: needs.model_copy(update=fresh) for member, needs in db.execute(own)}
 

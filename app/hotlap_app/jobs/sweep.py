@@ -2,12 +2,13 @@
 
 import logging
 import threading
+import time
 
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
-from hotlap_app.jobs import builds, leases, queue, series
+from hotlap_app.jobs import builds, checks, leases, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.settings import Settings
 
@@ -21,6 +22,7 @@ class Sweeper:
         self._sessions = sessions
         self._waker = waker
         self._settings = settings
+        self._started = time.monotonic()
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="hotlap-sweep", daemon=True)
 
@@ -51,3 +53,7 @@ class Sweeper:
                 self._waker.top_up(name, jobs)
             delete_expired(db)
             builds.forget_old(db, self._settings.build_days)
+        with self._sessions.begin() as db:
+            checks.catch_up(db)
+            if time.monotonic() > self._started + self._settings.rest_seconds:
+                checks.measure(db, self._settings.rest_seconds)

@@ -1,6 +1,10 @@
-from sqlalchemy import ForeignKey, UniqueConstraint
-from sqlalchemy.orm import Mapped, mapped_column
+import hashlib
+from enum import StrEnum
 
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy.orm import Mapped, mapped_column, relationship
+
+from hotlap_app.accounts.models import User
 from hotlap_app.database import Base, Document, Id, Now
 from hotlap_protocol.problem import Manifest
 
@@ -19,7 +23,26 @@ class PublishedProblem(Base):
     created_at: Mapped[Now]
 
 
-class ProblemVersion(Base):
+class Content:
+    """The columns that hold a `Problem`."""
+
+    digest: Mapped[str]
+    manifest: Mapped[Manifest] = mapped_column(Document(Manifest))
+    statement: Mapped[str] = mapped_column(deferred=True)
+    code_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    starters_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    solutions_digest: Mapped[str | None] = mapped_column(ForeignKey("bundles.digest"))
+    """None where there are none."""
+
+    @property
+    def subject(self) -> str:
+        """Identifies all that a check looks at, so that other words need no new one."""
+        manifest = self.manifest.model_dump_json(exclude_defaults=True, exclude={"title"})
+        parts = (manifest, self.code_digest, self.starters_digest, self.solutions_digest)
+        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+class ProblemVersion(Content, Base):
     """Immutable: a trigger refuses updates."""
 
     __tablename__ = "problem_versions"
@@ -28,16 +51,54 @@ class ProblemVersion(Base):
     id: Mapped[Id]
     problem_id: Mapped[int] = mapped_column(ForeignKey("problems.id"))
     number: Mapped[int]
-    digest: Mapped[str]
-    manifest: Mapped[Manifest] = mapped_column(Document(Manifest))
-    statement: Mapped[str] = mapped_column(deferred=True)
-    code_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
-    starters_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
     created_at: Mapped[Now]
     continues_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
     """An earlier version that judges alike, and whose boards this one shares."""
+    publisher_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """None for one from the operator's shell."""
+
+    publisher: Mapped[User | None] = relationship()
 
     @property
     def boards_id(self) -> int:
         """The version that its boards are filed under."""
         return self.continues_id or self.id
+
+
+class DraftState(StrEnum):
+    OPEN = "open"
+    PUBLISHED = "published"
+    REPLACED = "replaced"
+    DISCARDED = "discarded"
+
+
+class Draft(Content, Base):
+    """What may become a version. Its content never changes: an edit is a new draft, which replaces it."""
+
+    __tablename__ = "drafts"
+    __table_args__ = (Index("drafts_open_key", "slug", unique=True, postgresql_where=text("state = 'open'")),)
+
+    id: Mapped[Id]
+    slug: Mapped[str]
+    state: Mapped[DraftState] = mapped_column(default=DraftState.OPEN)
+    author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
+    """What it became."""
+    created_at: Mapped[Now]
+
+    author: Mapped[User] = relationship()
+    version: Mapped[ProblemVersion | None] = relationship()
+
+
+class Override(Base):
+    """An organizer's reason to publish in spite of a finding, on whichever hardware it was found."""
+
+    __tablename__ = "overrides"
+
+    subject: Mapped[str] = mapped_column(primary_key=True)
+    key: Mapped[str] = mapped_column(primary_key=True)
+    reason: Mapped[str]
+    author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    created_at: Mapped[Now]
+
+    author: Mapped[User] = relationship()

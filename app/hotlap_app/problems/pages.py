@@ -6,17 +6,15 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hotlap_app.accounts.visitor import AnyVisitor
 from hotlap_app.boards import service as boards
-from hotlap_app.bundles import as_zip, load_bundle
 from hotlap_app.competitions import access
-from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.problems import content, starters
 from hotlap_app.problems import service as problems
-from hotlap_app.problems.starters import starters_in
 from hotlap_app.submissions.form import upload_form
-from hotlap_app.web.attachments import attachment
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
 from hotlap_app.workers import hardware as hardware_types
+from hotlap_protocol.problem import Manifest
 
 router = APIRouter(include_in_schema=False)
 
@@ -68,8 +66,10 @@ def problem_page(
         "problems/problem.html",
         problem=problem,
         current_version=problems.current_number(db, problem),
-        starters=starters_in(load_bundle(db, problem.starters_digest)),
-        languages={name: fleet.languages(name) for name in form.hardware_choices},
+        earlier=[number for number in problems.released_numbers(db, problem) if number < problem.number],
+        has_checker=content.has_checker(db, problem),
+        starters=starters.of(db, problem),
+        languages={name: _allowed(problem.manifest, fleet.languages(name)) for name in form.hardware_choices},
         form=form,
         board=board,
         own=own,
@@ -82,11 +82,9 @@ def problem_page(
 def download_starter(
     slug: str, path: str, visitor: AnyVisitor, db: Db, version: int | None = None
 ) -> Response:
-    """One file, or a folder as `NAME.zip`."""
-    files = load_bundle(db, access.problem(db, visitor.user, slug, version).starters_digest)
-    if path in files.contents:
-        return attachment(path, files.contents[path])
-    for starter in starters_in(files):
-        if starter.is_folder and path == f"{starter.name}.zip":
-            return attachment(path, as_zip(starter.bundle))
-    raise NotFoundError(f"{slug} has no starter named {quote(path)}.")
+    return starters.download(db, access.problem(db, visitor.user, slug, version), path)
+
+
+def _allowed(manifest: Manifest, languages: list[str]) -> list[str] | None:
+    """None where the hardware has no worker."""
+    return [name for name in languages if name in (manifest.languages or languages)] if languages else None

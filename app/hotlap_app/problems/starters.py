@@ -2,7 +2,16 @@
 
 from dataclasses import dataclass
 
+from fastapi import Response
+from sqlalchemy.orm import Session
+
+from hotlap_app.bundles import as_zip, load_bundle
+from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.problems.models import Content
+from hotlap_app.web.attachments import attachment
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.problem import Problem
+from hotlap_protocol.starters import starters_of
 
 
 @dataclass(frozen=True)
@@ -10,11 +19,38 @@ class Starter:
     name: str
     is_folder: bool
     bundle: Bundle
+    is_empty: bool = False
+    """Made from the `solve` signature, so it computes nothing."""
+
+    @property
+    def download_name(self) -> str:
+        return f"{self.name}.zip" if self.is_folder else self.name
 
 
-def starters_in(files: Bundle) -> list[Starter]:
-    grouped: dict[tuple[str, bool], dict[str, bytes]] = {}
-    for file in files.files:
+def of(db: Session, problem: Content) -> list[Starter]:
+    """The problem's own come first."""
+    own = load_bundle(db, problem.starters_digest)
+    offered = starters_of(
+        Problem(manifest=problem.manifest, statement="", code=Bundle(files=()), starters=own)
+    )
+    grouped: dict[tuple[str, bool, bool], dict[str, bytes]] = {}
+    for file in sorted(offered.files, key=lambda file: file not in own.files):
         name, _, inside = file.path.partition("/")
-        grouped.setdefault((name, bool(inside)), {})[inside or name] = file.content
-    return [Starter(name, is_folder, Bundle.of(contents)) for (name, is_folder), contents in grouped.items()]
+        grouped.setdefault((name, bool(inside), file not in own.files), {})[inside or name] = file.content
+    return [
+        Starter(name, is_folder, Bundle.of(contents), is_empty)
+        for (name, is_folder, is_empty), contents in grouped.items()
+    ]
+
+
+def download(db: Session, problem: Content, path: str) -> Response:
+    """One file, or a folder as `NAME.zip`."""
+    starters = of(db, problem)
+    for starter in starters:
+        for file in starter.bundle.files:
+            if path == (f"{starter.name}/{file.path}" if starter.is_folder else file.path):
+                return attachment(path, file.content)
+    for starter in starters:
+        if path == starter.download_name:
+            return attachment(path, as_zip(starter.bundle))
+    raise NotFoundError(f"{problem.manifest.slug} has no starter named {quote(path)}.")

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 
 from hotlap_app.accounts.callers import Caller
 from hotlap_app.jobs.models import Status
+from hotlap_app.rejudges import history
 from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.standing import Standing, standing_of
@@ -35,6 +36,7 @@ class SubmissionState(BaseModel):
     progress: Progress | None
     report: Report | None
     standing: Standing | None
+    results: list[history.Result]
 
 
 @router.post("/problems/{slug}/submissions", status_code=202)
@@ -72,8 +74,8 @@ def rank_best(
 
 
 @router.get("/submissions/{submission_id}")
-def get_submission(submission_id: int, user: Caller, db: Db) -> SubmissionState:
-    job = service.job_of(db, user, submission_id)
+def get_submission(submission_id: int, user: Caller, db: Db, version: int | None = None) -> SubmissionState:
+    job = history.against(db, user, service.job_of(db, user, submission_id), version)
     return SubmissionState(
         id=job.submission_id,
         status=job.status,
@@ -86,6 +88,7 @@ def get_submission(submission_id: int, user: Caller, db: Db) -> SubmissionState:
         progress=job.progress,
         report=job.evaluation.report if job.evaluation else None,
         standing=standing_of(db, job),
+        results=history.results(db, user, job),
     )
 
 

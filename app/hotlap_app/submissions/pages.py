@@ -15,6 +15,8 @@ from hotlap_app.competitions import access
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.models import Job
+from hotlap_app.problems.figures import Yardstick
+from hotlap_app.rejudges import history
 from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions import service
 from hotlap_app.submissions.form import upload_form
@@ -72,17 +74,29 @@ def my_submissions(
 
 
 @router.get("/submissions/{submission_id}")
-def submission_page(request: Request, submission_id: int, user: SignedIn, db: Db) -> Response:
-    job = service.job_of(db, user, submission_id)
+def submission_page(
+    request: Request, submission_id: int, user: SignedIn, db: Db, version: int | None = None
+) -> Response:
+    job = history.against(db, user, service.job_of(db, user, submission_id), version)
     files = load_bundle(db, job.submission.bundle_digest).files
     command = submission_files.rerun_command(db, job)
-    return render(request, "submissions/submission.html", files=files, command=command, **_run(db, job))
+    return render(
+        request,
+        "submissions/submission.html",
+        files=files,
+        command=command,
+        results=history.results(db, user, job),
+        **_run(db, job),
+    )
 
 
 @router.get("/submissions/{submission_id}/run")
-def run_fragment(request: Request, submission_id: int, user: SignedIn, db: Db) -> Response:
+def run_fragment(
+    request: Request, submission_id: int, user: SignedIn, db: Db, version: int | None = None
+) -> Response:
     """The part of the submission page that changes, for its script to fetch."""
-    return render(request, "submissions/run.html", **_run(db, service.job_of(db, user, submission_id)))
+    job = history.against(db, user, service.job_of(db, user, submission_id), version)
+    return render(request, "submissions/run.html", **_run(db, job))
 
 
 @router.post("/submissions/{submission_id}/rank-best", dependencies=[CSRF_CHECK])
@@ -111,6 +125,9 @@ def _run(db: Session, job: Job) -> dict[str, Any]:
         "job": job,
         "report": job.evaluation.report if job.evaluation else None,
         "standing": standing_of(db, job),
+        "yardstick": Yardstick.read(
+            db, job.version, job.hardware, job.evaluation.method if job.evaluation else None
+        ),
         "waiting": waiting_for(db, job),
         "nonce": secrets.token_hex(16),
     }

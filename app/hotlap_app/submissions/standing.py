@@ -4,7 +4,7 @@ from pydantic import BaseModel
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import service as boards
-from hotlap_app.jobs.models import Job
+from hotlap_app.jobs.models import Job, Purpose
 from hotlap_app.problems import service as problems
 from hotlap_protocol.report import Mode, Verdict
 from hotlap_protocol.units import format_seconds
@@ -33,6 +33,10 @@ def standing_of(db: Session, job: Job) -> Standing | None:
     evaluation, submission = job.evaluation, job.submission
     if evaluation is None:
         return None
+    if job.purpose is Purpose.REJUDGE and job.version.number not in problems.released_numbers(
+        db, job.version
+    ):
+        return Standing(reason="Not ranked: this is the result of a rejudge that has not been applied.")
     if evaluation.verdict is not Verdict.PASSED:
         return Standing(reason=f"Not ranked: {_FAILURES[evaluation.verdict]}.")
     if submission.mode is not Mode.RANKED:

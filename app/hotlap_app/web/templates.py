@@ -6,25 +6,13 @@ from typing import Any
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markdown_it import MarkdownIt
 from markupsafe import Markup
 
+from hotlap_app.problems.statements import statement_html
 from hotlap_protocol.base import printable, shorten
-from hotlap_protocol.units import format_seconds
+from hotlap_protocol.units import format_ratio, format_seconds, format_throughput
 
 _MAX_SOURCE_SHOWN = 100_000
-_markdown = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-
-
-def _statement(source: str) -> Markup:
-    tokens = _markdown.parse(source)
-    for token in tokens:
-        # A table's alignment comes as an inline style, which the content security policy forbids.
-        if style := token.attrs.pop("style", None):
-            token.attrs["class"] = str(style).replace("text-align:", "align-")
-        if token.tag in ("h1", "h2"):
-            token.tag = "h3"
-    return Markup(_markdown.renderer.render(tokens, _markdown.options, {}))
 
 
 def _moment(moment: datetime) -> Markup:
@@ -55,7 +43,11 @@ _environment = Environment(
     auto_reload=False,
 )
 _environment.filters.update(
-    statement=_statement,
+    statement=statement_html,
+    rate=format_throughput,
+    throughput=lambda rate: format_throughput(rate.per_second, rate.unit) if rate else "",
+    ratio=lambda ratio: format_ratio(ratio) if ratio else "",
+    share=lambda share: "" if not share else f"{share:.1%}" if share >= 0.001 else "<0.1%",
     moment=_moment,
     source=_source,
     size=_size,

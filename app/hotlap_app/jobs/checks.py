@@ -1,0 +1,109 @@
+"""Checks of problems on workers: those of drafts, and the measuring of what was published without one."""
+
+from collections import Counter
+from datetime import timedelta
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.models import Attempt, Check, Job, Priority, Status
+from hotlap_app.jobs.needs import Needs
+from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.problems import content
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import Content, Draft, DraftState, ProblemVersion
+from hotlap_protocol.features import CHECKS
+
+_TIMES_TO_GIVE_WAY = 5
+"""After that a measurement runs to its end, or a busy site would never get one."""
+
+
+def needs_of(db: Session, problem: Content) -> Needs:
+    return Needs(first_release=False, features=(CHECKS, *content.features(db, problem)))
+
+
+def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
+    """By hardware type. `whole` leaves out those that only measured."""
+    checks = select(Check).where(Check.subject == problem.subject, Check.status != Status.CANCELLED)
+    if whole:
+        checks = checks.where(~Check.measures_only)
+    return {check.hardware: check for check in db.scalars(checks.order_by(Check.id))}
+
+
+def start(db: Session, problem: Draft | ProblemVersion, *, again: bool = False) -> None:
+    """Check it on each of its hardware types that can, unless that is under way or, without `again`, done."""
+    fleet, known = Fleet.read(db), latest(db, problem, whole=True)
+    for hardware in _able(db, fleet, problem):
+        if hardware not in known or (again and known[hardware].has_ended):
+            _add(db, fleet, problem, hardware, Priority.URGENT, measures_only=False)
+
+
+def catch_up(db: Session) -> None:
+    """Check open drafts on the hardware that has joined since their upload."""
+    drafts = select(Draft).filter_by(state=DraftState.OPEN).with_for_update(skip_locked=True, key_share=True)
+    for draft in db.scalars(drafts).all():
+        start(db, draft)
+
+
+def measure(db: Session, rest_seconds: float) -> None:
+    """Time the references that have no time yet, on hardware that has not just given way."""
+    if not db.scalar(select(func.pg_try_advisory_xact_lock(func.hashtext("hotlap.measure")))):
+        return
+    fleet, versions = Fleet.read(db), {version.subject: version for version in problems.current_versions(db)}
+    past = select(Check.subject, Check.hardware, Check.status).where(Check.subject.in_(versions))
+    seen = Counter(
+        (subject, hardware, status is Status.CANCELLED) for subject, hardware, status in db.execute(past)
+    )
+    gave_way = (
+        select(Check.hardware)
+        .join(Check.attempts)
+        .where(Check.subject.in_(versions), Check.measures_only, Check.status == Status.CANCELLED)
+        .where(Attempt.ended_at > func.now() - timedelta(seconds=rest_seconds))
+    )
+    rested = fleet.hardware_types().difference(db.scalars(gave_way))
+    owed = {subject: {name for name in rested if not seen[subject, name, False]} for subject in versions}
+    for version in sorted(
+        (versions[subject] for subject in owed if owed[subject]), key=lambda one: not _is_used(db, one)
+    ):
+        for hardware in owed[version.subject].intersection(_able(db, fleet, version)):
+            is_overdue = seen[version.subject, hardware, True] >= _TIMES_TO_GIVE_WAY
+            _add(
+                db,
+                fleet,
+                version,
+                hardware,
+                Priority.LOW if is_overdue else Priority.IDLE,
+                measures_only=True,
+            )
+
+
+def _is_used(db: Session, version: ProblemVersion) -> bool:
+    return db.scalar(select(Job.id).where(Job.problem_version_id == version.id).limit(1)) is not None
+
+
+def _able(db: Session, fleet: Fleet, problem: Content) -> list[str]:
+    offered = sorted(filter(problem.manifest.allows, fleet.hardware_types()))
+    return [hardware for hardware in offered if fleet.can_judge(hardware, needs_of(db, problem))]
+
+
+def _add(
+    db: Session,
+    fleet: Fleet,
+    problem: Draft | ProblemVersion,
+    hardware: str,
+    priority: Priority,
+    *,
+    measures_only: bool,
+) -> None:
+    check = Check(
+        hardware=hardware,
+        priority=priority,
+        needs=needs_of(db, problem),
+        subject=problem.subject,
+        measures_only=measures_only,
+        draft=problem if isinstance(problem, Draft) else None,
+        checked_version=problem if isinstance(problem, ProblemVersion) else None,
+    )
+    db.add(check)
+    wake_after_commit(db, fleet.queues(hardware, check.needs))

@@ -1,0 +1,69 @@
+"""A problem's content, in a version or a draft: storing it, loading it and comparing it."""
+
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.bundles import StoredFile, load_bundle, store_bundle
+from hotlap_app.problems.models import Content
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.features import features_of
+from hotlap_protocol.problem import Manifest, Problem
+
+_UNJUDGED: dict[str, Any] = dict.fromkeys(("title", "hardware", "unit", "held_out"), True) | {
+    cases: {"__all__": {"operations"}} for cases in ("tests", "benchmarks", "secret")
+}
+
+
+def store(db: Session, problem: Problem) -> dict[str, Any]:
+    """The values of the `Content` columns."""
+    return {
+        "digest": problem.digest,
+        "manifest": problem.manifest,
+        "statement": problem.statement,
+        "code_digest": store_bundle(db, problem.code),
+        "starters_digest": store_bundle(db, problem.starters),
+        "solutions_digest": store_bundle(db, problem.solutions) if problem.solutions.files else None,
+    }
+
+
+def load(db: Session, content: Content, *, solutions: bool = True) -> Problem:
+    """With its code and its secret cases: for workers and organizers only."""
+    digest = content.solutions_digest if solutions else None
+    return Problem(
+        manifest=content.manifest,
+        statement=content.statement,
+        code=load_bundle(db, content.code_digest),
+        starters=load_bundle(db, content.starters_digest),
+        solutions=load_bundle(db, digest) if digest else Bundle(files=()),
+    )
+
+
+def for_run(db: Session, content: Content, *, held_out: bool) -> Problem:
+    """Without the solutions. The held-out cases join the secret ones, or stay here."""
+    manifest = content.manifest
+    secret = manifest.secret + manifest.held_out if held_out else manifest.secret
+    manifest = manifest.model_copy(update={"secret": secret, "held_out": ()})
+    return load(db, content, solutions=False).model_copy(update={"manifest": manifest})
+
+
+def reference_of(db: Session, content: Content) -> bytes:
+    reference = db.get(StoredFile, (content.code_digest, "reference.py"))
+    return reference.content if reference else b""
+
+
+def features(db: Session, content: Content) -> tuple[str, ...]:
+    return features_of(content.manifest, reference_of(db, content))
+
+
+def has_checker(db: Session, content: Content) -> bool:
+    """Whether its own code compares the outputs, in place of a tolerance."""
+    return content.manifest.interface == "gpumode" or "check()" in features(db, content)
+
+
+def judge_alike(before: Content, manifest: Manifest, code_digest: str) -> bool:
+    """Whether a ranked submission to `before` would get the same verdict and score from these."""
+    unjudged = _UNJUDGED | ({"solve": True} if before.manifest.solve is None else {})
+    # As text, since Python takes 1, 1.0 and True for equal, and a problem's code may not.
+    old, new = (one.model_dump_json(exclude=unjudged) for one in (before.manifest, manifest))
+    return old == new and before.code_digest == code_digest

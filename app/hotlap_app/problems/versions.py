@@ -1,0 +1,111 @@
+"""Making versions. Each function takes the problem's lock."""
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.audit import service as audit
+from hotlap_app.errors import ConflictError
+from hotlap_app.problems import content, service
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_app.rejudges.models import open_for
+from hotlap_app.workers import hardware
+from hotlap_protocol.hardware import ANY_GPU
+from hotlap_protocol.problem import Problem
+
+
+def locked(db: Session, slug: str) -> PublishedProblem:
+    """Creates the problem if needed, with no version yet."""
+    service.lock(db, slug)
+    named = select(PublishedProblem).where(PublishedProblem.slug == slug)
+    published = db.scalar(named.execution_options(populate_existing=True))
+    if published is None:
+        db.add(published := PublishedProblem(slug=slug, current_version=0, is_reference=False))
+        db.flush()
+    return published
+
+
+def add(
+    db: Session, problem: Problem, publisher: User | None, *, continues: ProblemVersion | None = None
+) -> ProblemVersion:
+    """The next version, which is not current yet."""
+    published = locked(db, problem.manifest.slug)
+    if rejudge := open_for(db, published.id):
+        raise ConflictError(
+            f"{published.slug} has an open rejudge, number {rejudge.id}. Apply or cancel that first.",
+            code="rejudge_open",
+        )
+    for name in sorted(problem.manifest.hardware, key=str.lower):
+        if name.lower() != ANY_GPU:
+            hardware.register(db, name)
+    newest = db.scalar(select(func.max(ProblemVersion.number)).filter_by(problem_id=published.id))
+    version = ProblemVersion(
+        problem_id=published.id,
+        number=(newest or 0) + 1,
+        continues_id=continues.boards_id if continues else None,
+        publisher=publisher,
+        **content.store(db, problem),
+    )
+    db.add(version)
+    db.flush()
+    return version
+
+
+def make_current(db: Session, version: ProblemVersion) -> None:
+    published = locked(db, version.manifest.slug)
+    earlier = service.find(db, published.slug)
+    published.current_version = version.number
+    if earlier is None or earlier.digest != version.digest:
+        published.is_reference = False
+
+
+def publish(db: Session, problem: Problem, *, reference: bool = False) -> ProblemVersion:
+    """The operator's way, with no check: make `problem` the current version, unless it already is."""
+    published = locked(db, problem.manifest.slug)
+    version = current = service.find(db, published.slug)
+    if version is None or version.digest != problem.digest:
+        is_upgrade = reference and published.is_reference
+        keeps_boards = (
+            current is not None
+            and content.judge_alike(current, problem.manifest, problem.code.digest)
+            and (
+                is_upgrade
+                or (current.statement, current.manifest.title) == (problem.statement, problem.manifest.title)
+            )
+        )
+        version = add(db, problem, None, continues=current if keeps_boards else None)
+        make_current(db, version)
+        if not reference:
+            audit.record(db, None, "problem.publish", f"problem {published.slug}", version=version.number)
+    published.is_reference = reference
+    return version
+
+
+def offer_reference(db: Session, problem: Problem) -> bool:
+    """Publish a reference problem, unless an organizer's own has its slug."""
+    published = locked(db, problem.manifest.slug)
+    if published.current_version and not published.is_reference:
+        return False
+    if open_for(db, published.id) is None:
+        publish(db, problem, reference=True)
+    return True
+
+
+def offer_folder(db: Session, problem: Problem, *, reference: bool) -> bool:
+    """Publish a folder that is named at every start, unless that would only undo an edit on the site."""
+    published = locked(db, problem.manifest.slug)
+    current = service.find(db, published.slug)
+    if current is not None and current.digest != problem.digest:
+        operators = select(ProblemVersion.digest).filter_by(problem_id=published.id, publisher_id=None)
+        last = db.scalar(operators.order_by(ProblemVersion.number.desc()).limit(1))
+        if last == problem.digest or open_for(db, published.id):
+            return False
+    publish(db, problem, reference=reference)
+    return True
+
+
+def set_hidden(db: Session, organizer: User, slug: str, hidden: bool) -> None:
+    published = locked(db, service.get(db, slug).manifest.slug)
+    if published.is_hidden != hidden:
+        published.is_hidden = hidden
+        audit.record(db, organizer, "problem.hide" if hidden else "problem.show", f"problem {slug}")

@@ -1,0 +1,87 @@
+"""A draft or a version as a folder of files: reading one, editing it, and comparing two."""
+
+import difflib
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+from sqlalchemy.orm import Session
+
+from hotlap_app.bundles import as_zip
+from hotlap_app.errors import HotlapError, quote
+from hotlap_app.problems import content
+from hotlap_app.problems.models import Content
+from hotlap_protocol.base import printable, shorten
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.folders import ProblemError, problem_files, problem_from_uploads, read_problem
+from hotlap_protocol.problem import Problem
+
+MAX_TEXT_BYTES = 256_000
+_MAX_DIFF = 20_000
+
+
+def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Problem:
+    with _refusing():
+        return problem_from_uploads(uploads)
+
+
+def files_of(db: Session, stored: Content) -> dict[str, bytes]:
+    with _refusing():
+        return problem_files(content.load(db, stored)).contents
+
+
+def zip_of(db: Session, stored: Content) -> bytes:
+    slug = stored.manifest.slug
+    return as_zip(Bundle.of({f"{slug}/{path}": data for path, data in files_of(db, stored).items()}))
+
+
+def as_text(data: bytes) -> str | None:
+    """None for a file that a text field would damage, or that is too long for one."""
+    text = data.decode(errors="replace").replace("\r\n", "\n")
+    return text if len(data) <= MAX_TEXT_BYTES and "\ufffd" not in printable(text) else None
+
+
+def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Problem:
+    """The problem with these files written, and those that are None removed."""
+    files = files_of(db, stored)
+    for path, text in edits.items():
+        if text is None:
+            files.pop(path, None)
+        elif (text := text.replace("\r\n", "\n")) != as_text(files.get(path, b"\0")):
+            files[path] = text.encode(errors="replace")
+    with _refusing():
+        problem = read_problem(Bundle.of(files).contents, stored.manifest.slug)
+        kept = problem_files(problem).contents
+    if strays := [path for path in files if path not in kept]:
+        raise HotlapError(
+            f"{quote(strays[0])} has no place in a problem's folder. Name a .py file, or a path under "
+            "starters/, solutions/correct/, solutions/wrong/ or data/.",
+            code="invalid_problem",
+        )
+    return problem
+
+
+def differences(db: Session, before: Content, after: Content) -> dict[str, str]:
+    """A unified diff for each file that differs."""
+    old, new = files_of(db, before), files_of(db, after)
+    diffs = {}
+    for path in sorted(old.keys() | new.keys()):
+        if old.get(path) != new.get(path):
+            left, right = as_text(old.get(path, b"")), as_text(new.get(path, b""))
+            if left is None or right is None:
+                diffs[path] = "Not shown, as it is long or not text."
+            else:
+                lines = list(difflib.unified_diff(left.splitlines(), right.splitlines(), lineterm=""))
+                diffs[path] = shorten("\n".join(lines[2:]), _MAX_DIFF)
+    return diffs
+
+
+@contextmanager
+def _refusing() -> Iterator[None]:
+    try:
+        yield
+    except ProblemError as error:
+        raise HotlapError(str(error), code="invalid_problem") from error
+    except ValidationError as error:
+        message = error.errors()[0]["msg"].removeprefix("Value error, ")
+        raise HotlapError(f"Cannot use the files: {message}.", code="invalid_problem") from error
