@@ -152,6 +152,8 @@ def test_loose_files_take_their_slug_from_the_title():
         ("tests: [{params: {n: 1, bytes: 2}}]", "tests[0].params.bytes: it belongs beside params"),
         ("tests: [{n: 64k}]", "tests[0].n: '64k' is not a number. Leave out the unit"),
         ("tests: [{n: 1, x: [10,000]}]", "tests[0].x[1]: '000' is ambiguous."),
+        ('tests: [{n: 1, x: "\\0"}]', "tests[0].x: it holds an escape that is no character."),
+        ('"\\ud800": 1', "\ufffd: it holds an escape that is no character."),
         ("tests: [{n: 1, x: .inf}]", "tests[0].x: a param must be finite."),
     ],
 )
@@ -203,6 +205,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" f
         (f"a: &a {'x' * 10_000}\nb: [{'*a,' * 1000}]", "too large"),
         ("a: &a [*a]", "levels deep"),
         ("a: " + "[" * 1000, "levels deep"),
+        ("tests: {" + "".join(f"a{n}: 1, " for n in range(201)) + "}", "more than 200 params"),
         ("#" * 300_000, "longer than"),
         ("tests: [" + "5," * 1000 + "]", r"tests\[19\][^\n]*$"),
         ('title: "\\UFFFFFFFF"', "not valid YAML"),
@@ -217,7 +220,7 @@ def test_a_file_that_is_no_manifest_is_refused(text, told):
 TRICKY = st.sampled_from(
     ["no", "2**20", "1e6", "10,000", "n", "null", "", "\u201ca\u201d", "a\u00a0b", "<<", "010"]
 )
-TEXT = TRICKY | st.text(max_size=8)
+TEXT = TRICKY | st.text(st.characters(codec="utf-8", min_codepoint=1), max_size=8)
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),

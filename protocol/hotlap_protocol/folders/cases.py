@@ -14,12 +14,15 @@ from hotlap_protocol.folders.params import read_params
 from hotlap_protocol.problem import Case
 
 WORK = ("bytes", "operations")
+_MOST_PARAMS = 200
 
 
 def read_case(entry: Entry, generator: Generator, shared_work: Mapping[str, Entry]) -> dict[str, Any]:
     """`shared_work` has the counts that the manifest gives once for all."""
     example = ", ".join(f"{name}: 1024" for name in generator.required or ("n",))
     own, params = _sorted_out(keys(entry, example), generator, example)
+    if len(params) > _MOST_PARAMS:
+        raise MistakeError(entry, f"it has more than {_MOST_PARAMS} params. Put them in a list.")
     _hold_against(generator, params, entry)
     case: dict[str, Any] = {"params": read_params(params, generator.types)}
     given = {name: each for name, each in {**shared_work, **own}.items() if not each.is_empty}

@@ -5,11 +5,13 @@ from dataclasses import dataclass, replace
 
 import yaml
 
+from hotlap_protocol.base import printable
 from hotlap_protocol.config_errors import shown
 
 _MERGE = "tag:yaml.org,2002:merge"
 _TEXT = "tag:yaml.org,2002:str"
 _NULLS = ("", "~", "null", "Null", "NULL")
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _GLUED = re.compile(r"(\w+)(?::|\s*=\s*)(\S.*)")
 
 
@@ -32,7 +34,7 @@ class Entry:
 
 class MistakeError(Exception):
     def __init__(self, entry: Entry, fix: str) -> None:
-        super().__init__(f"{entry.line}: {entry.key[:200]}: {fix}")
+        super().__init__(printable(f"{entry.line}: {entry.key[:200]}: {fix}"))
         self.line = entry.line
 
 
@@ -43,7 +45,10 @@ def entry_of(node: yaml.Node, key: str = "") -> Entry:
     if isinstance(node, yaml.SequenceNode):
         return Entry(key, line, [entry_of(item, f"{key}[{index}]") for index, item in enumerate(node.value)])
     assert isinstance(node, yaml.ScalarNode)
-    tagged_as_text = node.tag == _TEXT and node.start_mark.buffer.startswith("!", node.start_mark.pointer)  # type: ignore[union-attr]
+    if _UNSTORABLE.search(node.value):
+        raise MistakeError(Entry(key, line, ""), "it holds an escape that is no character. Remove it.")
+    start = node.start_mark
+    tagged_as_text = node.tag == _TEXT and (start.buffer or "").startswith("!", start.pointer)
     return Entry(key, line, node.value, quoted=bool(node.style) or tagged_as_text)
 
 
@@ -58,7 +63,7 @@ def _keyed(node: yaml.MappingNode, parent: str) -> dict[str, Entry]:
         if key_node.tag == _MERGE:
             merged = _merged(value_node, parent) | merged
             continue
-        name: str = key_node.value
+        name = str(entry_of(key_node, _join(parent, key_node.value)).value)
         entry = replace(entry_of(value_node, _join(parent, name)), line=line)
         if node.flow_style and entry.value == "" and not entry.quoted:
             if last and (whole := _rejoined(own[last], name)):

@@ -10,7 +10,7 @@ import yaml
 from hotlap_protocol.config_errors import shown
 from hotlap_protocol.folders.errors import ProblemError
 
-MAX_CHARACTERS = 256_000
+MAX_CHARACTERS = 100_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 32
 _MAX_REPEATED_CHARACTERS = 8 * MAX_CHARACTERS
