@@ -1,8 +1,5 @@
 """Sets of files, each stored once under its digest."""
 
-import io
-import zipfile
-
 from sqlalchemy import ForeignKey, delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Mapped, Session, mapped_column
@@ -49,12 +46,4 @@ def delete_bundle(db: Session, digest: str) -> None:
     db.execute(delete(StoredBundle).where(StoredBundle.digest == digest))
 
 
-def as_zip(bundle: Bundle) -> bytes:
-    """The intake reads it back as the same bundle."""
-    buffer = io.BytesIO()
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for file in bundle.files:
-            member = zipfile.ZipInfo(file.path)
-            member.external_attr = 0o644 << 16
-            archive.writestr(member, file.content, zipfile.ZIP_DEFLATED)
-    return buffer.getvalue()
+as_zip = Bundle.as_zip

@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import click
-from pydantic import TypeAdapter, ValidationError
 
 from hotlap_app import admin
 from hotlap_cli.database import open_database
+from hotlap_cli.problem.slugs import renamed, slug_option
 from hotlap_cli.services.data_folder import data_dir_option
 from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
-from hotlap_protocol.problem import Slug
 
 
 @click.group("admin")
@@ -53,32 +52,21 @@ def revoke_worker(name: str, data_dir: Path) -> None:
         admin.revoke_worker(url, name)
 
 
-def _check_slug(_context: click.Context, _parameter: click.Parameter, slug: str | None) -> str | None:
-    try:
-        return None if slug is None else TypeAdapter(Slug).validate_python(slug)
-    except ValidationError as error:
-        raise click.BadParameter(
-            f"{slug!r} is not a slug: up to 64 of a-z, 0-9, - and _, starting with a letter or a digit."
-        ) from error
-
-
 @command.command("add-problem")
 @click.argument("path")
-@click.option(
-    "--slug", callback=_check_slug, help="The problem's name in URLs, in place of the folder's own."
-)
+@slug_option
 @data_dir_option
 def add_problem(path: str, slug: str | None, data_dir: Path) -> None:
     """Open the problem in the folder PATH (ours or GPU MODE's) and print its slug.
 
-    A changed problem becomes a new version, with new boards. An unchanged one is left as it is.
+    No check runs first. A changed problem becomes a new version, with new boards.
+    An unchanged one is left as it is.
     """
     try:
         problem = load_problem(path)
     except ProblemError as error:
         raise click.BadParameter(str(error), param_hint="PATH") from error
-    if slug is not None:
-        problem = problem.model_copy(update={"manifest": problem.manifest.model_copy(update={"slug": slug})})
+    problem = renamed(problem, slug)
     with open_database(data_dir) as url:
         admin.publish_problem(url, problem, reference=problem in reference_problems())
     click.echo(problem.manifest.slug)

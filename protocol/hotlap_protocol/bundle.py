@@ -1,6 +1,8 @@
 """A set of files: a submission, or the code of a problem."""
 
 import hashlib
+import io
+import zipfile
 from collections.abc import Mapping
 from pathlib import PurePosixPath
 from typing import Self
@@ -62,6 +64,16 @@ class Bundle(Model):
         for file in self.files:
             digest.update(file.path.encode() + b"\0" + hashlib.sha256(file.content).digest())
         return digest.hexdigest()
+
+    def as_zip(self) -> bytes:
+        """The intake reads it back as the same bundle."""
+        buffer = io.BytesIO()
+        with zipfile.ZipFile(buffer, "w") as archive:
+            for file in self.files:
+                member = zipfile.ZipInfo(file.path)
+                member.external_attr = 0o644 << 16
+                archive.writestr(member, file.content, zipfile.ZIP_DEFLATED)
+        return buffer.getvalue()
 
     @property
     def entry(self) -> str | None:

@@ -6,6 +6,12 @@ from hotlap_cli.lazy import LazyGroup, Subcommand
 
 _SUBCOMMANDS = {
     "check": Subcommand("hotlap_cli.problem.check", "evaluator", "Check that a problem is sound."),
+    "download": Subcommand("hotlap_cli.problem.download", None, "Fetch a site's problem as a folder."),
+    "draft": Subcommand("hotlap_cli.problem.draft", None, "List, publish and discard a site's drafts."),
+    "hide": Subcommand("hotlap_cli.problem.hide", None, "Hide a problem until a competition opens it."),
+    "list": Subcommand("hotlap_cli.problem.listing", None, "List a site's problems, or one's versions."),
+    "publish": Subcommand("hotlap_cli.problem.publish", None, "Check and publish a problem on a site."),
+    "rejudge": Subcommand("hotlap_cli.problem.rejudge", None, "Start, follow, apply and cancel rejudges."),
     "new": Subcommand("hotlap_cli.problem.new", None, "Write a problem to edit."),
 }
 
