@@ -33,6 +33,7 @@ def upgrade() -> None:
         _key("version_id", "problem_versions", nullable=True),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("manifest", sa.JSON(), nullable=False),
+        sa.Column("typed_manifest", sa.Text(), nullable=False),
         sa.Column("statement", sa.Text(), nullable=False),
         _bundle("code_digest"),
         _bundle("starters_digest"),

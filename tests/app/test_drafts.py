@@ -119,6 +119,17 @@ def test_the_operator_keeps_the_boards_where_only_solutions_come(site):
     assert site.board()["total"] == 1
 
 
+def test_a_manifest_keeps_its_comments_and_formulas(site):
+    olga, typed = Organizer(site), "# Café\nbytes: 4 * n\nbenchmarks:\n  - {n: 2**10}\n"
+    sent = {
+        "My sum/problem.yml": typed.replace("\n", "\r\n").encode("utf-16"),
+        "My sum/reference.py": b"x = 1",
+    }
+    olga.api.post("/api/v1/drafts", files=[("files", file) for file in sent.items()]).raise_for_status()
+    folder = zipfile.ZipFile(io.BytesIO(olga.api.get("/api/v1/drafts/1/folder.zip").content))
+    assert folder.read("my-sum/problem.yaml").decode() == f'slug: "my-sum"\ntitle: "My sum"\n{typed}'
+
+
 def test_bad_files_are_refused_with_their_cause(site):
     olga = Organizer(site)
     for edits, cause in [

@@ -110,7 +110,7 @@ def test_pages_show_the_rules_the_starters_and_the_figures(site):
         "0.25",
         "NaN is always wrong",
         "Only c, pytorch",
-        "6e+06 &lt;u&gt;",
+        "6,000,000 &lt;u&gt;",
         "solve.c",
     ):
         assert text in page

@@ -1,6 +1,8 @@
-"""A database as the first release left it, opened by this one."""
+"""A database as an earlier release left it, opened by this one."""
 
+import io
 import json
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -14,6 +16,7 @@ from hotlap_app.tokens import token_hash
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Problem
+from tests.app.publishing import Organizer, checker, inspect
 from tests.app.support import CODE, Worker, passed, serve
 
 VECTORADD = Path(__file__).with_name("first_vectoradd.json").read_text()
@@ -124,3 +127,50 @@ def test_an_organizers_problem_keeps_a_reference_problems_slug(database_url, set
         assert admin.publish_problem(database_url, reference.model_copy(update={"statement": "Mine."})) == 3
         assert not admin.offer_reference_problem(database_url, reference)
         assert board(site) == (3, [])
+
+
+SECOND_RELEASE = """
+INSERT INTO problem_versions
+    (problem_id, number, digest, manifest, statement, code_digest, starters_digest, continues_id)
+    SELECT 1, 2, 'other', manifest, 'Reworded.', code_digest, starters_digest, 1 FROM problem_versions;
+UPDATE problems SET current_version = 2;
+INSERT INTO builds (submission_digest, problem_version_id, target, toolchain, artifact_digest, seconds, log)
+    SELECT bundle_digest, 1, '{"device": "cpu"}', 't', bundle_digest, 1, '' FROM submissions LIMIT 1;
+UPDATE jobs SET build_id = 1, needs = '{"build": true, "built_for": {"device": "cpu"}}' WHERE id = 1;
+UPDATE jobs SET problem_version_id = 2 WHERE id = 3;
+UPDATE workers SET runner = '{"hardware": "cpu", "model": "m", "target": {"device": "cpu"}}'
+"""
+
+
+def test_what_the_second_release_stored_can_be_edited_and_rejudged(database_url, settings):
+    tables = [*fill(database_url, Problem.model_validate_json(VECTORADD)), "builds"]
+    engine = connect(database_url)
+    with engine.begin() as connection:
+        command.upgrade(schema.alembic_config(connection), "0002")
+        for statement in SECOND_RELEASE.split(";"):
+            connection.execute(text(statement))
+        before = {
+            table: connection.execute(text(f"SELECT * FROM {table} ORDER BY 1")).all() for table in tables
+        }
+    engine.dispose()
+    admin.migrate(database_url)
+    with serve(settings) as site, Worker(site.url, "worker") as older:
+        for table, rows in before.items():
+            assert site.sql(f"SELECT {', '.join(rows[0]._fields)} FROM {table} ORDER BY 1") == rows
+        olga, ada = Organizer(site), site.api("ada")
+        folder = zipfile.ZipFile(io.BytesIO(olga.api.get("/api/v1/problems/vectoradd/folder.zip").content))
+        edited = folder.read("vectoradd/problem.yaml").decode() + "score: mean\n"
+        draft = f"/drafts/{olga.do('/problems/vectoradd/edits', files={'problem.yaml': edited})['id']}"
+        own = older.claim()
+        inspect(checker(site))
+        assert olga.do(f"{draft}/publish")["rejudge"] == 1
+        for score in (3, 2, 1):
+            older.judge(passed(score))
+        assert board(site) == (2, [(1, SCORE)])
+        olga.do("/rejudges/1/apply")
+        assert older.tell("report", own, report=passed()) == 409
+        assert board(site) == (3, [(3, 1)])
+        assert [(result["version"], result["score"]) for result in ada.state(1)["results"]] == [
+            (1, SCORE),
+            (3, 3),
+        ]

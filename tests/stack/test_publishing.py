@@ -51,7 +51,9 @@ def test_a_problem_is_checked_published_corrected_and_rejudged(tmp_path, databas
         cheat = ada.submit("def custom_kernel(data):\n    return data[0] * 0", problem="double")
         assert ada.report(cheat)["verdict"] == "passed"
         problem("download", "double", copy := tmp_path / "copy")
-        (copy / "problem.yaml").write_text((copy / "problem.yaml").read_text().replace("100.0", "1e-5"))
+        (copy / "problem.yaml").write_text(
+            (copy / "problem.yaml").read_text().replace("atol: 100}", "atol: 1e-5}")
+        )
         assert "hotlap problem rejudge show 1" in problem("publish", copy)
         assert "passed -> wrong_answer" in problem("rejudge", "show", 1, "--wait")
         assert len(ada.board("double")) == 1

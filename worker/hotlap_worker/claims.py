@@ -109,7 +109,8 @@ class Claims(ABC):
 
     def _run(self, job: Job | CheckJob) -> None:
         name = job.name
-        logger.info("%s: %s (%s, attempt %d)", name, self.doing, job.problem.manifest.slug, job.attempt)
+        doing = self.doing if isinstance(job, Job) else "measuring" if job.measure_only else "checking"
+        logger.info("%s: %s (%s, attempt %d)", name, doing, job.problem.manifest.slug, job.attempt)
         started = time.monotonic()
         try:
             # The lease is kept through the delivery too, since an artifact can take a while to send.

@@ -80,6 +80,8 @@ class Draft(Content, Base):
 
     id: Mapped[Id]
     slug: Mapped[str]
+    typed_manifest: Mapped[str] = mapped_column(deferred=True)
+    """With its comments and formulas, for the next edit."""
     state: Mapped[DraftState] = mapped_column(default=DraftState.OPEN)
     author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
     version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))

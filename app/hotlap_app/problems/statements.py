@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 from xml.etree.ElementTree import Element
 
+from latex2mathml.commands import FUNCTIONS
 from latex2mathml.converter import convert_to_element
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -58,6 +59,8 @@ def _mathml(element: Element) -> str:
     attributes = "".join(
         f' {name}="{escape(value)}"' for name, value in element.items() if name in _ATTRIBUTES
     )
+    if tag == "mi" and f"\\{element.text}" in FUNCTIONS:  # or `n \log n` would read as one word
+        attributes += ' class="function"'
     inside = "".join(map(_mathml, element))
     return f"<{tag}{attributes}>{escape(html.unescape(element.text or ''))}{inside}</{tag}>"
 

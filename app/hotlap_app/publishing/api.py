@@ -69,8 +69,8 @@ def download_draft(draft_id: int, user: ApiOrganizer, db: Db) -> Response:
 
 @router.post("/drafts/{draft_id}/edits", status_code=201)
 def edit_draft(draft_id: int, body: Edits, user: ApiOrganizer, db: Db) -> DraftView:
-    problem = folders.edited(db, drafts.get(db, draft_id), body.files)
-    return views.of_draft(db, drafts.create(db, user, problem))
+    sent = folders.edited(db, drafts.get(db, draft_id), body.files)
+    return views.of_draft(db, drafts.create(db, user, sent))
 
 
 @router.post("/drafts/{draft_id}/check")
@@ -104,8 +104,8 @@ def download_version(slug: str, user: ApiOrganizer, db: Db, version: int | None 
 
 @router.post("/problems/{slug}/edits", status_code=201)
 def edit_version(slug: str, body: Edits, user: ApiOrganizer, db: Db, version: int | None = None) -> DraftView:
-    problem = folders.edited(db, problems.get(db, slug, version, unreleased=True), body.files)
-    return views.of_draft(db, drafts.create(db, user, problem))
+    sent = folders.edited(db, problems.get(db, slug, version, unreleased=True), body.files)
+    return views.of_draft(db, drafts.create(db, user, sent))
 
 
 @router.post("/problems/{slug}/check")

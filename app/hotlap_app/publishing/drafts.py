@@ -17,8 +17,8 @@ from hotlap_app.problems import content, versions
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import Draft, DraftState, Override, ProblemVersion
 from hotlap_app.publishing import review
+from hotlap_app.publishing.folders import Sent
 from hotlap_app.rejudges import service as rejudges
-from hotlap_protocol.problem import Problem
 
 
 class Effect(StrEnum):
@@ -39,16 +39,19 @@ class Boards(StrEnum):
     EMPTY = "empty"
 
 
-def create(db: Session, organizer: User, problem: Problem) -> Draft:
+def create(db: Session, organizer: User, sent: Sent) -> Draft:
     """It replaces the problem's open draft, and its check begins. A repeat returns the same draft."""
-    slug = problem.manifest.slug
+    slug = sent.problem.manifest.slug
     problems.lock(db, slug)
-    draft = Draft(slug=slug, author=organizer, **content.store(db, problem))
+    draft = Draft(
+        slug=slug, author=organizer, typed_manifest=sent.typed_manifest, **content.store(db, sent.problem)
+    )
     earlier = db.scalar(
         select(Draft).filter_by(slug=slug, state=DraftState.OPEN).with_for_update(key_share=True)
     )
     if earlier is not None:
         if earlier.digest == draft.digest:
+            earlier.typed_manifest = sent.typed_manifest
             return earlier
         earlier.state = DraftState.REPLACED
         if earlier.subject != draft.subject:

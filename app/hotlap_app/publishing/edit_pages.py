@@ -80,10 +80,10 @@ def _save(
             if not typed.new_path or edits.get(typed.new_path) is not None:
                 raise HotlapError("Give the new file a path that no other file has.")
             edits[typed.new_path] = typed.new_text
-        problem = folders.edited(db, source, edits)
+        sent = folders.edited(db, source, edits)
     except HotlapError as error:
         return _editor(request, db, source, typed, error)
-    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, problem).id}", 303)
+    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, sent).id}", 303)
 
 
 def _editor(

@@ -3,31 +3,47 @@
 import difflib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from pydantic import ValidationError
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import as_zip
 from hotlap_app.errors import HotlapError, quote
 from hotlap_app.problems import content
-from hotlap_app.problems.models import Content
+from hotlap_app.problems.models import Content, Draft
 from hotlap_protocol.base import printable, shorten
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.folders import ProblemError, problem_files, problem_from_uploads, read_problem
+from hotlap_protocol.folders import (
+    MANIFESTS,
+    ProblemError,
+    folder_from_uploads,
+    problem_files,
+    read_problem,
+)
+from hotlap_protocol.folders.typed import files_as_typed, typed_manifest
 from hotlap_protocol.problem import Problem
 
 MAX_TEXT_BYTES = 256_000
 _MAX_DIFF = 20_000
 
 
-def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Problem:
+class Sent(NamedTuple):
+    problem: Problem
+    typed_manifest: str
+
+
+def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Sent:
     with _refusing():
-        return problem_from_uploads(uploads)
+        return _read(*folder_from_uploads(uploads))
 
 
 def files_of(db: Session, stored: Content) -> dict[str, bytes]:
+    same = select(Draft.typed_manifest).filter_by(slug=stored.manifest.slug, digest=stored.digest)
+    typed = db.scalar(same.order_by(Draft.id.desc()).limit(1))
     with _refusing():
-        return problem_files(content.load(db, stored)).contents
+        return files_as_typed(content.load(db, stored), typed or "").contents
 
 
 def zip_of(db: Session, stored: Content) -> bytes:
@@ -41,7 +57,7 @@ def as_text(data: bytes) -> str | None:
     return text if len(data) <= MAX_TEXT_BYTES and "\ufffd" not in printable(text) else None
 
 
-def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Problem:
+def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Sent:
     """The problem with these files written, and those that are None removed."""
     files = files_of(db, stored)
     for path, text in edits.items():
@@ -50,20 +66,20 @@ def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Pro
         elif (text := text.replace("\r\n", "\n")) != as_text(files.get(path, b"\0")):
             files[path] = text.encode(errors="replace")
     with _refusing():
-        problem = read_problem(Bundle.of(files).contents, stored.manifest.slug)
-        kept = problem_files(problem).contents
-    if strays := [path for path in files if path not in kept]:
+        sent = _read(Bundle.of(files).contents, stored.manifest.slug)
+        kept = problem_files(sent.problem).contents
+    if strays := [path for path in files if path not in kept and path not in MANIFESTS]:
         raise HotlapError(
             f"{quote(strays[0])} has no place in a problem's folder. Name a .py file, or a path under "
             "starters/, solutions/correct/, solutions/wrong/ or data/.",
             code="invalid_problem",
         )
-    return problem
+    return sent
 
 
 def differences(db: Session, before: Content, after: Content) -> dict[str, str]:
     """A unified diff for each file that differs."""
-    old, new = files_of(db, before), files_of(db, after)
+    old, new = _written(db, before), _written(db, after)
     diffs = {}
     for path in sorted(old.keys() | new.keys()):
         if old.get(path) != new.get(path):
@@ -74,6 +90,15 @@ def differences(db: Session, before: Content, after: Content) -> dict[str, str]:
                 lines = list(difflib.unified_diff(left.splitlines(), right.splitlines(), lineterm=""))
                 diffs[path] = shorten("\n".join(lines[2:]), _MAX_DIFF)
     return diffs
+
+
+def _read(files: Mapping[str, bytes], name: str) -> Sent:
+    return Sent(read_problem(files, name), typed_manifest(files))
+
+
+def _written(db: Session, stored: Content) -> dict[str, bytes]:
+    with _refusing():
+        return problem_files(content.load(db, stored)).contents
 
 
 @contextmanager

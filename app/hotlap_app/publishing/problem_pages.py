@@ -34,10 +34,10 @@ def upload(
     request: Request, user: Organizer, db: Db, files: Annotated[list[UploadFile] | None, File()] = None
 ) -> Response:
     try:
-        problem = folders.from_uploads(read_files(files))
+        sent = folders.from_uploads(read_files(files))
     except HotlapError as error:
         return _list(request, db, error)
-    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, problem).id}", 303)
+    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, sent).id}", 303)
 
 
 @router.get("/{slug}")

@@ -9,8 +9,9 @@ from hotlap_cli.lazy import BadCallError
 from hotlap_cli.problem.drafting import Choices, choice_options, finish
 from hotlap_cli.problem.slugs import renamed, slug_option
 from hotlap_evaluator.problems import ProblemError, load_problem
-from hotlap_protocol.folders import problem_files, problem_from_uploads
-from hotlap_protocol.problem import Problem
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.folders import MANIFESTS, folder_from_uploads, read_problem
+from hotlap_protocol.folders.typed import files_as_typed, typed_manifest
 
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar")
 
@@ -27,7 +28,7 @@ def command(path: str, slug: str | None, choices: Choices, site: Site) -> None:
     The exit status is 0 if it is published, and 1 with the reasons if the site refuses it.
     """
     try:
-        packed = problem_files(renamed(_read(path), slug)).as_zip()
+        packed = _files(path, slug).as_zip()
     except ProblemError as error:
         raise BadCallError(str(error)) from error
     except OSError as error:
@@ -35,7 +36,12 @@ def command(path: str, slug: str | None, choices: Choices, site: Site) -> None:
     finish(site, site.post("/drafts", files={"files": ("problem.zip", packed)})["id"], choices)
 
 
-def _read(path: str) -> Problem:
-    if path.lower().endswith(_ARCHIVES) and not Path(path).is_dir():
-        return problem_from_uploads([(Path(path).name, Path(path).read_bytes())])
-    return load_problem(path)
+def _files(path: str, slug: str | None) -> Bundle:
+    source = Path(path)
+    if path.lower().endswith(_ARCHIVES) and not source.is_dir():
+        own, name = folder_from_uploads([(source.name, source.read_bytes())])
+        problem = read_problem(own, name)
+    else:
+        problem = load_problem(path)
+        own = {name: (source / name).read_bytes() for name in MANIFESTS if (source / name).is_file()}
+    return files_as_typed(renamed(problem, slug), typed_manifest(own))

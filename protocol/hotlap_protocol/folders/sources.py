@@ -17,6 +17,11 @@ _ARCHIVE_SUFFIXES = (".zip", ".gz", ".tgz", ".tar")
 
 def problem_from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Problem:
     """Read (name, content) pairs: files, a folder, or a zip or tar.gz. Raises `ProblemError`."""
+    return read_problem(*folder_from_uploads(uploads))
+
+
+def folder_from_uploads(uploads: Iterable[tuple[str, bytes]]) -> tuple[dict[str, bytes], str]:
+    """The files of the problem's folder, and its name."""
     sent = list(uploads)
     # Beside a manifest an archive is one of the problem's files, as `.npz` data is.
     packed = not any(_is_manifest(respell(name)) for name, _ in sent)
@@ -33,7 +38,7 @@ def problem_from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Problem:
         while name.lower().endswith(_ARCHIVE_SUFFIXES):
             name = name.rpartition(".")[0]
     inside = {path.removeprefix(top): content for path, content in files.items() if path.startswith(top)}
-    return read_problem(inside, name)
+    return inside, name
 
 
 def read_folder(folder: Path) -> Problem:
