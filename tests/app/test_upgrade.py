@@ -157,12 +157,12 @@ def test_what_the_second_release_stored_can_be_edited_and_rejudged(database_url,
     with serve(settings) as site, Worker(site.url, "worker") as older:
         for table, rows in before.items():
             assert site.sql(f"SELECT {', '.join(rows[0]._fields)} FROM {table} ORDER BY 1") == rows
-        olga, ada = Organizer(site), site.api("ada")
+        olga, ada, newer = Organizer(site), site.api("ada"), checker(site)
         folder = zipfile.ZipFile(io.BytesIO(olga.api.get("/api/v1/problems/vectoradd/folder.zip").content))
         edited = folder.read("vectoradd/problem.yaml").decode() + "score: mean\n"
         draft = f"/drafts/{olga.do('/problems/vectoradd/edits', files={'problem.yaml': edited})['id']}"
         own = older.claim()
-        inspect(checker(site))
+        inspect(newer)
         assert olga.do(f"{draft}/publish")["rejudge"] == 1
         for score in (3, 2, 1):
             older.judge(passed(score))
