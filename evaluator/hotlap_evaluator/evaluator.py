@@ -120,6 +120,7 @@ class Evaluator:
         *,
         build: Build | None = None,
         cancel: threading.Event | None = None,
+        mode: Mode = Mode.BENCHMARK,
     ) -> Report:
         """Make each public case's first call, so that the next run finds its kernels compiled.
 
@@ -128,7 +129,7 @@ class Evaluator:
         job = Assignment(
             problem=problem,
             submission=submission,
-            mode=Mode.BENCHMARK,
+            mode=mode,
             target=self.device.target,
             first_calls_only=True,
         )

@@ -12,6 +12,9 @@ _SUBCOMMANDS = {
     "list": Subcommand("hotlap_cli.problem.listing", None, "List a site's problems, or one's versions."),
     "publish": Subcommand("hotlap_cli.problem.publish", None, "Check and publish a problem on a site."),
     "rejudge": Subcommand("hotlap_cli.problem.rejudge", None, "Start, follow, apply and cancel rejudges."),
+    "import": Subcommand(
+        "hotlap_cli.problem.importing", None, "Convert GPU MODE's or KernelBench's problems."
+    ),
     "new": Subcommand("hotlap_cli.problem.new", None, "Write a problem to edit."),
 }
 

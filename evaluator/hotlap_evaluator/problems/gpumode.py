@@ -6,9 +6,19 @@ from typing import Literal
 
 from pydantic import BaseModel, JsonValue
 
-from hotlap_evaluator.problems.files import ProblemError, mistakes_in, read_text, read_yaml, slug_from
+from hotlap_evaluator.problems.files import (
+    ProblemError,
+    mistakes_in,
+    read_bytes,
+    read_text,
+    read_yaml,
+    slug_from,
+)
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.folders.layout import VERDICT_FOLDERS, is_hidden
 from hotlap_protocol.hardware import ANY_GPU
+from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.text import clean_source
 from hotlap_protocol.problem import Case, Limits, Manifest, Problem, ScoreRule
 
 MANIFEST = "task.yml"
@@ -61,8 +71,17 @@ def read(folder: Path) -> Problem:
             ),
         )
         return Problem(
-            manifest=manifest, statement=task.description, code=code, starters=_starters(folder, task)
+            manifest=manifest,
+            statement=task.description,
+            code=code,
+            starters=_starters(folder, task),
+            solutions=_solutions(folder / "solutions"),
         )
+
+
+def listed_gpus(folder: Path) -> list[str]:
+    gpus = read_yaml(folder / MANIFEST).get("gpus")
+    return list(map(str, gpus)) if isinstance(gpus, list) else []
 
 
 def _code(folder: Path, task: _Task) -> Bundle:
@@ -80,14 +99,28 @@ def _starters(folder: Path, task: _Task) -> Bundle:
     return Bundle.of({name: read_text(path).encode() for name, path in paths.items() if path.is_file()})
 
 
+def _solutions(folder: Path) -> Bundle:
+    paths = (path for kind in VERDICT_FOLDERS for path in (folder / kind).rglob("*") if path.is_file())
+    named = {path.relative_to(folder).as_posix(): path for path in paths}
+    return Bundle.of(
+        {
+            name: clean_source(str(path), read_bytes(path))
+            for name, path in named.items()
+            if not (is_litter(name) or is_hidden(name))
+        }
+    )
+
+
 def _refuse_unsupported(path: Path, task: _Task, code: Bundle) -> None:
     if task.lang != "py":
         raise ProblemError(f"{path}: lang: only `py` problems can be judged, not `{task.lang}`.")
     if task.multi_gpu:
-        raise ProblemError(f"{path}: multi_gpu: a job has one GPU.")
+        raise ProblemError(f"{path}: multi_gpu: it needs several GPUs, and a job has one GPU.")
     if not task.benchmarks:
         raise ProblemError(f"{path}: benchmarks: list at least one case to time.")
     reference = code.contents.get("reference.py", b"").decode()
     for function in ("generate_input", "check_implementation"):
         if not re.search(rf"\b{function}\b", reference):
-            raise ProblemError(f"{path}: files: it needs a reference.py that defines `{function}`.")
+            raise ProblemError(
+                f"{path}: files: it has another interface. No reference.py defines `{function}`."
+            )

@@ -1,0 +1,90 @@
+"""KernelBench files as problems, with submissions as its competitors write them."""
+
+import pytest
+
+from hotlap_evaluator.inspection import inspect
+from hotlap_evaluator.problems import ProblemError, load_problem
+from hotlap_protocol.report import Mode, Verdict
+from tests.evaluator.support import PROBLEMS, with_reference
+
+FILE = PROBLEMS / "kernelbench/level2/7_Embed_Norm_Drop.py"
+# It imports nothing: KernelBench gives it the problem's names.
+MODEL_NEW = """
+class ModelNew(nn.Module):
+    def __init__(self, size, gain):
+        super().__init__()
+        self.rows = nn.Embedding(50, size)
+        self.layer = nn.Linear(size, width)
+        self.factor = gain
+
+    def forward(self, indices, x, scale):
+        assert x.dtype == torch.float32 and not torch.is_grad_enabled()
+        y = self.layer(self.rows.weight[indices] + x)
+        y = (y - y.mean(0)) / (y.var(0, unbiased=False) + 1e-5).sqrt()
+        return nn.functional.dropout(y, 0.25, self.training) * self.factor * scale
+"""
+CONVOLUTION = """
+import torch
+
+class Model(torch.nn.Conv2d):
+    pass
+
+get_inputs = lambda: [torch.randn(8, 64, 32, 32, generator=torch.default_generator) * 10]
+get_init_inputs = lambda: [64, 64, 3]
+"""
+
+
+def test_a_model_gets_the_references_weights_and_random_numbers(judge):
+    report = judge(MODEL_NEW, load_problem(FILE))
+    assert report.verdict is Verdict.PASSED, report.message
+    assert report.score > 0
+
+
+@pytest.mark.parametrize(
+    ("source", "verdict", "text"),
+    [
+        (MODEL_NEW.replace("* scale", "* scale + 1e-3"), Verdict.WRONG_ANSWER, "atol 0.0001, rtol 0.0001"),
+        ("x = 1", Verdict.COMPILE_ERROR, "neither custom_kernel(data) nor a ModelNew"),
+        (FILE.read_text(), Verdict.PASSED, ""),
+    ],
+    ids=["off by a little", "only the problem's Model", "its own Model"],
+)
+def test_other_submissions(source, verdict, text, judge):
+    report = judge(source, load_problem(FILE), Mode.TEST)
+    assert report.verdict is verdict, report.message
+    assert text in report.message
+
+
+@pytest.mark.parametrize("tf32", [True, False])
+def test_a_convolution_may_use_tf32_or_not(tf32, judge):
+    """Its generator also works on the CPU only."""
+    source = f"torch.backends.cudnn.allow_tf32 = {tf32}\nclass ModelNew(Model): pass"
+    report = judge(source, with_reference(load_problem(FILE), CONVOLUTION), Mode.TEST)
+    assert report.verdict is Verdict.PASSED, report.message
+
+
+@pytest.mark.extras
+def test_a_file_is_checked_with_its_starter(evaluator):
+    inspection = inspect(evaluator, load_problem(FILE))
+    assert inspection.is_fit, inspection.findings
+    assert "starters/submission.py passes." in inspection.passed
+    assert len(inspection.reference_times) == 1
+
+
+def test_a_file_is_named_for_its_level_and_shown_in_its_statement():
+    problem = load_problem(FILE)
+    assert (problem.manifest.slug, problem.manifest.title) == (
+        "level2-7_embed_norm_drop",
+        "7 Embed Norm Drop",
+    )
+    assert FILE.read_text() in problem.statement
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [("class Model: pass", "does not define get_inputs, get_init_inputs"), ("\ndef f(:", r"p\.py, line 2: ")],
+)
+def test_another_python_file_is_refused(text, reason, tmp_path):
+    (tmp_path / "p.py").write_text(text)
+    with pytest.raises(ProblemError, match=reason):
+        load_problem(tmp_path / "p.py")
