@@ -1,7 +1,8 @@
 """The connection to Postgres, and what all tables share."""
 
 import json
-from datetime import datetime
+import time
+from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -10,6 +11,7 @@ from pydantic import BaseModel
 from sqlalchemy import (
     JSON,
     BigInteger,
+    ColumnElement,
     DateTime,
     Dialect,
     Engine,
@@ -24,11 +26,12 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.exc import ArgumentError
-from sqlalchemy.orm import DeclarativeBase, mapped_column
+from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
 
 from hotlap_app.errors import HotlapError
 
 MAX_ID = 2**63 - 1
+ARRIVED = "hotlap.arrived"
 
 Id = Annotated[int, mapped_column(Identity(), primary_key=True)]
 Now = Annotated[datetime, mapped_column(server_default=func.now())]
@@ -80,6 +83,12 @@ class Key(Document[_Value]):
 
     def process_bind_param(self, value: _Value | None, dialect: Dialect) -> Any:
         return None if value is None else value.model_dump(mode="json", exclude_defaults=True)
+
+
+def arrival(db: Session) -> ColumnElement[datetime]:
+    """When the request's last byte came, by the database's clock. A busy site makes no upload late."""
+    now = time.monotonic()
+    return func.clock_timestamp() - timedelta(seconds=now - db.info.get(ARRIVED, now))
 
 
 def connect(database_url: str, *, connections: int = 1) -> Engine:

@@ -13,10 +13,16 @@ from hotlap_app.accounts import account_pages, signin_pages
 from hotlap_app.audit import api as audit_api
 from hotlap_app.audit import pages as audit_pages
 from hotlap_app.boards import api as boards_api
+from hotlap_app.competitions import api as competitions_api
+from hotlap_app.competitions import organizer_api, organizer_pages
+from hotlap_app.competitions import pages as competition_pages
 from hotlap_app.database import connect
+from hotlap_app.exports import routes as exports
 from hotlap_app.jobs import api as jobs_api
 from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.moderation import api as moderation_api
+from hotlap_app.moderation import pages as moderation_pages
 from hotlap_app.problems import api as problems_api
 from hotlap_app.problems import pages as problem_pages
 from hotlap_app.publishing import api as publishing_api
@@ -48,6 +54,14 @@ _ROUTERS = (
     submission_pages.router,
     signin_pages.router,
     account_pages.router,
+    competitions_api.router,
+    competition_pages.router,
+    organizer_api.router,
+    organizer_pages.router,
+    moderation_pages.router,
+    moderation_api.router,
+    exports.api_router,
+    exports.page_router,
     audit_api.router,
     audit_pages.router,
 )

@@ -11,7 +11,8 @@ from sqlalchemy import Connection, func, select
 import hotlap_app.audit.models
 import hotlap_app.boards.models
 import hotlap_app.competitions.models
-import hotlap_app.jobs.queue  # noqa: F401
+import hotlap_app.jobs.queue
+import hotlap_app.moderation.models  # noqa: F401
 from hotlap_app.database import Base
 from hotlap_app.errors import HotlapError
 

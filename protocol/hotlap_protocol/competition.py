@@ -2,12 +2,13 @@
 
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
+from functools import cache
 from typing import Annotated, Any, Self
 from zoneinfo import ZoneInfo, available_timezones
 
+import yaml
 from pydantic import (
     BeforeValidator,
-    ConfigDict,
     Field,
     ValidationError,
     ValidationInfo,
@@ -18,7 +19,7 @@ from pydantic import (
 from hotlap_protocol.base import Authored, Text
 from hotlap_protocol.config_errors import suggestion
 from hotlap_protocol.folders import ProblemError
-from hotlap_protocol.folders.yaml_text import load_yaml
+from hotlap_protocol.folders.yaml_text import compose_typed
 from hotlap_protocol.hardware import HardwareName
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.intake.text import clean_text
@@ -34,6 +35,11 @@ class CompetitionError(ValueError):
 class Access(StrEnum):
     PUBLIC = "public"
     INVITATION = "invitation"
+
+
+@cache
+def time_zones() -> list[str]:
+    return sorted(available_timezones() - {"localtime", "Factory"})
 
 
 def _moment(value: object, info: ValidationInfo) -> datetime | None:
@@ -64,8 +70,6 @@ Hardware = Annotated[tuple[HardwareName, ...], BeforeValidator(_listed), Field(m
 class ProblemSpec(Authored):
     """What is left out comes from the competition."""
 
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     slug: Slug
     opens: Moment = None
     freeze: Moment = None
@@ -75,12 +79,10 @@ class ProblemSpec(Authored):
     @model_validator(mode="before")
     @classmethod
     def _from_slug(cls, value: Any) -> Any:
-        return {"slug": value} if isinstance(value, str | int) else value
+        return {"slug": value} if isinstance(value, str) else value
 
 
 class CompetitionSpec(Authored):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
-
     slug: Slug
     title: Text = Field(min_length=1, max_length=200)
     description: Text = Field(default="", max_length=100_000)
@@ -103,10 +105,15 @@ class CompetitionSpec(Authored):
     def _known_zone(cls, name: str | None) -> str | None:
         if not name:
             return None
-        zones = {zone.lower(): zone for zone in available_timezones() - {"localtime"}}
+        zones = {zone.lower(): zone for zone in time_zones()}
         if zone := zones.get(name.strip().lower()):
             return zone
         raise ValueError(f"{name[:40]!r} is not a time zone. Name one such as UTC or Europe/Berlin")
+
+    @field_validator("access", mode="before")
+    @classmethod
+    def _in_any_case(cls, access: object) -> object:
+        return access.lower() if isinstance(access, str) else access
 
     @field_validator(*_TIMES)
     @classmethod
@@ -176,10 +183,27 @@ def parse_competition(values: dict[str, Any], where: str = "") -> CompetitionSpe
 
 def read_competition(content: bytes, name: str) -> CompetitionSpec:
     try:
-        values = load_yaml(clean_text(name, content).decode(), name)
+        values = _as_typed(compose_typed(clean_text(name, content).decode(), name), name)
     except (ProblemError, IntakeError) as error:
         raise CompetitionError(str(error)) from error
     return parse_competition(values, f"{name}: ")
+
+
+def _as_typed(node: yaml.Node, name: str) -> Any:
+    """Every scalar stays text, since YAML would read a user named 007 as 7, and one named no as false."""
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_as_typed(item, name) for item in node.value]
+    values = {}
+    for key, value in node.value:
+        word = str(key.value).strip().lower().replace("-", "_").replace(" ", "_")
+        if word in values:
+            raise CompetitionError(
+                f"{name}:{key.start_mark.line + 1}: {word[:60]!r} is given twice. Remove one."
+            )
+        values[word] = _as_typed(value, name)
+    return values
 
 
 def _mistake(kind: str, path: tuple[int | str, ...], message: str) -> str:
@@ -190,7 +214,7 @@ def _mistake(kind: str, path: tuple[int | str, ...], message: str) -> str:
     elif kind == "missing":
         message = "this key is needed."
     elif kind == "string_type":
-        message = "it must be text. Put it in quotes."
+        message = "it must be one piece of text. Put it in quotes."
     elif kind == "string_pattern_mismatch" and "hardware" not in path:
         message = "a slug has up to 64 of a-z, 0-9, - and _, and starts with a letter or a digit."
     key = "".join(f" #{part + 1}" if isinstance(part, int) else f": {part[:60]}" for part in path)

@@ -189,6 +189,11 @@ class Site:
         self.sql(f"UPDATE users SET role = 'organizer' WHERE name = '{name}'")
         return api
 
+    def organizer_browser(self, name="oscar"):
+        browser = self.browser(name)
+        self.sql(f"UPDATE users SET role = 'organizer' WHERE name = '{name}'")
+        return browser
+
     def publish(self, *args, **kwargs):
         return admin.publish_problem(self.database_url, problem(*args, **kwargs))
 

@@ -174,3 +174,47 @@ def test_what_the_second_release_stored_can_be_edited_and_rejudged(database_url,
             (1, SCORE),
             (3, 3),
         ]
+
+
+STORED_BOARDS = """
+INSERT INTO users (name, role) VALUES ('bob', 'competitor');
+INSERT INTO problem_versions
+    (problem_id, number, digest, manifest, statement, code_digest, starters_digest, continues_id)
+    SELECT 1, 2, 'newer', manifest, statement, code_digest, starters_digest, 1 FROM problem_versions;
+UPDATE problems SET current_version = 2;
+INSERT INTO submissions (user_id, problem_id, hardware, mode, bundle_digest)
+    SELECT user_id, 1, 'cpu', mode, code_digest FROM problem_versions,
+        (VALUES (1, 'ranked'), (2, 'ranked'), (2, 'benchmark'), (2, 'ranked')) AS uploads(user_id, mode)
+    WHERE id = 1;
+INSERT INTO jobs (submission_id, problem_version_id, hardware, status, attempt, failures)
+    SELECT id, 2, 'cpu', 'done', 1, 0 FROM submissions WHERE id > 3 ORDER BY id;
+INSERT INTO evaluations (job_id, verdict, score, method, report) VALUES
+    (4, 'passed', 3, 'monotonic-1', '{"verdict": "passed", "message": "\\u0000", "score": 3}'),
+    (5, 'passed', 2, 'monotonic-1', '{"verdict": "passed", "message": "", "score_interval": null}'),
+    (6, 'passed', 1, 'monotonic-1', '{"verdict": "passed", "message": ""}'),
+    (7, 'passed', 4, 'sundial', '{"verdict": "passed", "message": ""}');
+INSERT INTO boards (problem_version_id, hardware, method) VALUES (1, 'cpu', 'sundial');
+INSERT INTO board_entries VALUES (1, 2, 2, 5, 3), (2, 2, 4, 7, 5)
+"""
+
+
+def test_boards_from_before_competitions_open_whole_and_can_be_moderated(database_url, settings):
+    fill(database_url, Problem.model_validate_json(VECTORADD))
+    engine = connect(database_url)
+    with engine.begin() as connection:
+        command.upgrade(schema.alembic_config(connection), "0002")
+        connection.exec_driver_sql(STORED_BOARDS)
+    engine.dispose()
+    admin.migrate(database_url)
+    with serve(settings) as site:
+        entries = "SELECT * FROM board_entries ORDER BY board_id, user_id"
+        migrated, organizer, why = site.sql(entries), site.organizer_api(), {"reason": "To see."}
+        assert board(site) == (2, [(1, SCORE), (5, 2)])
+        leader = organizer.get("/api/v1/problems/vectoradd/leaderboard?hardware=cpu").json()["entries"][0]
+        assert leader["interval"] == json.loads(REPORT)["score_interval"]
+
+        organizer.post("/api/v1/submissions/1/disqualify", json=why).raise_for_status()
+        assert board(site) == (2, [(5, 2), (4, 3)])
+        for action in ("submissions/1/restore", "users/bob/ban", "users/bob/unban"):
+            organizer.post(f"/api/v1/{action}", json=why).raise_for_status()
+        assert site.sql(entries) == migrated

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hotlap_app.accounts import users
 from hotlap_app.accounts.models import ApiToken, User
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError
@@ -36,5 +37,5 @@ def revoke(db: Session, user: User, token_id: int) -> None:
 
 def authenticate(db: Session, token: str) -> User:
     if user := db.scalar(select(User).join(ApiToken).where(ApiToken.token_hash == token_hash(token))):
-        return user
+        return users.require_unbanned(user)
     raise UnauthenticatedError("The API token is unknown or revoked. Make a new one on your account page.")

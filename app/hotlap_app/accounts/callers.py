@@ -32,8 +32,8 @@ Reader = Annotated[User | None, Depends(_reader)]
 """None also with a bad token, for a route that never refuses one."""
 
 
-async def _organizer(user: Caller) -> User:
+async def organizer(user: Caller) -> User:
     return users.require_organizer(user)
 
 
-ApiOrganizer = Annotated[User, Depends(_organizer)]
+ApiOrganizer = Annotated[User, Depends(organizer)]

@@ -22,6 +22,8 @@ class User(Base):
     password_hash: Mapped[str | None]
     """None for a user who has only API tokens."""
     created_at: Mapped[Now]
+    ban_reason: Mapped[str | None]
+    """None unless the user is banned."""
 
     @property
     def is_organizer(self) -> bool:

@@ -20,6 +20,7 @@ def user_of(db: Session, token: str) -> User | None:
         select(User)
         .join(BrowserSession)
         .where(BrowserSession.token_hash == token_hash(token), BrowserSession.expires_at > func.now())
+        .where(User.ban_reason.is_(None))
     )
 
 

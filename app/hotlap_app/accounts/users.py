@@ -49,6 +49,14 @@ def authenticate(db: Session, name: str, password: str) -> User:
     user = find(db, name)
     if user is None or not passwords.matches(user.password_hash, password):
         raise UnauthenticatedError("The name or the password is wrong.")
+    return require_unbanned(user)
+
+
+def require_unbanned(user: User) -> User:
+    if user.ban_reason is not None:
+        raise ForbiddenError(
+            f"An organizer has banned this account. The reason: {user.ban_reason}", code="banned"
+        )
     return user
 
 

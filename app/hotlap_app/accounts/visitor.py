@@ -78,8 +78,8 @@ SignedIn = Annotated[User, Depends(_signed_in)]
 CSRF_CHECK = Depends(_check_csrf)
 
 
-async def _organizer(user: SignedIn) -> User:
+async def organizer(user: SignedIn) -> User:
     return users.require_organizer(user)
 
 
-Organizer = Annotated[User, Depends(_organizer)]
+Organizer = Annotated[User, Depends(organizer)]

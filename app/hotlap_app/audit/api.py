@@ -1,6 +1,7 @@
 """Reading the audit log."""
 
 from fastapi import APIRouter
+from pydantic import BaseModel
 
 from hotlap_app.accounts.callers import ApiOrganizer
 from hotlap_app.audit import service
@@ -8,6 +9,12 @@ from hotlap_app.web.dependencies import Db
 from hotlap_app.web.paging import Before, Limit
 
 router = APIRouter(prefix="/api/v1", tags=["moderation"])
+
+
+class Reasoned(BaseModel):
+    """The body of an action whose reason is recorded."""
+
+    reason: str
 
 
 @router.get("/audit")

@@ -1,14 +1,13 @@
-"""Reading a board. No token is needed."""
+"""Reading a board. Only one that is not public needs a token."""
 
-from typing import Annotated
-
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 
 from hotlap_app.accounts.callers import Reader
 from hotlap_app.boards import service
+from hotlap_app.boards.models import Kind
 from hotlap_app.competitions import access
-from hotlap_app.database import MAX_ID
 from hotlap_app.web.dependencies import Db
+from hotlap_app.web.paging import Limit, Offset
 from hotlap_app.workers.hardware import resolve
 
 router = APIRouter(prefix="/api/v1", tags=["boards"])
@@ -22,9 +21,12 @@ def get_leaderboard(
     hardware: str,
     version: int | None = None,
     method: str | None = None,
-    offset: Annotated[int, Query(ge=0, le=MAX_ID)] = 0,
-    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    board: Kind | None = None,
+    offset: Offset = 0,
+    limit: Limit = 100,
 ) -> service.Leaderboard:
     problem = access.problem(db, viewer, slug, version)
     hardware = resolve(db, problem.manifest, hardware)
-    return service.read(db, problem, hardware, method=method, offset=offset, limit=limit)
+    return service.read(
+        db, problem, hardware, viewer=viewer, kind=board, method=method, offset=offset, limit=limit
+    )

@@ -1,30 +1,107 @@
-from sqlalchemy import Double, ForeignKey, Index, UniqueConstraint
+from datetime import datetime
+from enum import StrEnum
+
+from sqlalchemy import Double, ForeignKey, Index, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hotlap_app.database import Base, Id, Now
+from hotlap_protocol.report import Verdict
+
+
+class Kind(StrEnum):
+    OPEN = "open"
+    """Uploads outside any competition."""
+    LIVE = "live"
+    """A competition's uploads from before its deadline."""
+    FROZEN = "frozen"
+    """Those from before its freeze."""
+    FINAL = "final"
+    """The live board at the close, with its leaders measured again."""
+    PRACTICE = "practice"
+    """Later uploads, and the organizers' own."""
 
 
 class Board(Base):
-    """Scores that can be compared. It is created with its first entry."""
+    """Scores that can be compared. It is created with its first entry, or a final one at the close."""
 
     __tablename__ = "boards"
-    __table_args__ = (UniqueConstraint("problem_version_id", "hardware", "method"),)
+    __table_args__ = (
+        UniqueConstraint(
+            "problem_version_id", "hardware", "method", "competition_id", "kind", name="boards_key"
+        ),
+        Index(
+            "boards_open_key",
+            "problem_version_id",
+            "hardware",
+            "method",
+            unique=True,
+            postgresql_where=text("competition_id IS NULL"),
+        ),
+    )
 
     id: Mapped[Id]
     problem_version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"))
     hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
     method: Mapped[str]
     created_at: Mapped[Now]
+    competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"))
+    kind: Mapped[Kind] = mapped_column(server_default="open")
+    series_id: Mapped[int | None] = mapped_column(ForeignKey("series.id"))
+    """The latest measurement of a final board's leaders."""
+    is_decided: Mapped[bool] = mapped_column(server_default="false")
+    """Whether that series is the one that orders them."""
 
 
 class BoardEntry(Base):
-    """A competitor's best result, kept up to date so that reading a board never scans submissions."""
+    """An entrant's best, kept up to date so that reading a board never scans submissions."""
 
     __tablename__ = "board_entries"
-    __table_args__ = (Index(None, "board_id", "score", "submission_id"),)
+    __table_args__ = (Index("board_entries_order_idx", "board_id", "tier", "score", "submission_id"),)
 
-    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id"), primary_key=True)
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"), primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    """For a team, the member who uploaded it."""
     score: Mapped[float] = mapped_column(Double)
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"))
     evaluation_id: Mapped[int] = mapped_column(ForeignKey("evaluations.id"))
+    team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id", ondelete="SET NULL"))
+    tier: Mapped[int] = mapped_column(server_default="1")
+    """0 for a finalist, who comes before all others."""
+    runs: Mapped[int] = mapped_column(server_default="1")
+    low: Mapped[float | None] = mapped_column(Double)
+    high: Mapped[float | None] = mapped_column(Double)
+
+
+ORDER = (BoardEntry.tier, BoardEntry.score, BoardEntry.submission_id)
+
+
+class Result(Base):
+    """A ranked run that passed, without its report. Entries are worked out from these."""
+
+    __tablename__ = "board_results"
+
+    evaluation_id: Mapped[int] = mapped_column(ForeignKey("evaluations.id"), primary_key=True)
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), index=True)
+    problem_version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"), index=True)
+    """The version that its boards are filed under."""
+    method: Mapped[str]
+    score: Mapped[float] = mapped_column(Double)
+    low: Mapped[float] = mapped_column(Double)
+    high: Mapped[float] = mapped_column(Double)
+    entered_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
+
+
+class Remeasurement(Base):
+    """How a leader did in one series at the close, over all its rounds."""
+
+    __tablename__ = "remeasurements"
+
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"), primary_key=True)
+    series_id: Mapped[int] = mapped_column(ForeignKey("series.id"), primary_key=True)
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    verdict: Mapped[Verdict]
+    message: Mapped[str]
+    runs: Mapped[int]
+    score: Mapped[float | None] = mapped_column(Double)
+    low: Mapped[float | None] = mapped_column(Double)
+    high: Mapped[float | None] = mapped_column(Double)

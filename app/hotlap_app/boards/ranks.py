@@ -1,12 +1,14 @@
 """Every rank of a version, as an organizer sees them, for comparing two versions."""
 
 from pydantic import BaseModel
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import service
-from hotlap_app.boards.models import Board
-from hotlap_app.database import MAX_ID
+from hotlap_app.accounts.models import User
+from hotlap_app.boards import views
+from hotlap_app.boards.models import ORDER, BoardEntry, Kind
+from hotlap_app.competitions import rules
+from hotlap_app.competitions.models import Team
 from hotlap_app.problems.models import ProblemVersion
 
 
@@ -23,9 +25,26 @@ class Rank(BaseModel):
 
 
 def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
-    names = db.scalars(select(Board.hardware).filter_by(problem_version_id=version.boards_id).distinct())
+    boards = views.boards_of(db, rules.contest_of(db, version.manifest.slug), version)
+    entries = (
+        select(BoardEntry.team_id, func.coalesce(Team.name, User.name), *ORDER[1:])
+        .join_from(BoardEntry, User)
+        .outerjoin(Team, Team.id == BoardEntry.team_id)
+        .order_by(*ORDER)
+    )
     return [
-        Rank(hardware=hardware, board="open", entrant=f"user {entry.name}", **entry.model_dump())
-        for hardware in sorted(names)
-        for entry in service.read(db, version, hardware, limit=MAX_ID).entries
+        Rank(
+            hardware=board.hardware,
+            board=kind,
+            entrant=f"team {team_id}" if team_id else f"user {name}",
+            name=name,
+            rank=rank,
+            score=score,
+            submission_id=submission_id,
+        )
+        for kind in (Kind.LIVE, Kind.PRACTICE, Kind.OPEN)
+        for board in views.usual_boards(boards, kind)
+        for rank, (team_id, name, score, submission_id) in enumerate(
+            db.execute(entries.where(BoardEntry.board_id == board.id)), 1
+        )
     ]

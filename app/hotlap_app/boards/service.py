@@ -1,61 +1,68 @@
-"""Entering results and ranking them: lowest score first, and of equal scores the earlier upload."""
+"""Reading a board: lowest score first, and of equal scores the earlier upload."""
 
 from datetime import datetime
 
 from pydantic import BaseModel
 from sqlalchemy import func, select, tuple_
-from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards.models import Board, BoardEntry
-from hotlap_app.errors import NotFoundError, quote
-from hotlap_app.jobs.models import Evaluation, Job
+from hotlap_app.boards import views
+from hotlap_app.boards.choosing import FINALIST
+from hotlap_app.boards.entries import enter as enter
+from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind
+from hotlap_app.boards.pooling import Time, within_noise
+from hotlap_app.boards.views import View
+from hotlap_app.competitions import membership
+from hotlap_app.competitions.models import CompetitionProblem, Phase, Team
+from hotlap_app.database import MAX_ID
+from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
-from hotlap_protocol.hardware import device_kind
-from hotlap_protocol.report import TIMING_METHODS, Mode
-
-_ORDER = (BoardEntry.score, BoardEntry.submission_id)
+from hotlap_protocol.report import Interval, Throughput
 
 
 class Entry(BaseModel):
+    """`members` is empty for a competitor alone. `within_noise_of` has the ranks of such neighbours."""
+
     rank: int
     name: str
     score: float
     submission_id: int
     submitted_at: datetime
+    members: list[str]
+    interval: Interval
+    runs: int
+    within_noise_of: list[int]
+    measured_again: bool
+    speedup: float | None
+    throughput: Throughput | None
+    share: float | None
+
+
+class InCompetition(BaseModel):
+    slug: str
+    title: str
+    phase: Phase
+    opens: datetime | None
+    freeze: datetime | None
+    deadline: datetime
+    code_is_open: bool
 
 
 class Leaderboard(BaseModel):
-    """One stretch of a board. `methods` are those with a board for this version and hardware."""
+    """One stretch of a board. `methods` and `boards` are the others that the viewer can ask for."""
 
     problem: str
     version: int
     hardware: str
     method: str
     methods: list[str]
+    board: Kind
+    boards: list[Kind]
+    competition: InCompetition | None
     total: int
     entries: list[Entry]
-
-
-def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
-    """Put a ranked result on its board, unless the competitor has a better one there."""
-    if job.submission.mode is not Mode.RANKED or evaluation.score is None:
-        return
-    key = {
-        "problem_version_id": job.version.boards_id,
-        "hardware": job.hardware,
-        "method": evaluation.method,
-    }
-    db.execute(insert(Board).values(key).on_conflict_do_nothing())
-    board_id = db.scalars(select(Board.id).filter_by(**key)).one()
-    result = {"score": evaluation.score, "submission_id": job.submission_id, "evaluation_id": evaluation.id}
-    entry = insert(BoardEntry).values(board_id=board_id, user_id=job.submission.user_id, **result)
-    is_better = tuple_(entry.excluded.score, entry.excluded.submission_id) < tuple_(*_ORDER)
-    db.execute(
-        entry.on_conflict_do_update(index_elements=["board_id", "user_id"], set_=result, where=is_better)
-    )
 
 
 def read(
@@ -63,68 +70,103 @@ def read(
     version: ProblemVersion,
     hardware: str,
     *,
+    viewer: User | None = None,
+    kind: Kind | None = None,
     method: str | None = None,
     offset: int = 0,
     limit: int,
 ) -> Leaderboard:
-    """With no `method`: the current one if it has a board, or else the newest board."""
-    boards = (
-        select(Board)
-        .filter_by(problem_version_id=version.boards_id, hardware=hardware)
-        .order_by(Board.id.desc())
-    )
-    ids = {board.method: board.id for board in db.scalars(boards)}
-    current = TIMING_METHODS[device_kind(hardware)]
-    if method is None:
-        method = current if current in ids else next(iter(ids), current)
-    elif method not in ids and method != current:
-        raise NotFoundError(f"There is no board for the timing method {quote(method)}.")
-    board_id = ids.get(method)
+    view = views.choose(db, viewer, version, hardware, kind=kind, method=method)
+    board = view.board
     return Leaderboard(
-        problem=version.manifest.slug,
-        version=version.number,
-        hardware=hardware,
-        method=method,
-        methods=list(ids),
-        total=0
-        if board_id is None
-        else db.scalars(select(func.count()).where(BoardEntry.board_id == board_id)).one(),
-        entries=[] if board_id is None else _entries(db, board_id, offset, limit),
+        problem=view.version.manifest.slug,
+        version=view.version.number,
+        hardware=view.hardware,
+        method=view.method,
+        methods=list(view.by_method),
+        board=view.kind,
+        boards=view.kinds,
+        competition=_described(view.contest) if view.contest else None,
+        total=db.scalars(select(func.count()).where(BoardEntry.board_id == board.id)).one() if board else 0,
+        entries=_entries(db, view, board, offset, limit) if board else [],
     )
 
 
-def best_of(db: Session, user: User, version: ProblemVersion, hardware: str, method: str) -> Entry | None:
-    """The competitor's own row on a board."""
-    entry = db.scalar(
-        select(BoardEntry)
-        .join(Board)
-        .where(
-            Board.problem_version_id == version.boards_id, Board.hardware == hardware, Board.method == method
-        )
-        .where(BoardEntry.user_id == user.id)
-    )
-    if entry is None:
+def best_of(
+    db: Session, user: User, version: ProblemVersion, hardware: str, method: str, kind: Kind | None = None
+) -> Entry | None:
+    """The row of the user, or of their team, on a board that they can read."""
+    return entry_of(db, views.choose(db, user, version, hardware, kind=kind, method=method), user)
+
+
+def entry_of(db: Session, view: View, user: User) -> Entry | None:
+    if (board := view.board) is None:
         return None
-    ahead = select(func.count()).where(
-        BoardEntry.board_id == entry.board_id, tuple_(*_ORDER) < (entry.score, entry.submission_id)
-    )
-    return Entry(
-        rank=db.scalars(ahead).one() + 1,
-        name=user.name,
-        score=entry.score,
-        submission_id=entry.submission_id,
-        submitted_at=db.get_one(Submission, entry.submission_id).created_at,
+    users = membership.with_teammates(db, board.competition_id, [user.id])
+    place = db.execute(
+        select(*ORDER).where(BoardEntry.board_id == board.id, BoardEntry.user_id.in_(users))
+    ).first()
+    if place is None:
+        return None
+    ahead = select(func.count()).where(BoardEntry.board_id == board.id, tuple_(*ORDER) < tuple(place))
+    # Others may enter between these statements, and move it down.
+    nearby = _entries(db, view, board, db.scalars(ahead).one(), 1)
+    if nearby and nearby[0].submission_id == place.submission_id:
+        return nearby[0]
+    return entry_of(db, view, user)
+
+
+def _described(contest: CompetitionProblem) -> InCompetition:
+    competition = contest.competition
+    return InCompetition(
+        slug=competition.slug,
+        title=competition.title,
+        phase=contest.phase,
+        opens=contest.opens,
+        freeze=contest.freeze,
+        deadline=contest.deadline,
+        code_is_open=competition.code_is_open,
     )
 
 
-def _entries(db: Session, board_id: int, offset: int, limit: int) -> list[Entry]:
+def _entries(db: Session, view: View, board: Board, offset: int, limit: int) -> list[Entry]:
     # The page is cut before the joins, so that the rows it skips cost only their index entries.
-    ordered = select(BoardEntry).where(BoardEntry.board_id == board_id).order_by(*_ORDER)
-    page = ordered.offset(offset).limit(limit).subquery()
+    # It has a neighbour on each side, for the marks.
+    start = max(0, offset - 1)
+    ordered = select(BoardEntry).where(BoardEntry.board_id == board.id).order_by(*ORDER)
+    page = ordered.offset(start).limit(min(offset - start + limit + 1, MAX_ID)).subquery()
+    entry = aliased(BoardEntry, page)
     rows = db.execute(
-        select(User.name, page.c.score, page.c.submission_id, Submission.created_at.label("submitted_at"))
-        .join_from(page, User, User.id == page.c.user_id)
-        .join(Submission, Submission.id == page.c.submission_id)
-        .order_by(page.c.score, page.c.submission_id)
-    )
-    return [Entry(rank=rank, **row) for rank, row in enumerate(rows.mappings(), start=offset + 1)]
+        select(page, func.coalesce(Team.name, User.name).label("name"), Submission.created_at)
+        .join_from(page, User, User.id == entry.user_id)
+        .join(Submission, Submission.id == entry.submission_id)
+        .outerjoin(Team, Team.id == entry.team_id)
+        .order_by(entry.tier, entry.score, entry.submission_id)
+    ).all()
+    members = membership.names_by_team(db, [row.team_id for row in rows])
+    yardstick = Yardstick.read(db, view.version, board.hardware, board.method)
+    times = {
+        rank: Time(row.score, row.low or row.score, row.high or row.score)
+        for rank, row in enumerate(rows, start + 1)
+    }
+    return [
+        Entry(
+            rank=rank,
+            name=row.name,
+            score=row.score,
+            submission_id=row.submission_id,
+            submitted_at=row.created_at,
+            members=members[row.team_id],
+            interval=Interval(low=times[rank].low, high=times[rank].high),
+            runs=row.runs,
+            within_noise_of=[
+                other
+                for other in (rank - 1, rank + 1)
+                if other in times and within_noise(times[rank], times[other])
+            ],
+            measured_again=row.tier == FINALIST,
+            **dict(yardstick.of(row.score)),
+        )
+        for rank, row in enumerate(rows, start + 1)
+        if offset < rank <= offset + limit
+    ]

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, true
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, selectinload
 
 from hotlap_app.accounts.models import User
-from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation
+from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation, Phase
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
@@ -53,8 +53,15 @@ def current_versions(db: Session, viewer: User | None) -> Sequence[ProblemVersio
     return [version for version in problems.current_versions(db) if version.problem_id in shown]
 
 
+def problems_of(competition: Competition, viewer: User | None) -> list[CompetitionProblem]:
+    """Those that a viewer whom it admits may see."""
+    is_organizer = viewer is not None and viewer.is_organizer
+    return [one for one in competition.problems if is_organizer or one.phase is not Phase.UPCOMING]
+
+
 def competitions(db: Session, viewer: User | None) -> Sequence[Competition]:
-    return db.scalars(select(Competition).where(admits(viewer)).order_by(Competition.id.desc())).all()
+    shown = select(Competition).where(admits(viewer)).options(selectinload(Competition.problems))
+    return db.scalars(shown.order_by(Competition.id.desc())).all()
 
 
 def competition(db: Session, viewer: User | None, slug: str) -> Competition:

@@ -1,11 +1,23 @@
 from datetime import datetime
+from enum import StrEnum
 
-from sqlalchemy import ARRAY, ForeignKey, Index, Text, text
-from sqlalchemy.orm import Mapped, mapped_column, relationship
+from sqlalchemy import ARRAY, ForeignKey, Index, Text, func, text
+from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
 
 from hotlap_app.accounts.models import User
 from hotlap_app.database import Base, Id, Now
+from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.problems.models import ProblemVersion
 from hotlap_protocol.competition import Access
+from hotlap_protocol.hardware import ANY_GPU, CPU
+
+
+class Phase(StrEnum):
+    UPCOMING = "upcoming"
+    OPEN = "open"
+    CLOSING = "closing"
+    """The deadline has passed, and the final standings are being worked out."""
+    FINAL = "final"
 
 
 class Competition(Base):
@@ -35,6 +47,24 @@ class Competition(Base):
     )
 
     @property
+    def phase(self) -> Phase:
+        phases = {problem.phase for problem in self.problems}
+        if len(phases) == 1:
+            return phases.pop()
+        return Phase.OPEN if phases & {Phase.UPCOMING, Phase.OPEN} else Phase.CLOSING
+
+    @property
+    def subject(self) -> str:
+        """Its name in the audit log."""
+        return f"competition {self.slug}"
+
+    def problem(self, slug: str) -> "CompetitionProblem":
+        for problem in self.problems:
+            if problem.slug == slug:
+                return problem
+        raise NotFoundError(f"{self.slug} has no problem {quote(slug)}.", code="unknown_problem")
+
+    @property
     def last_deadline(self) -> datetime:
         return max(problem.deadline for problem in self.problems)
 
@@ -53,7 +83,12 @@ class CompetitionProblem(Base):
     own_hardware: Mapped[list[str]] = mapped_column(ARRAY(Text))
     settled_at: Mapped[datetime | None]
     """When its final standings were frozen."""
+    final_version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
+    """The version that they are of, from when its leaders begin to be measured."""
+    now: Mapped[datetime] = column_property(func.now())
+    """Every site process goes by the database's clock."""
 
+    final_version: Mapped[ProblemVersion | None] = relationship()
     competition: Mapped[Competition] = relationship(back_populates="problems", lazy="joined", innerjoin=True)
 
     @property
@@ -75,6 +110,28 @@ class CompetitionProblem(Base):
     def hardware(self) -> list[str]:
         """Empty for all that the problem runs on."""
         return self.own_hardware or self.competition.hardware
+
+    @property
+    def is_over(self) -> bool:
+        return self.deadline <= self.now
+
+    @property
+    def is_frozen(self) -> bool:
+        return self.freeze is not None and self.freeze <= self.now and self.settled_at is None
+
+    @property
+    def phase(self) -> Phase:
+        if self.is_over:
+            return Phase.FINAL if self.settled_at else Phase.CLOSING
+        return Phase.UPCOMING if self.opens and self.now < self.opens else Phase.OPEN
+
+    def allows(self, hardware: str) -> bool:
+        names = {name.lower() for name in self.hardware}
+        return not names or hardware.lower() in names or (hardware != CPU and ANY_GPU in names)
+
+    def counts(self, uploaded_at: datetime, by_organizer: bool) -> bool:
+        """Whether an upload competes. If not, it is practice."""
+        return uploaded_at < self.deadline and not by_organizer
 
 
 class Invitation(Base):

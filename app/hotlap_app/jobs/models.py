@@ -57,6 +57,7 @@ class Evaluation(Base):
     """The one result of a job. Immutable: a trigger refuses updates."""
 
     __tablename__ = "evaluations"
+    __table_args__ = (Index("evaluations_suspect_idx", "id", postgresql_where=text("verdict = 'suspect'")),)
 
     id: Mapped[Id]
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), unique=True)

@@ -8,6 +8,7 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
+from hotlap_app.competitions import closing
 from hotlap_app.jobs import builds, checks, leases, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.settings import Settings
@@ -57,3 +58,7 @@ class Sweeper:
             checks.catch_up(db)
             if time.monotonic() > self._started + self._settings.rest_seconds:
                 checks.measure(db, self._settings.rest_seconds)
+            closes = closing.due(db)
+        for slug in closes:
+            with self._sessions.begin() as db:
+                closing.advance(db, slug)

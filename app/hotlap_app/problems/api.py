@@ -4,12 +4,11 @@ from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from hotlap_app.accounts.callers import AnyCaller
-from hotlap_app.competitions import access
+from hotlap_app.competitions import access, rules
 from hotlap_app.problems import service, starters
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.web.dependencies import Db
-from hotlap_app.workers import hardware
 from hotlap_protocol.problem import Manifest
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
@@ -37,14 +36,13 @@ class ProblemView(ProblemSummary):
 
 @router.get("/problems")
 def list_problems(user: AnyCaller, db: Db) -> list[ProblemSummary]:
-    known = hardware.known(db)
-    return [_summary(version, known) for version in access.current_versions(db, user)]
+    return [_summary(db, version) for version in access.current_versions(db, user)]
 
 
 @router.get("/problems/{slug}")
 def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) -> ProblemView:
     problem = access.problem(db, user, slug, version)
-    summary = _summary(problem, hardware.known(db))
+    summary = _summary(db, problem)
     return ProblemView(
         **dict(summary),
         versions=list(service.released_numbers(db, problem)),
@@ -63,11 +61,11 @@ def get_starter(slug: str, path: str, user: AnyCaller, db: Db, version: int | No
     return starters.download(db, access.problem(db, user, slug, version), path)
 
 
-def _summary(version: ProblemVersion, known: list[str]) -> ProblemSummary:
+def _summary(db: Db, version: ProblemVersion) -> ProblemSummary:
     manifest = version.manifest
     return ProblemSummary(
         slug=manifest.slug,
         title=manifest.title,
         version=version.number,
-        hardware=hardware.offered(known, manifest),
+        hardware=rules.offered(db, version),
     )

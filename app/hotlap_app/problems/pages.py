@@ -6,7 +6,8 @@ from fastapi import APIRouter, Query, Request, Response
 
 from hotlap_app.accounts.visitor import AnyVisitor
 from hotlap_app.boards import service as boards
-from hotlap_app.competitions import access
+from hotlap_app.boards.models import Kind
+from hotlap_app.competitions import access, rules
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import content, starters
 from hotlap_app.problems import service as problems
@@ -23,13 +24,12 @@ PAGE_SIZE = 50
 
 @router.get("/")
 def problem_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
-    known = hardware_types.known(db)
     listed = [
         (
             version.manifest,
             [
-                boards.read(db, version, name, limit=1)
-                for name in hardware_types.offered(known, version.manifest)
+                boards.read(db, version, name, viewer=visitor.user, limit=1)
+                for name in rules.offered(db, version)
             ],
         )
         for version in access.current_versions(db, visitor.user)
@@ -46,6 +46,7 @@ def problem_page(
     hardware: str | None = None,
     version: int | None = None,
     method: str | None = None,
+    kind: Annotated[Kind | None, Query(alias="board")] = None,
     page: Annotated[int, Query(ge=1, le=1_000_000)] = 1,
 ) -> Response:
     problem = access.problem(db, visitor.user, slug, version)
@@ -56,10 +57,11 @@ def problem_page(
         hardware = next(iter(form.hardware_choices), None)
     board = own = None
     if hardware:
+        viewer, offset = visitor.user, (page - 1) * PAGE_SIZE
         board = boards.read(
-            db, problem, hardware, method=method, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE
+            db, problem, hardware, viewer=viewer, kind=kind, method=method, offset=offset, limit=PAGE_SIZE
         )
-        own = boards.best_of(db, visitor.user, problem, hardware, board.method) if visitor.user else None
+        own = boards.best_of(db, viewer, problem, hardware, board.method, board.board) if viewer else None
     fleet = Fleet.read(db)
     return render(
         request,

@@ -10,10 +10,13 @@ from hotlap_protocol.config import ConfigError, read_config
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import Mode
+from hotlap_protocol.rules import language_refusal
 
 
 def admit(db: Session, manifest: Manifest, hardware: str, mode: Mode, submission: Bundle) -> Needs:
     """Return what its job will ask of the workers."""
+    if refusal := language_refusal(manifest, submission):
+        raise HotlapError(refusal, code="language_not_allowed")
     config = read_config(submission)
     if submission.entry is None and config.launch is None and manifest.solve is None:
         raise HotlapError(

@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import APIRouter, File, Form, Header, Response, UploadFile
 from pydantic import BaseModel
 
-from hotlap_app.accounts.callers import Caller
+from hotlap_app.accounts.callers import AnyCaller, Caller
 from hotlap_app.jobs.models import Status
 from hotlap_app.rejudges import history
 from hotlap_app.submissions import files as submission_files
@@ -87,14 +87,14 @@ def get_submission(submission_id: int, user: Caller, db: Db, version: int | None
         waiting=waiting_for(db, job),
         progress=job.progress,
         report=job.evaluation.report if job.evaluation else None,
-        standing=standing_of(db, job),
+        standing=standing_of(db, job, user),
         results=history.results(db, user, job),
     )
 
 
 @router.get("/submissions/{submission_id}/source.zip", response_class=Response)
-def get_source(submission_id: int, user: Caller, db: Db) -> Response:
-    return submission_files.source_zip(db, service.job_of(db, user, submission_id))
+def get_source(submission_id: int, user: AnyCaller, db: Db) -> Response:
+    return submission_files.source_zip(db, service.job_for_code(db, user, submission_id))
 
 
 @router.get("/submissions/{submission_id}/downloads/{name:path}", response_class=Response)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from sqlalchemy.orm import Session
 
+from hotlap_app.competitions import rules
 from hotlap_app.problems.models import ProblemVersion
-from hotlap_app.workers import hardware
 from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
 
 
@@ -16,9 +16,14 @@ class UploadForm:
     hardware_choices: list[str]
     nonce: str
     """New each time the form is shown, so that a double click submits once."""
+    is_practice: bool
+    """Whether the problem's deadline has passed."""
     max_mib: int = MAX_UPLOAD_BYTES // MIB
 
 
 def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
-    choices = hardware.offered(hardware.known(db), problem.manifest)
-    return UploadForm(problem.manifest.slug, choices, secrets.token_hex(16))
+    choices = rules.offered(db, problem)
+    contest = rules.contest_of(db, problem.manifest.slug)
+    return UploadForm(
+        problem.manifest.slug, choices, secrets.token_hex(16), bool(contest and contest.is_over)
+    )

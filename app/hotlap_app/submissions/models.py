@@ -29,5 +29,10 @@ class Submission(Base):
     bundle_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
     idempotency_key: Mapped[str | None]
     created_at: Mapped[Now]
+    competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"), index=True)
+    """The competition that the problem was in at the upload."""
+    by_organizer: Mapped[bool] = mapped_column(server_default="false")
+    fingerprint: Mapped[str | None]
+    """Equal for ranked submissions that differ only in comments and layout."""
 
     user: Mapped[User] = relationship()

@@ -9,12 +9,14 @@ from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
+from hotlap_app.accounts.visitor import CSRF_CHECK, AnyVisitor, SignedIn
 from hotlap_app.bundles import load_bundle
 from hotlap_app.competitions import access
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.models import Job
+from hotlap_app.moderation.exclusion import covering
+from hotlap_app.moderation.results import awaits_review
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.rejudges import history
 from hotlap_app.submissions import files as submission_files
@@ -86,7 +88,9 @@ def submission_page(
         files=files,
         command=command,
         results=history.results(db, user, job),
-        **_run(db, job),
+        is_disqualified=user.is_organizer and bool(covering(db, job.submission)),
+        awaits_review=user.is_organizer and awaits_review(db, job),
+        **_run(db, user, job),
     )
 
 
@@ -96,7 +100,7 @@ def run_fragment(
 ) -> Response:
     """The part of the submission page that changes, for its script to fetch."""
     job = history.against(db, user, service.job_of(db, user, submission_id), version)
-    return render(request, "submissions/run.html", **_run(db, job))
+    return render(request, "submissions/run.html", **_run(db, user, job))
 
 
 @router.post("/submissions/{submission_id}/rank-best", dependencies=[CSRF_CHECK])
@@ -106,8 +110,15 @@ def rank_best(submission_id: int, user: SignedIn, db: Db, nonce: Annotated[str, 
 
 
 @router.get("/submissions/{submission_id}/source.zip")
-def source(submission_id: int, user: SignedIn, db: Db) -> Response:
-    return submission_files.source_zip(db, service.job_of(db, user, submission_id))
+def source(submission_id: int, visitor: AnyVisitor, db: Db) -> Response:
+    return submission_files.source_zip(db, service.job_for_code(db, visitor.user, submission_id))
+
+
+@router.get("/submissions/{submission_id}/source")
+def code_page(request: Request, submission_id: int, visitor: AnyVisitor, db: Db) -> Response:
+    job = service.job_for_code(db, visitor.user, submission_id)
+    files = load_bundle(db, job.submission.bundle_digest).files
+    return render(request, "submissions/code.html", job=job, files=files)
 
 
 @router.get("/submissions/{submission_id}/downloads/{name:path}")
@@ -120,11 +131,11 @@ def _form_key(nonce: str, *sent: object) -> str | None:
     return f"form-{hashlib.sha256(ascii((nonce, *sent)).encode()).hexdigest()}" if nonce else None
 
 
-def _run(db: Session, job: Job) -> dict[str, Any]:
+def _run(db: Session, viewer: User, job: Job) -> dict[str, Any]:
     return {
         "job": job,
         "report": job.evaluation.report if job.evaluation else None,
-        "standing": standing_of(db, job),
+        "standing": standing_of(db, job, viewer),
         "yardstick": Yardstick.read(
             db, job.version, job.hardware, job.evaluation.method if job.evaluation else None
         ),

@@ -9,13 +9,22 @@ from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
 from hotlap_app.accounts.models import User
 from hotlap_app.bundles import load_bundle, store_bundle
-from hotlap_app.competitions import access
-from hotlap_app.database import MAX_ID
-from hotlap_app.errors import ConflictError, ForbiddenError, HotlapError, NotFoundError, OversizedError, quote
+from hotlap_app.competitions import access, membership, open_code, rules
+from hotlap_app.database import MAX_ID, arrival
+from hotlap_app.errors import (
+    ConflictError,
+    ForbiddenError,
+    HotlapError,
+    NotFoundError,
+    OversizedError,
+    UnauthenticatedError,
+    quote,
+)
 from hotlap_app.jobs.models import Job
 from hotlap_app.jobs.queue import enqueue
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.admission import admit
+from hotlap_app.submissions.fingerprint import fingerprint
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.hardware import resolve
 from hotlap_protocol.bundle import Bundle
@@ -73,6 +82,8 @@ def _accept(
 ) -> Submission:
     if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
         raise HotlapError("An Idempotency-Key must have 1 to 255 printable ASCII characters.")
+    if contest := rules.contest_of(db, version.manifest.slug):
+        rules.require_hardware(contest, hardware)
     request = {
         "problem_id": version.problem_id,
         "hardware": hardware,
@@ -80,7 +91,13 @@ def _accept(
         "bundle_digest": store_bundle(db, bundle),
     }
     key = {"user_id": user.id, "idempotency_key": idempotency_key}
-    unless_repeated = insert(Submission).values(request | key).on_conflict_do_nothing()
+    facts = {
+        "competition_id": contest.competition_id if contest else None,
+        "by_organizer": user.is_organizer,
+        "fingerprint": fingerprint(bundle) if mode is Mode.RANKED else None,
+        "created_at": arrival(db),
+    }
+    unless_repeated = insert(Submission).values(request | key | facts).on_conflict_do_nothing()
     if new := db.scalars(unless_repeated.returning(Submission)).first():
         enqueue(db, new, version, admit(db, version.manifest, hardware, mode, bundle))
         return new
@@ -95,12 +112,21 @@ def _accept(
 
 
 def job_of(db: Session, viewer: User, submission_id: int) -> Job:
-    """The submission's job, for its owner and for organizers. To anyone else it does not exist."""
-    if 0 < submission_id <= MAX_ID:
-        job = db.scalar(_jobs().where(Submission.id == submission_id))
-        if job is not None and (viewer.is_organizer or job.submission.user_id == viewer.id):
-            return job
+    """The submission's job, for its owner, their team and organizers. To anyone else it does not exist."""
+    job = _job(db, submission_id)
+    if job is not None and (viewer.is_organizer or _is_own(db, viewer, job.submission)):
+        return job
     raise NotFoundError("There is no such submission, or it is not yours.", code="unknown_submission")
+
+
+def job_for_code(db: Session, viewer: User | None, submission_id: int) -> Job:
+    """As `job_of`, and for anyone once its code is open. Only its files may be shown."""
+    job = _job(db, submission_id)
+    if job is not None and open_code.is_open(db, viewer, job.submission):
+        return job
+    if viewer is None:
+        raise UnauthenticatedError("A token is needed. Send the header 'Authorization: Bearer TOKEN'.")
+    return job_of(db, viewer, submission_id)
 
 
 def recent_jobs(db: Session, user: User, *, before: int | None, limit: int) -> Sequence[Job]:
@@ -109,6 +135,16 @@ def recent_jobs(db: Session, user: User, *, before: int | None, limit: int) -> S
     return db.scalars(
         jobs.options(selectinload(Job.version)).order_by(Submission.id.desc()).limit(limit)
     ).all()
+
+
+def _job(db: Session, submission_id: int) -> Job | None:
+    return db.scalar(_jobs().where(Submission.id == submission_id)) if 0 < submission_id <= MAX_ID else None
+
+
+def _is_own(db: Session, viewer: User, submission: Submission) -> bool:
+    return viewer.id == submission.user_id or viewer.id in membership.with_teammates(
+        db, submission.competition_id, [submission.user_id]
+    )
 
 
 def _jobs() -> Select[Job]:

@@ -1,11 +1,20 @@
 """Whether a finished submission ranked, and if not, why."""
 
 from pydantic import BaseModel
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hotlap_app.accounts.models import User
+from hotlap_app.boards import choosing, entries, views
 from hotlap_app.boards import service as boards
-from hotlap_app.jobs.models import Job, Purpose
+from hotlap_app.boards.models import Kind, Result
+from hotlap_app.boards.views import View
+from hotlap_app.competitions import access, membership, rules
+from hotlap_app.jobs.models import Evaluation, Job, Purpose
+from hotlap_app.moderation import exclusion
+from hotlap_app.moderation.models import Review
 from hotlap_app.problems import service as problems
+from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Mode, Verdict
 from hotlap_protocol.units import format_seconds
 
@@ -22,14 +31,14 @@ _FAILURES = {
 
 
 class Standing(BaseModel):
-    """`rank` is null unless this is the submission that holds its owner's place on the board."""
+    """`rank` is null unless this submission, or the same code, holds its owner's place on the board."""
 
     rank: int | None = None
     reason: str
 
 
-def standing_of(db: Session, job: Job) -> Standing | None:
-    """None until the job has a result."""
+def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing | None:
+    """None until the job has a result. It tells the viewer, by default its owner, nothing that is hidden."""
     evaluation, submission = job.evaluation, job.submission
     if evaluation is None:
         return None
@@ -37,21 +46,130 @@ def standing_of(db: Session, job: Job) -> Standing | None:
         db, job.version
     ):
         return Standing(reason="Not ranked: this is the result of a rejudge that has not been applied.")
+    if obstacle := _obstacle(db, job, evaluation):
+        return Standing(reason=f"Not ranked: {obstacle}")
+    viewer, slug = viewer or submission.user, job.version.manifest.slug
+    if not access.can_see(db, viewer, slug):
+        return Standing(reason="It passed. Its board is not open to you now.")
+    kind, contest = Kind.OPEN, rules.contest_of(db, slug)
+    if submission.competition_id is not None:
+        if contest is None or contest.competition_id != submission.competition_id:
+            return Standing(reason="Not ranked: the problem was taken out of its competition.")
+        kinds = views.kinds_for(contest, organizer=viewer.is_organizer)
+        kind = kinds[0] if contest.counts(submission.created_at, submission.by_organizer) else Kind.PRACTICE
+        if kind not in kinds:
+            return Standing(reason="Not ranked: an organizer's uploads do not compete.")
+        if kind is Kind.FROZEN and contest.freeze and contest.freeze <= submission.created_at:
+            return Standing(
+                reason="It counts. The board is frozen, so its rank shows in the final standings."
+            )
+        final = contest.final_version
+        if kind is Kind.FINAL and (final is None or final.boards_id != job.version.boards_id):
+            return _on_other_version(db, job, viewer)
+    return _on_board(db, job, evaluation, viewer, kind)
+
+
+def _obstacle(db: Session, job: Job, evaluation: Evaluation) -> str | None:
+    """What keeps it off every board."""
+    submission = job.submission
+    if submission.mode is Mode.RANKED:
+        if submission.user.ban_reason is not None:
+            return "its author is banned."
+        for found in exclusion.covering(db, submission):
+            if found.submission_id == submission.id:
+                return f"an organizer disqualified it. The reason: {found.reason}"
+            return (
+                f"it is the same code as submission {found.submission_id}, which an organizer disqualified. "
+                f"The reason: {found.reason}"
+            )
+        if evaluation.verdict is Verdict.SUSPECT:
+            review = db.get(Review, evaluation.id)
+            then = (
+                f"An organizer has reviewed it: {review.reason}" if review else "An organizer will review it."
+            )
+            return f"{_FAILURES[evaluation.verdict]}. {then}"
     if evaluation.verdict is not Verdict.PASSED:
-        return Standing(reason=f"Not ranked: {_FAILURES[evaluation.verdict]}.")
+        return f"{_FAILURES[evaluation.verdict]}."
     if submission.mode is not Mode.RANKED:
-        return Standing(
-            reason=f"Not ranked: this was a {submission.mode} run. Submit in ranked mode to rank."
-        )
-    best = boards.best_of(db, submission.user, job.version, job.hardware, evaluation.method)
-    if evaluation.score is None or best is None:
-        return Standing(reason=f"Not ranked: the problem has no timed case on {job.hardware}.")
-    board = f"the {job.hardware} board"
-    if not problems.has_current_boards(db, job.version):
-        board += f" of version {job.version.number}, which a newer version has replaced"
-    if best.submission_id == submission.id:
-        return Standing(rank=best.rank, reason=f"Ranked #{best.rank} on {board}.")
-    return Standing(
-        reason=f"Not ranked: only a competitor's best counts, and submission {best.submission_id} "
-        f"({format_seconds(best.score)}) holds #{best.rank} on {board}."
+        return f"this was a {submission.mode} run. Submit in ranked mode to rank."
+    return f"the problem has no timed case on {job.hardware}." if evaluation.score is None else None
+
+
+def _on_other_version(db: Session, job: Job, viewer: User) -> Standing:
+    """A rejudge after the close leaves the final standings with the earlier result."""
+    contest = rules.contest_of(db, job.version.manifest.slug)
+    earlier = (
+        select(Job)
+        .join(Evaluation, Evaluation.job_id == Job.id)
+        .join(Result, Result.evaluation_id == Evaluation.id)
+        .where(Result.submission_id == job.submission_id)
     )
+    if contest and contest.final_version:
+        counted = db.scalar(earlier.where(Result.problem_version_id == contest.final_version.boards_id))
+        if counted and (standing := standing_of(db, counted, viewer)):
+            return standing
+    return Standing(reason="Not ranked: it has no result on the version that the final standings are of.")
+
+
+def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind: Kind) -> Standing:
+    submission = job.submission
+    view = views.choose(db, viewer, job.version, job.hardware, kind=kind).timed_by(evaluation.method)
+    if kind is Kind.FINAL and (obstacle := _at_the_close(db, view, submission, evaluation)):
+        return Standing(reason=f"Not ranked: {obstacle}")
+    best, board = boards.entry_of(db, view, submission.user), _board_name(db, view)
+    if best is None:
+        return Standing(reason=f"Not ranked: {_no_entry(view)}")
+    preface = ""
+    if kind is Kind.PRACTICE:
+        cause = "an organizer uploaded it" if submission.by_organizer else "it came after the deadline"
+        preface = f"It does not compete, since {cause}. "
+    time = format_seconds(best.score)
+    if best.submission_id != submission.id and (
+        kind is Kind.OPEN or db.get_one(Submission, best.submission_id).fingerprint != submission.fingerprint
+    ):
+        return Standing(
+            reason=f"{preface}Not ranked: only a {'team' if best.members else 'competitor'}'s best counts, "
+            f"and submission {best.submission_id} ({time}) holds #{best.rank} on {board}."
+        )
+    reason = f"{preface}Ranked #{best.rank} on {board}."
+    if best.measured_again:
+        reason += f" It was measured again at the close, at {time}."
+    elif best.runs > 1:
+        reason += f" The same code has run {best.runs} times, and its time there is their median, {time}."
+    return Standing(rank=best.rank, reason=reason)
+
+
+def _at_the_close(db: Session, view: View, submission: Submission, evaluation: Evaluation) -> str | None:
+    settled_at = view.contest.settled_at if view.contest else None
+    if settled_at and db.get_one(Result, evaluation.id).entered_at > settled_at:
+        return "it was judged after the standings became final."
+    if view.board is None:
+        return None
+    mine = select(Submission.id).where(
+        Submission.fingerprint == submission.fingerprint,
+        Submission.user_id.in_(
+            membership.with_teammates(db, submission.competition_id, [submission.user_id])
+        ),
+    )
+    remeasured = entries.remeasurements(db, view.board)
+    again = [one for same in db.scalars(mine) for one in remeasured.get(same, ())]
+    if failure := choosing.failure_among(again):
+        return f"when it was measured again at the close, with more cases, {_FAILURES[failure.verdict]}."
+    return None
+
+
+def _no_entry(view: View) -> str:
+    if view.kind is Kind.FINAL and view.board:
+        return f"{choosing.MAX_FAILED_CODES} faster submissions of the same entrant failed at the close."
+    return "its hardware or timing method has no board in the standings."
+
+
+def _board_name(db: Session, view: View) -> str:
+    name = f"the {view.hardware} board"
+    if view.contest and view.kind is not Kind.OPEN:
+        kind = "" if view.kind is Kind.LIVE else f"{view.kind} "
+        name = f"the {kind}{view.hardware} board of {view.contest.competition.title}"
+    if view.kind is not Kind.FINAL and not problems.has_current_boards(db, view.version):
+        joint = " of" if view.kind is Kind.OPEN else ", for"
+        name += f"{joint} version {view.version.number}, which a newer version has replaced"
+    return name

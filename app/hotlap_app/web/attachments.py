@@ -10,8 +10,8 @@ _TYPES = {".json": "application/json", ".zip": "application/zip", ".cubin": "app
 
 def attachment(name: str, content: bytes) -> Response:
     path = PurePosixPath(name)
-    return Response(
-        content,
-        media_type=_TYPES.get(path.suffix, "text/plain"),
-        headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(path.name, safe='')}"},
-    )
+    return Response(content, media_type=_TYPES.get(path.suffix, "text/plain"), headers=disposition(path.name))
+
+
+def disposition(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}

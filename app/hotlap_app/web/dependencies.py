@@ -1,5 +1,6 @@
 """What a route can ask for: the settings, a transaction, a bearer token."""
 
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Annotated
@@ -10,6 +11,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from sqlalchemy.orm import Session, sessionmaker
 
+from hotlap_app.database import ARRIVED
 from hotlap_app.errors import UnauthenticatedError
 from hotlap_app.settings import Settings
 
@@ -32,9 +34,9 @@ async def _settings(request: Request) -> Settings:
 
 
 async def _transaction(request: Request) -> AsyncIterator[Session]:
-    site = site_of(request)
+    site, arrived = site_of(request), time.monotonic()
     async with site.connections:
-        db = site.sessions()
+        db = site.sessions(info={ARRIVED: arrived})
         try:
             yield db
             await run_in_threadpool(db.commit)

@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
@@ -15,10 +16,11 @@ from hotlap_protocol.units import format_ratio, format_seconds, format_throughpu
 _MAX_SOURCE_SHOWN = 100_000
 
 
-def _moment(moment: datetime) -> Markup:
+def _moment(moment: datetime, zone: str | None = None) -> Markup:
     utc = moment.astimezone(UTC)
+    shown = utc.astimezone(ZoneInfo(zone)) if zone else utc
     return Markup('<time datetime="{}">{}</time>').format(
-        utc.isoformat("T", "seconds"), f"{utc:%Y-%m-%d %H:%M} UTC"
+        utc.isoformat("T", "seconds"), f"{shown:%Y-%m-%d %H:%M %Z}"
     )
 
 

@@ -1,0 +1,86 @@
+"""Which of an entrant's runs stands on a board, and with what time."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from hotlap_app.boards.models import Board, Remeasurement
+from hotlap_app.boards.pooling import Time, pooled
+from hotlap_protocol.report import Verdict
+
+FINALIST, OTHER = 0, 1
+MAX_FAILED_CODES = 3
+"""An entrant with this many failures at the close is off the final board."""
+DOUBTS_ALLOWED = 1
+"""A busy host can make an honest run `suspect`, or keep us from judging it."""
+_SLOWDOWN = 1.1
+"""A leader that is this much slower at the close loses its claim to its earlier time."""
+
+
+class Run(NamedTuple):
+    submission_id: int
+    evaluation_id: int
+    user_id: int
+    code: str
+    time: Time
+
+
+class Choice(NamedTuple):
+    """They sort as a board does."""
+
+    tier: int
+    score: float
+    first: Run
+    time: Time
+
+
+def best_run(runs: Iterable[Run]) -> Choice:
+    return min(_choice(OTHER, [run], run.time) for run in runs)
+
+
+def best_code(runs: Iterable[Run]) -> Choice:
+    return min(_choice(OTHER, same, pooled([run.time for run in same])) for same in _by_code(runs))
+
+
+def best_at_close(
+    runs: Iterable[Run], board: Board, remeasured: Mapping[int, Sequence[Remeasurement]]
+) -> Choice | None:
+    """`remeasured` is by submission, oldest first."""
+    choices, failures = [], 0
+    for same in _by_code(runs):
+        again = [one for run in same for one in remeasured.get(run.submission_id, ())]
+        if failure_among(again):
+            failures += 1
+            continue
+        tier, time = OTHER, pooled([run.time for run in same])
+        passed = {one.series_id: time_of(one) for one in again if one.verdict is Verdict.PASSED}
+        if board.is_decided and board.series_id in passed:
+            tier, time = FINALIST, passed[board.series_id]
+        elif passed and passed[min(passed)].score > time.score * _SLOWDOWN:
+            time = passed[min(passed)]  # the first, so that the choice of finalists cannot swing for ever
+        choices.append(_choice(tier, same, time))
+    return min(choices, default=None) if failures < MAX_FAILED_CODES else None
+
+
+def failure_among(again: Sequence[Remeasurement]) -> Remeasurement | None:
+    verdicts = Counter(one.verdict for one in again)
+    excused = {Verdict.PASSED, Verdict.SYSTEM_ERROR}
+    if verdicts[Verdict.SUSPECT] <= DOUBTS_ALLOWED:
+        excused.add(Verdict.SUSPECT)
+    return next((one for one in reversed(again) if one.verdict not in excused), None)
+
+
+def time_of(one: Remeasurement) -> Time:
+    assert one.score is not None
+    return Time(one.score, one.low or one.score, one.high or one.score, one.runs)
+
+
+def _by_code(runs: Iterable[Run]) -> Iterable[list[Run]]:
+    codes: dict[str, list[Run]] = {}
+    for run in runs:
+        codes.setdefault(run.code, []).append(run)
+    return codes.values()
+
+
+def _choice(tier: int, same: Sequence[Run], time: Time) -> Choice:
+    return Choice(tier, time.score, min(same), time)

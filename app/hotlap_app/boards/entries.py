@@ -1,0 +1,188 @@
+"""Keeping the stored entries true. Whatever bears on a rank calls `restate`, in its own transaction."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, delete, func, insert, or_, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.boards import choosing
+from hotlap_app.boards.choosing import Choice, Run
+from hotlap_app.boards.models import Board, BoardEntry, Kind, Remeasurement, Result
+from hotlap_app.boards.pooling import Time
+from hotlap_app.competitions import membership, rules
+from hotlap_app.competitions.models import CompetitionProblem, TeamMember
+from hotlap_app.jobs.models import Evaluation, Job
+from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_app.submissions.models import Submission
+from hotlap_protocol.report import Mode
+
+
+class _Key(NamedTuple):
+    problem_version_id: int
+    hardware: str
+    method: str
+    kind: Kind
+
+
+_Entrant = tuple[int | None, int | None]
+"""A team, or else a user."""
+
+
+def lock(db: Session, *slugs: str) -> None:
+    """One transaction at a time changes a problem's boards. Take it after a competition's, or a job's."""
+    for slug in sorted(set(slugs)):
+        db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.boards"), func.hashtext(slug))))
+
+
+def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
+    """Put a ranked result on the boards that it counts for."""
+    if job.submission.mode is not Mode.RANKED or evaluation.score is None:
+        return
+    slug, time = job.version.manifest.slug, Time.of(evaluation.report)
+    lock(db, slug)
+    db.add(
+        Result(
+            evaluation_id=evaluation.id,
+            submission_id=job.submission_id,
+            problem_version_id=job.version.boards_id,
+            method=evaluation.method,
+            score=time.score,
+            low=time.low,
+            high=time.high,
+        )
+    )
+    restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
+
+
+def restate(
+    db: Session, slug: str, user_ids: Collection[int] | None = None, *, only: tuple[int, str] | None = None
+) -> None:
+    """Work out anew the entries of these users and their teams, or of everyone, on the problem's boards.
+
+    `only` narrows it to one version's boards on one hardware type.
+    """
+    lock(db, slug)
+    contest = rules.contest_of(db, slug)
+    competition_id = contest.competition_id if contest else None
+    versions = select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == slug)
+    of_boards = [
+        Board.problem_version_id.in_(versions),
+        or_(Board.competition_id.is_(None), Board.competition_id == competition_id),
+    ]
+    of_results: list[ColumnElement[bool]] = [Result.problem_version_id.in_(versions)]
+    if only is not None:
+        of_boards += [Board.problem_version_id == only[0], Board.hardware == only[1]]
+        of_results += [Result.problem_version_id == only[0], Submission.hardware == only[1]]
+    boards = {
+        _Key(board.problem_version_id, board.hardware, board.method, board.kind): board
+        for board in db.scalars(select(Board).where(*of_boards))
+    }
+    stale = delete(BoardEntry).where(BoardEntry.board_id.in_([board.id for board in boards.values()]))
+    if user_ids is not None:
+        user_ids = membership.with_teammates(db, competition_id, user_ids)
+        of_results.append(Submission.user_id.in_(user_ids))
+        stale = stale.where(BoardEntry.user_id.in_(user_ids))
+    db.execute(stale, execution_options={"synchronize_session": False})
+
+    rows = []
+    for key, entrants in _runs(db, contest, of_results).items():
+        if key not in boards:
+            if key.kind is Kind.FINAL:  # only the close makes one
+                continue
+            boards[key] = Board(
+                **key._asdict(), competition_id=None if key.kind is Kind.OPEN else competition_id
+            )
+            db.add(boards[key])
+            db.flush()
+        for (team_id, _), choice in _choices(db, boards[key], entrants):
+            rows.append(_row(boards[key], team_id, choice))
+    if rows:
+        db.execute(insert(BoardEntry).execution_options(render_nulls=True), rows)
+
+
+def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
+    """By submission, oldest first."""
+    found = defaultdict(list)
+    for one in db.scalars(select(Remeasurement).filter_by(board_id=board.id).order_by("series_id")):
+        found[one.submission_id].append(one)
+    return dict(found)
+
+
+def _runs(
+    db: Session, contest: CompetitionProblem | None, wanted: Iterable[ColumnElement[bool]]
+) -> dict[_Key, dict[_Entrant, list[Run]]]:
+    in_team = (TeamMember.competition_id == Submission.competition_id) & (TeamMember.user_id == User.id)
+    results = (
+        select(
+            *Result.__table__.columns,
+            Submission.user_id,
+            Submission.hardware,
+            Submission.competition_id,
+            Submission.by_organizer,
+            Submission.created_at,
+            func.coalesce(Submission.fingerprint, Submission.bundle_digest).label("code"),
+            TeamMember.team_id,
+        )
+        .join_from(Result, Submission)
+        .join(User)
+        .outerjoin(TeamMember, in_team)
+        .where(*wanted, User.ban_reason.is_(None), ~IS_DISQUALIFIED)
+    )
+    found: dict[_Key, dict[_Entrant, list[Run]]] = defaultdict(lambda: defaultdict(list))
+    for row in db.execute(results):
+        time = Time(row.score, row.low, row.high)
+        run = Run(row.submission_id, row.evaluation_id, row.user_id, row.code, time)
+        entrant = (row.team_id, None) if row.team_id else (None, row.user_id)
+        for kind in _kinds(contest, row.competition_id, row.by_organizer, row.created_at, row.entered_at):
+            found[_Key(row.problem_version_id, row.hardware, row.method, kind)][entrant].append(run)
+    return found
+
+
+def _kinds(
+    contest: CompetitionProblem | None,
+    competition_id: int | None,
+    by_organizer: bool,
+    uploaded_at: datetime,
+    entered_at: datetime,
+) -> Iterator[Kind]:
+    if competition_id is None:
+        yield Kind.OPEN
+    elif contest is None or contest.competition_id != competition_id:
+        return
+    elif not contest.counts(uploaded_at, by_organizer):
+        yield Kind.PRACTICE
+    else:
+        yield Kind.LIVE
+        if contest.freeze and uploaded_at < contest.freeze:
+            yield Kind.FROZEN
+        if contest.final_version_id and (contest.settled_at is None or entered_at <= contest.settled_at):
+            yield Kind.FINAL
+
+
+def _choices(
+    db: Session, board: Board, entrants: dict[_Entrant, list[Run]]
+) -> Iterator[tuple[_Entrant, Choice]]:
+    remeasured = remeasurements(db, board) if board.kind is Kind.FINAL else {}
+    for entrant, runs in entrants.items():
+        if board.kind is Kind.OPEN:
+            yield entrant, choosing.best_run(runs)
+        elif board.kind is not Kind.FINAL:
+            yield entrant, choosing.best_code(runs)
+        elif choice := choosing.best_at_close(runs, board, remeasured):
+            yield entrant, choice
+
+
+def _row(board: Board, team_id: int | None, choice: Choice) -> dict[str, Any]:
+    return choice.time._asdict() | {
+        "board_id": board.id,
+        "team_id": team_id,
+        "tier": choice.tier,
+        "user_id": choice.first.user_id,
+        "submission_id": choice.first.submission_id,
+        "evaluation_id": choice.first.evaluation_id,
+    }

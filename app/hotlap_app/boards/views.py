@@ -1,0 +1,109 @@
+"""Which of a problem's boards a viewer may read, and which one they are shown first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sqlalchemy import or_, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.boards.models import Board, Kind
+from hotlap_app.competitions import rules
+from hotlap_app.competitions.models import CompetitionProblem
+from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_protocol.hardware import device_kind
+from hotlap_protocol.report import TIMING_METHODS
+
+
+@dataclass(frozen=True)
+class View:
+    contest: CompetitionProblem | None
+    version: ProblemVersion
+    hardware: str
+    kind: Kind
+    kinds: list[Kind]
+    method: str
+    by_method: dict[str, Board]
+
+    @property
+    def board(self) -> Board | None:
+        """None while it has had no entry."""
+        return self.by_method.get(self.method)
+
+    def timed_by(self, method: str) -> "View":
+        return replace(self, method=method)
+
+
+def kinds_for(contest: CompetitionProblem, *, organizer: bool) -> list[Kind]:
+    """The first is the competition's standings, as far as the viewer may know them."""
+    if contest.settled_at:
+        kinds = [Kind.FINAL, Kind.LIVE]
+    elif contest.is_frozen:
+        kinds = [Kind.LIVE, Kind.FROZEN] if organizer else [Kind.FROZEN]
+    else:
+        kinds = [Kind.LIVE]
+    return [*kinds, Kind.PRACTICE] if organizer or contest.is_over else kinds
+
+
+def choose(
+    db: Session,
+    viewer: User | None,
+    version: ProblemVersion,
+    hardware: str,
+    *,
+    kind: Kind | None = None,
+    method: str | None = None,
+) -> View:
+    """The viewer must be able to see the problem."""
+    contest = rules.contest_of(db, version.manifest.slug)
+    boards = boards_of(db, contest, version, hardware)
+    kinds = kinds_for(contest, organizer=viewer is not None and viewer.is_organizer) if contest else []
+    if contest is None or any(board.kind is Kind.OPEN for board in boards):
+        kinds.append(Kind.OPEN)
+    if contest and contest.final_version and kinds[0] is Kind.FINAL:
+        final = contest.final_version
+        if final.boards_id != version.boards_id:  # the final standings stay with their version
+            if kind is None and not problems.has_current_boards(db, version):
+                kind = Kind.LIVE
+            elif kind in (None, Kind.FINAL):
+                version, boards = final, boards_of(db, contest, final, hardware)
+    kind = kind or kinds[0]
+    if kind not in kinds:
+        raise NotFoundError(f"No {kind} board is shown now. Choose one of: {', '.join(kinds)}.")
+    by_method = {board.method: board for board in boards if board.kind is kind}
+    current = TIMING_METHODS[device_kind(hardware)]
+    if method is not None and method not in by_method and method != current:
+        raise NotFoundError(f"There is no board for the timing method {quote(method)}.")
+    method = usual_method(hardware, list(by_method)) if method is None else method
+    return View(contest, version, hardware, kind, kinds, method, by_method)
+
+
+def usual_method(hardware: str, methods: Sequence[str]) -> str:
+    """The current one if it has a board, or else that of the newest board."""
+    current = TIMING_METHODS[device_kind(hardware)]
+    return current if current in methods else next(iter(methods), current)
+
+
+def boards_of(
+    db: Session, contest: CompetitionProblem | None, version: ProblemVersion, hardware: str | None = None
+) -> Sequence[Board]:
+    """Newest first."""
+    owner = contest.competition_id if contest else None
+    boards = select(Board).where(
+        Board.problem_version_id == version.boards_id,
+        or_(Board.competition_id.is_(None), Board.competition_id == owner),
+    )
+    if hardware is not None:
+        boards = boards.where(Board.hardware == hardware)
+    return db.scalars(boards.order_by(Board.id.desc())).all()
+
+
+def usual_boards(boards: Sequence[Board], kind: Kind) -> list[Board]:
+    """Of `boards`, which are newest first, the one of that kind for each hardware type."""
+    by_hardware: dict[str, dict[str, Board]] = {}
+    for board in boards:
+        if board.kind is kind:
+            by_hardware.setdefault(board.hardware, {})[board.method] = board
+    return [found[usual_method(name, list(found))] for name, found in sorted(by_hardware.items())]

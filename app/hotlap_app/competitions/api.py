@@ -1,0 +1,63 @@
+"""Reading competitions and taking part in them."""
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from hotlap_app.accounts.callers import AnyCaller, Caller
+from hotlap_app.competitions import access, describing, invitations, standings, teams
+from hotlap_app.competitions.describing import Detail, Summary
+from hotlap_app.web.dependencies import Db
+from hotlap_app.web.paging import Limit, Offset
+
+router = APIRouter(prefix="/api/v1", tags=["competitions"])
+
+
+class Code(BaseModel):
+    code: str
+
+
+class NewTeam(BaseModel):
+    name: str
+
+
+@router.get("/competitions")
+def list_competitions(viewer: AnyCaller, db: Db) -> dict[str, list[Summary]]:
+    return {"competitions": [describing.summary(one) for one in access.competitions(db, viewer)]}
+
+
+@router.get("/competitions/{slug}")
+def get_competition(slug: str, viewer: AnyCaller, db: Db) -> Detail:
+    return describing.detail(db, viewer, access.competition(db, viewer, slug))
+
+
+@router.get("/competitions/{slug}/standings")
+def get_standings(
+    slug: str, viewer: AnyCaller, db: Db, offset: Offset = 0, limit: Limit = 100
+) -> standings.Standings:
+    return standings.read(db, viewer, access.competition(db, viewer, slug), offset=offset, limit=limit)
+
+
+@router.post("/invitations/accept")
+def accept_invitation(body: Code, user: Caller, db: Db) -> Detail:
+    return describing.detail(db, user, invitations.accept(db, user, body.code))
+
+
+@router.post("/competitions/{slug}/team", status_code=201)
+def create_team(slug: str, body: NewTeam, user: Caller, db: Db) -> Detail:
+    competition = access.competition(db, user, slug)
+    teams.create(db, user, competition, body.name)
+    return describing.detail(db, user, competition)
+
+
+@router.post("/competitions/{slug}/team/join")
+def join_team(slug: str, body: Code, user: Caller, db: Db) -> Detail:
+    competition = access.competition(db, user, slug)
+    teams.join(db, user, competition, body.code)
+    return describing.detail(db, user, competition)
+
+
+@router.post("/competitions/{slug}/team/leave")
+def leave_team(slug: str, user: Caller, db: Db) -> Detail:
+    competition = access.competition(db, user, slug)
+    teams.leave(db, user, competition)
+    return describing.detail(db, user, competition)

@@ -1,0 +1,252 @@
+"""From a problem's deadline to its final standings. The sweep takes one step at a time.
+
+Once every upload that counts is judged, each board's leaders are measured again in one series. If that
+changes who the leaders are, all are measured anew, so those who are ranked together were measured together.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import delete, func, literal_column, or_, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.audit import service as audit
+from hotlap_app.boards import choosing, entries, views
+from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasurement
+from hotlap_app.boards.pooling import Time, pooled
+from hotlap_app.competitions import rules
+from hotlap_app.competitions.models import Competition, CompetitionProblem
+from hotlap_app.errors import ConflictError
+from hotlap_app.jobs import series
+from hotlap_app.jobs.models import Evaluation, Job, Series, Status
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.rejudges.models import open_for
+from hotlap_app.submissions.models import Submission
+from hotlap_protocol.base import shorten
+from hotlap_protocol.report import Mode, Verdict
+
+ROUNDS = 3
+_GRACE = timedelta(seconds=3)
+"""For an upload that came in time and is still being stored."""
+
+
+def due(db: Session) -> Sequence[str]:
+    deadline = func.coalesce(CompetitionProblem.own_deadline, Competition.deadline)
+    unsettled = (
+        select(CompetitionProblem.slug).join(Competition).where(CompetitionProblem.settled_at.is_(None))
+    )
+    return db.scalars(unsettled.where(deadline + _GRACE <= func.now())).all()
+
+
+def advance(db: Session, slug: str) -> None:
+    contest = _locked(db, slug)
+    if contest is None or contest.settled_at or not contest.is_over or _awaited(db, contest):
+        return
+    boards = _prepare(db, contest)
+    if all([_is_measured(db, contest, board) for board in boards]):  # noqa: C419 (each takes its step)
+        _settle(db, contest, boards, None)
+
+
+def status(db: Session, contest: CompetitionProblem) -> list[str]:
+    """What the close is doing or waiting for, in words for organizers."""
+    if contest.settled_at or not contest.is_over:
+        return []
+    if awaited := _awaited(db, contest):
+        return [awaited]
+    lines = []
+    for board in final_boards(db, contest):
+        if (running := _running(db, board)) and running.worker is None:
+            lines.append(f"Waiting for a live {board.hardware} worker to measure the leaders.")
+        elif running:
+            done, total = series.progress(db, running)
+            lines.append(f"Measuring the leaders on {board.hardware}: {done} of {total} runs are done.")
+        elif stuck := _unmeasurable(db, board, _leaders(db, contest, board)):
+            lines.append(
+                f"Hotlap failed twice to judge submission {', '.join(map(str, stuck))} on {board.hardware}. "
+                "Mend the cause and measure again, disqualify it, or settle the standings as they are."
+            )
+    return lines or ["The close takes its next step in a few seconds."]
+
+
+def measure_again(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+    """Discard the final standings, or the close so far, and begin it anew."""
+    reason = audit.checked_reason(reason)
+    contest = _locked_and_over(db, contest)
+    reset(db, contest)
+    _record(db, organizer, "competition.remeasure", contest, reason)
+
+
+def settle_now(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+    """Wait for no more results. A board whose leaders were not all measured again keeps its earlier times."""
+    reason = audit.checked_reason(reason)
+    contest = _locked_and_over(db, contest)
+    if contest.settled_at:
+        raise ConflictError(f"The standings of {contest.slug} are final already.", code="already_final")
+    boards = _prepare(db, contest)
+    for board in boards:
+        if running := _running(db, board):
+            series.cancel(db, running)
+            board.series_id = None
+        _take_results(db, contest, board)
+    _settle(db, contest, boards, organizer, reason)
+
+
+def reset(db: Session, contest: CompetitionProblem) -> None:
+    """The caller holds the problem's lock. The runs of earlier series stay stored."""
+    for board in final_boards(db, contest):
+        if running := _running(db, board):
+            series.cancel(db, running)
+        db.execute(delete(Board).where(Board.id == board.id))
+    contest.settled_at = contest.final_version = None
+
+
+def final_boards(db: Session, contest: CompetitionProblem) -> list[Board]:
+    if contest.final_version is None:
+        return []
+    return views.usual_boards(views.boards_of(db, contest, contest.final_version), Kind.FINAL)
+
+
+def _locked(db: Session, slug: str) -> CompetitionProblem | None:
+    """Neither its version nor its boards change until the transaction ends."""
+    problems.lock(db, slug, shared=True)
+    entries.lock(db, slug)
+    return rules.contest_of(db, slug)
+
+
+def _locked_and_over(db: Session, contest: CompetitionProblem) -> CompetitionProblem:
+    fresh = _locked(db, contest.slug)
+    if fresh is None or not fresh.is_over:
+        raise ConflictError(f"The deadline of {contest.slug} has not passed.", code="not_closed")
+    return fresh
+
+
+def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
+    if (version := problems.find(db, contest.slug)) is None:
+        return None
+    if rejudge := open_for(db, version.problem_id):
+        return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
+    # Written so that the indexes of waiting and of leased jobs serve it.
+    unfinished = or_(Job.status == literal_column(f"'{Status.QUEUED}'"), Job.worker_id.is_not(None))
+    uploads = db.scalars(
+        select(func.count())
+        .select_from(Job)
+        .join(Job.submission)
+        .where(
+            unfinished,
+            Job.stands,
+            Submission.problem_id == version.problem_id,
+            Submission.mode == Mode.RANKED,
+        )
+        .where(Submission.competition_id == contest.competition_id, ~Submission.by_organizer)
+        .where(Submission.created_at < contest.deadline)
+    ).one()
+    if uploads:
+        return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left."
+    return None
+
+
+def _prepare(db: Session, contest: CompetitionProblem) -> list[Board]:
+    """A final board for each live one of the current version."""
+    version = problems.find(db, contest.slug)
+    if version is None:
+        return []
+    if contest.final_version is None or contest.final_version.boards_id != version.boards_id:
+        reset(db, contest)
+        contest.final_version = version
+    begun = {board.hardware for board in final_boards(db, contest)}
+    for live in views.usual_boards(views.boards_of(db, contest, version), Kind.LIVE):
+        if contest.allows(live.hardware) and live.hardware not in begun:
+            shared = ("problem_version_id", "hardware", "method", "competition_id")
+            db.add(Board(kind=Kind.FINAL, **{column: getattr(live, column) for column in shared}))
+            entries.restate(db, contest.slug, only=(version.boards_id, live.hardware))
+    return final_boards(db, contest)
+
+
+def _is_measured(db: Session, contest: CompetitionProblem, board: Board) -> bool:
+    """Start a series if one is needed."""
+    if _running(db, board):
+        return False
+    _take_results(db, contest, board)
+    leaders = _leaders(db, contest, board)
+    if _passed_last_series(db, board).issuperset(leaders):
+        return True
+    if not _unmeasurable(db, board, leaders):
+        version = db.get_one(ProblemVersion, contest.final_version_id)
+        submissions = [db.get_one(Submission, leader) for leader in leaders]
+        board.series_id = series.start(db, version, board.hardware, submissions, ROUNDS).id
+    return False
+
+
+def _running(db: Session, board: Board) -> Series | None:
+    return db.scalar(select(Series).where(Series.id == board.series_id, Series.ended_at.is_(None)))
+
+
+def _leaders(db: Session, contest: CompetitionProblem, board: Board) -> Sequence[int]:
+    ordered = select(BoardEntry.submission_id).where(BoardEntry.board_id == board.id).order_by(*ORDER)
+    return db.scalars(ordered.limit(contest.competition.finalists)).all()
+
+
+def _passed_last_series(db: Session, board: Board) -> set[int]:
+    passed = select(Remeasurement.submission_id).where(Remeasurement.verdict == Verdict.PASSED)
+    return set(db.scalars(passed.filter_by(board_id=board.id, series_id=board.series_id)))
+
+
+def _unmeasurable(db: Session, board: Board, leaders: Sequence[int]) -> list[int]:
+    """Our own faults never count against a leader, and a leader that causes them gains nothing."""
+    again = entries.remeasurements(db, board)
+    return [
+        leader
+        for leader in leaders
+        if sum(one.verdict is Verdict.SYSTEM_ERROR for one in again.get(leader, ())) > choosing.DOUBTS_ALLOWED
+    ]
+
+
+def _take_results(db: Session, contest: CompetitionProblem, board: Board) -> None:
+    """Those of its series, which has ended."""
+    taken = select(Remeasurement).filter_by(board_id=board.id, series_id=board.series_id)
+    if board.series_id is None or db.scalar(taken.limit(1)):
+        return
+    results = series.results(db, db.get_one(Series, board.series_id))
+    db.add_all(_remeasurement(board, member, rounds) for member, rounds in results.items())
+    _restate(db, contest, board, list(results))
+
+
+def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation]) -> Remeasurement:
+    one = Remeasurement(
+        board_id=board.id, series_id=board.series_id, submission_id=submission_id, runs=len(rounds)
+    )
+    if rounds and rounds[-1].verdict is not Verdict.PASSED:
+        one.verdict, one.message = rounds[-1].verdict, shorten(rounds[-1].report.message, 1000)
+    elif not rounds or any(run.score is None or run.method != board.method for run in rounds):
+        one.verdict, one.message = Verdict.SYSTEM_ERROR, f"No worker timed it by {board.method}."
+    else:
+        one.verdict, one.message = Verdict.PASSED, ""
+        one.score, one.low, one.high, _ = pooled([Time.of(run.report) for run in rounds])
+    return one
+
+
+def _restate(db: Session, contest: CompetitionProblem, board: Board, submission_ids: Sequence[int]) -> None:
+    users = db.scalars(select(Submission.user_id).where(Submission.id.in_(submission_ids))).all()
+    entries.restate(db, contest.slug, users, only=(board.problem_version_id, board.hardware))
+
+
+def _settle(
+    db: Session,
+    contest: CompetitionProblem,
+    boards: Sequence[Board],
+    organizer: User | None,
+    reason: str = "",
+) -> None:
+    for board in boards:
+        finalists = _passed_last_series(db, board)
+        if finalists.issuperset(_leaders(db, contest, board)):
+            board.is_decided = True
+            _restate(db, contest, board, list(finalists))
+    contest.settled_at = db.scalars(select(func.clock_timestamp())).one()
+    _record(db, organizer, "competition.settle", contest, reason)
+
+
+def _record(db: Session, actor: User | None, action: str, contest: CompetitionProblem, reason: str) -> None:
+    audit.record(db, actor, action, contest.competition.subject, reason=reason, problem=contest.slug)

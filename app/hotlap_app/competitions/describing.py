@@ -1,0 +1,206 @@
+"""A competition as one viewer may know it, for pages and API alike."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.boards.models import Remeasurement
+from hotlap_app.competitions import access, closing, invitations, membership, rules, setup, teams
+from hotlap_app.competitions.models import Competition, CompetitionProblem, Phase, Team
+from hotlap_app.jobs.models import Job
+from hotlap_app.problems import service as problems
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.submissions.models import Submission
+from hotlap_app.workers.hardware import staffed
+from hotlap_protocol.competition import Access, CompetitionSpec
+from hotlap_protocol.report import Mode, Verdict
+
+
+class Summary(BaseModel):
+    """`deadline` is the last of its problems'."""
+
+    slug: str
+    title: str
+    phase: Phase
+    access: Access
+    timezone: str | None
+    opens: datetime | None
+    deadline: datetime
+    team_size: int
+
+
+class ProblemSummary(BaseModel):
+    slug: str
+    title: str
+    phase: Phase
+    hardware: list[str]
+    opens: datetime | None
+    freeze: datetime | None
+    deadline: datetime
+    is_frozen: bool
+
+
+class TeamSummary(BaseModel):
+    """Whoever has the `code` can join."""
+
+    name: str
+    members: list[str]
+    code: str
+
+
+class FinalRun(BaseModel):
+    problem: str
+    hardware: str
+    series: int
+    submission_id: int
+    user: str
+    verdict: Verdict
+    message: str
+    score: float | None
+
+
+class Management(BaseModel):
+    """`closing` says, for each problem past its deadline, what its close is doing."""
+
+    spec: CompetitionSpec
+    invitation_code: str
+    invited: list[str]
+    teams: list[TeamSummary]
+    warnings: list[str]
+    closing: dict[str, list[str]]
+    final_runs: list[FinalRun]
+
+
+class Detail(Summary):
+    """`team` is the viewer's own. `management` is null but for organizers."""
+
+    description: str
+    finalists: int
+    code_is_open: bool
+    problems: list[ProblemSummary]
+    team: TeamSummary | None
+    management: Management | None
+
+
+def summary(competition: Competition) -> Summary:
+    openings = [contest.opens for contest in competition.problems if contest.opens]
+    return Summary(
+        slug=competition.slug,
+        title=competition.title,
+        phase=competition.phase,
+        access=competition.access,
+        timezone=competition.timezone,
+        opens=min(openings) if len(openings) == len(competition.problems) else None,
+        deadline=competition.last_deadline,
+        team_size=competition.team_size,
+    )
+
+
+def detail(db: Session, viewer: User | None, competition: Competition, *, manage: bool = True) -> Detail:
+    team = membership.team_of(db, competition.id, viewer) if viewer else None
+    shown = (_problem(db, contest) for contest in access.problems_of(competition, viewer))
+    return Detail(
+        **summary(competition).model_dump(),
+        description=competition.description,
+        finalists=competition.finalists,
+        code_is_open=competition.code_is_open,
+        problems=list(filter(None, shown)),
+        team=_team(team) if team else None,
+        management=_management(db, competition) if manage and viewer and viewer.is_organizer else None,
+    )
+
+
+def _problem(db: Session, contest: CompetitionProblem) -> ProblemSummary | None:
+    if (version := problems.find(db, contest.slug)) is None:
+        return None
+    return ProblemSummary(
+        slug=contest.slug,
+        title=version.manifest.title,
+        phase=contest.phase,
+        hardware=rules.offered(db, version),
+        opens=contest.opens,
+        freeze=contest.freeze,
+        deadline=contest.deadline,
+        is_frozen=contest.is_frozen,
+    )
+
+
+def _team(team: Team) -> TeamSummary:
+    return TeamSummary(name=team.name, members=[member.name for member in team.members], code=team.code)
+
+
+def _management(db: Session, competition: Competition) -> Management:
+    contests = list(competition.problems)
+    return Management(
+        spec=setup.spec_of(competition),
+        invitation_code=competition.invitation_code,
+        invited=list(invitations.invited(db, competition)),
+        teams=[_team(team) for team in teams.all_of(db, competition)],
+        warnings=[warning for contest in contests for warning in _warnings(db, contest)],
+        closing={contest.slug: closing.status(db, contest) for contest in contests if contest.is_over},
+        final_runs=[run for contest in contests for run in _final_runs(db, contest)],
+    )
+
+
+def _warnings(db: Session, contest: CompetitionProblem) -> list[str]:
+    if (version := problems.find(db, contest.slug)) is None:
+        return [f"{contest.slug} is not published yet. Publish it under that slug, or correct the slug."]
+    with_worker = staffed(db)
+    known = {name.lower() for name in with_worker}
+    warnings = []
+    for name in contest.hardware:
+        if name.lower() != "gpu" and not version.manifest.allows(name.lower()):
+            warnings.append(f"{contest.slug} does not run on {name}.")
+        elif name.lower() not in {"gpu", *known} and not contest.settled_at:
+            warnings.append(f"No {name} worker has joined, so nothing judges {contest.slug} there.")
+    if not (warnings or contest.settled_at or with_worker.intersection(rules.offered(db, version))):
+        warnings.append(f"No worker that can judge {contest.slug} has joined.")
+    if contest.settled_at and contest.final_version and contest.final_version.boards_id != version.boards_id:
+        warnings.append(
+            f"The final standings of {contest.slug} are of version {contest.final_version.number}. "
+            f"To make them those of version {version.number}, measure again."
+        )
+    elif not contest.settled_at and (left := _left_behind(db, contest, version)):
+        warnings.append(
+            f"Ranked uploads to earlier versions of {contest.slug} do not count: there are {left:,}. "
+            "A rejudge that includes earlier versions brings them in."
+        )
+    return warnings
+
+
+def _left_behind(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> int:
+    earlier = select(ProblemVersion.id).where(
+        ProblemVersion.problem_id == version.problem_id,
+        func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) != version.boards_id,
+    )
+    uploads = select(func.count()).select_from(Job).join(Job.submission)
+    return db.scalars(
+        uploads.where(Job.stands, Job.problem_version_id.in_(db.scalars(earlier).all()))
+        .where(Submission.competition_id == contest.competition_id, Submission.mode == Mode.RANKED)
+        .where(~Submission.by_organizer)
+    ).one()
+
+
+def _final_runs(db: Session, contest: CompetitionProblem) -> list[FinalRun]:
+    runs = select(Remeasurement, User.name).join_from(Remeasurement, Submission).join(Submission.user)
+    return [
+        FinalRun(
+            problem=contest.slug,
+            hardware=board.hardware,
+            series=one.series_id,
+            submission_id=one.submission_id,
+            user=name,
+            verdict=one.verdict,
+            message=one.message,
+            score=one.score,
+        )
+        for board in closing.final_boards(db, contest)
+        for one, name in db.execute(
+            runs.where(Remeasurement.board_id == board.id).order_by(
+                Remeasurement.series_id, Remeasurement.score
+            )
+        )
+    ]

@@ -1,0 +1,27 @@
+"""Whose code anyone may read."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.boards import views
+from hotlap_app.boards.models import Board, BoardEntry, Kind
+from hotlap_app.competitions import access, rules
+from hotlap_app.problems.models import PublishedProblem
+from hotlap_app.submissions.models import Submission
+
+
+def is_open(db: Session, viewer: User | None, submission: Submission) -> bool:
+    """Once an organizer opens it: that of each competing entry on a board that the viewer sees."""
+    slug = db.get_one(PublishedProblem, submission.problem_id).slug
+    contest = rules.contest_of(db, slug)
+    if contest is None or not contest.competition.code_is_open or not access.can_see(db, viewer, slug):
+        return False
+    kinds = set(views.kinds_for(contest, organizer=False)) - {Kind.PRACTICE}
+    entry = (
+        select(BoardEntry.board_id)
+        .join(Board)
+        .where(Board.competition_id == contest.competition_id, Board.kind.in_(kinds))
+        .where(BoardEntry.user_id == submission.user_id, BoardEntry.submission_id == submission.id)
+    )
+    return db.scalar(entry.limit(1)) is not None

@@ -1,0 +1,31 @@
+"""What a competition changes about one of its problems."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hotlap_app.competitions.models import CompetitionProblem
+from hotlap_app.errors import HotlapError
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.workers import hardware as hardware_types
+
+
+def contest_of(db: Session, slug: str) -> CompetitionProblem | None:
+    """Read afresh, since the caller may just have waited for a lock."""
+    named = select(CompetitionProblem).where(CompetitionProblem.slug == slug)
+    return db.scalar(named, execution_options={"populate_existing": True})
+
+
+def offered(db: Session, version: ProblemVersion) -> list[str]:
+    """The hardware types that take uploads."""
+    contest = contest_of(db, version.manifest.slug)
+    names = hardware_types.offered(hardware_types.known(db), version.manifest)
+    return [name for name in names if contest is None or contest.allows(name)]
+
+
+def require_hardware(contest: CompetitionProblem, hardware: str) -> None:
+    if not contest.allows(hardware):
+        raise HotlapError(
+            f"In {contest.competition.title}, {contest.slug} does not run on the hardware {hardware}. "
+            f"Choose one of: {', '.join(contest.hardware)}.",
+            code="unsupported_hardware",
+        )

@@ -1,0 +1,1 @@
+"""Standings and submissions as CSV and JSON Lines."""

@@ -1,0 +1,1 @@
+"""What organizers decide about results and people: reviews, disqualifications, bans and roles."""

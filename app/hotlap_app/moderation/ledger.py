@@ -1,0 +1,116 @@
+"""Every submission as one flat record, for organizers' lists and exports."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import users
+from hotlap_app.accounts.models import User
+from hotlap_app.competitions import access
+from hotlap_app.competitions.models import Competition, CompetitionProblem, Team, TeamMember
+from hotlap_app.jobs.models import Evaluation, Job, Status
+from hotlap_app.moderation.exclusion import COVERING
+from hotlap_app.moderation.models import Disqualification
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_app.submissions.models import Submission
+from hotlap_protocol.report import Mode, Verdict
+
+
+class Record(BaseModel):
+    """`practice` is null outside a competition. `disqualified` holds the reason."""
+
+    id: int
+    submitted_at: datetime
+    user: str
+    team: str | None
+    competition: str | None
+    practice: bool | None
+    problem: str
+    version: int
+    hardware: str
+    mode: Mode
+    status: Status
+    verdict: Verdict | None
+    score: float | None
+    method: str | None
+    digest: str
+    fingerprint: str | None
+    disqualified: str | None
+    banned: bool
+
+
+@dataclass(frozen=True)
+class Selection:
+    conditions: tuple[ColumnElement[bool], ...]
+
+    @classmethod
+    def of(cls, db: Session, organizer: User, competition: str, problem: str, user: str) -> Self:
+        """An empty name leaves that open. An unknown one is refused."""
+        conditions = []
+        if competition := competition.strip():
+            conditions.append(Submission.competition_id == access.competition(db, organizer, competition).id)
+        if problem := problem.strip():
+            conditions.append(Submission.problem_id == access.problem(db, organizer, problem).problem_id)
+        if user.strip():
+            conditions.append(Submission.user_id == users.get(db, user).id)
+        return cls(tuple(conditions))
+
+
+_DEADLINE = func.coalesce(CompetitionProblem.own_deadline, Competition.deadline)
+_REASON = COVERING.with_only_columns(Disqualification.reason).correlate(Submission).limit(1)
+_RECORDS = (
+    select(
+        Submission.id,
+        Submission.created_at.label("submitted_at"),
+        User.name.label("user"),
+        Team.name.label("team"),
+        Competition.slug.label("competition"),
+        ((Submission.created_at >= _DEADLINE) | (Submission.by_organizer & (Competition.id > 0))).label(
+            "practice"
+        ),
+        PublishedProblem.slug.label("problem"),
+        ProblemVersion.number.label("version"),
+        Submission.hardware,
+        Submission.mode,
+        Job.status,
+        Evaluation.verdict,
+        Evaluation.score,
+        Evaluation.method,
+        Submission.bundle_digest.label("digest"),
+        Submission.fingerprint,
+        _REASON.scalar_subquery().label("disqualified"),
+        User.ban_reason.is_not(None).label("banned"),
+    )
+    .join_from(Submission, User)
+    .join(PublishedProblem, PublishedProblem.id == Submission.problem_id)
+    .join(Job, (Job.submission_id == Submission.id) & Job.stands)
+    .join(ProblemVersion, ProblemVersion.id == Job.problem_version_id)
+    .outerjoin(Evaluation, Evaluation.job_id == Job.id)
+    .outerjoin(Competition, Competition.id == Submission.competition_id)
+    .outerjoin(
+        CompetitionProblem,
+        (CompetitionProblem.slug == PublishedProblem.slug)
+        & (CompetitionProblem.competition_id == Competition.id),
+    )
+    .outerjoin(TeamMember, (TeamMember.competition_id == Competition.id) & (TeamMember.user_id == User.id))
+    .outerjoin(Team, Team.id == TeamMember.team_id)
+)
+
+
+def newest(db: Session, selection: Selection, *, before: int | None = None, limit: int) -> list[Record]:
+    earlier = () if before is None else (Submission.id < before,)
+    records = _RECORDS.where(*selection.conditions, *earlier).order_by(Submission.id.desc())
+    return [Record(**row) for row in db.execute(records.limit(limit)).mappings()]
+
+
+def oldest(db: Session, selection: Selection, *, after: int, limit: int) -> list[Record]:
+    records = _RECORDS.where(*selection.conditions, Submission.id > after).order_by(Submission.id)
+    return [Record(**row) for row in db.execute(records.limit(limit)).mappings()]
+
+
+def record_of(db: Session, submission_id: int) -> Record:
+    return Record(**db.execute(_RECORDS.where(Submission.id == submission_id)).mappings().one())

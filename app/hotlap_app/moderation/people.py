@@ -1,0 +1,73 @@
+"""Bans and roles."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import sessions, users
+from hotlap_app.accounts.models import Role, User
+from hotlap_app.audit import service as audit
+from hotlap_app.boards import entries
+from hotlap_app.errors import ConflictError
+from hotlap_app.problems.models import PublishedProblem
+from hotlap_app.submissions.models import Submission
+from hotlap_protocol.base import printable
+
+
+def search(db: Session, text: str, *, offset: int = 0, limit: int) -> Sequence[User]:
+    """Those whose name holds the text. Organizers come first, and then the banned."""
+    found = select(User).where(User.name.icontains(printable(text).strip(), autoescape=True))
+    order = (User.role != Role.ORGANIZER, User.ban_reason.is_(None), func.lower(User.name))
+    return db.scalars(found.order_by(*order).offset(offset).limit(limit)).all()
+
+
+def ban(db: Session, organizer: User, name: str, reason: str) -> User:
+    """The user is locked out, and their results leave every board."""
+    reason, user = audit.checked_reason(reason), _locked(db, name)
+    if user.is_organizer:
+        raise ConflictError(f"{user.name} is an organizer. Take that role away first.", code="is_organizer")
+    if user.ban_reason is not None:
+        raise ConflictError(f"{user.name} is banned already.", code="banned")
+    user.ban_reason = reason
+    sessions.end_all(db, user)
+    return _changed(db, organizer, "user.ban", user, reason)
+
+
+def unban(db: Session, organizer: User, name: str, reason: str) -> User:
+    reason, user = audit.checked_reason(reason), _locked(db, name)
+    if user.ban_reason is None:
+        raise ConflictError(f"{user.name} is not banned.", code="not_banned")
+    user.ban_reason = None
+    return _changed(db, organizer, "user.unban", user, reason)
+
+
+def set_role(db: Session, actor: User | None, name: str, role: Role) -> User:
+    """With no `actor`, it is an operator at the site's shell."""
+    db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.roles"))))
+    user = _locked(db, name)
+    if user.role is role:
+        return user
+    if user.ban_reason is not None:
+        raise ConflictError(f"{user.name} is banned. Lift the ban first.", code="banned")
+    if user.is_organizer and db.scalar(select(func.count()).where(User.role == Role.ORGANIZER)) == 1:
+        raise ConflictError(f"{user.name} is the only organizer. Name another first.", code="last_organizer")
+    user.role = role
+    audit.record(db, actor, "user.role", f"user {user.name}", role=role)
+    return user
+
+
+def _locked(db: Session, name: str) -> User:
+    user = users.get(db, name)
+    db.refresh(user, with_for_update={"key_share": True})
+    return user
+
+
+def _changed(db: Session, organizer: User, action: str, user: User, reason: str) -> User:
+    entered = select(Submission.problem_id).where(Submission.user_id == user.id)
+    slugs = db.scalars(select(PublishedProblem.slug).where(PublishedProblem.id.in_(entered))).all()
+    entries.lock(db, *slugs)
+    for slug in slugs:
+        entries.restate(db, slug, [user.id])
+    audit.record(db, organizer, action, f"user {user.name}", reason=reason)
+    return user

@@ -1,0 +1,78 @@
+"""What makes two submissions the same code. Comments, layout and notes do not change it."""
+
+import ast
+import hashlib
+import re
+from pathlib import PurePosixPath
+
+from hotlap_protocol.bundle import Bundle, File
+
+_MAX_PARSED_BYTES = 256 << 10
+"""A syntax tree can take 500 times its source's size. Python beyond this is read line by line."""
+_MAX_READ_BYTES = 1 << 20
+"""Files beyond this count byte for byte."""
+
+_C_FAMILY = {".c", ".cc", ".cpp", ".cxx", ".cu", ".cuh", ".h", ".hh", ".hpp", ".hxx", ".inl", ".ptx"}
+_BY_LINE = {".py", ".mojo", ".\N{FIRE}", ".toml"}
+_NOTE = re.compile(r"(?i)(readme|licen[cs]e|notes?)(\.txt)?|.*\.(md|rst)")
+_TOKEN = r""""(?:\\.|[^"\\\n])*+"?|'(?:\\.|[^'\\\n])*+'?|\w+|\+\+|--|&&|\|\||\S"""
+_C_TOKEN = re.compile(rf"//[^\n]*|/\*.*?(?:\*/|\Z)|\\\n|({_TOKEN})", re.DOTALL)
+_LINE_TOKEN = re.compile(rf"#(?!\s*(?:include|define|pragma|if|el|endif|undef))[^\n]*|({_TOKEN})")
+_HOLDS_C = re.compile(r"__global__|#include")
+
+
+def fingerprint(submission: Bundle) -> str:
+    notes = {file.path for file in submission.files if _NOTE.fullmatch(PurePosixPath(file.path).name)}
+    code = [file for file in submission.files if file.path not in notes]
+    if any(
+        suffix in file.content for file in code for suffix in {_suffix(n).encode() or b"\0" for n in notes}
+    ):
+        code = list(submission.files)  # it may read them
+    digest, read = hashlib.sha256(), 0
+    for file in sorted(code, key=lambda file: file.path != submission.entry):
+        read += len(file.content)
+        name = _suffix(file.path) if len(code) == 1 or file.path == submission.entry else file.path
+        essence = _essence(file, read).encode(errors="replace") if read <= _MAX_READ_BYTES else file.content
+        digest.update(name.encode() + b"\0" + hashlib.sha256(essence).digest())
+    return digest.hexdigest()
+
+
+def _suffix(path: str) -> str:
+    return PurePosixPath(path).suffix.lower()
+
+
+def _essence(file: File, read: int) -> str:
+    suffix = _suffix(file.path)
+    if suffix not in _C_FAMILY | _BY_LINE:
+        return file.content.hex()
+    text = file.content.decode(errors="replace")
+    if suffix in _C_FAMILY:
+        return _tokens(_C_TOKEN, text)
+    if suffix == ".py" and read <= _MAX_PARSED_BYTES:
+        try:
+            return ast.unparse(_Essence(keeps_docstrings="__doc__" in text).visit(ast.parse(text)))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            pass
+    lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in text.split("\n"))
+    return "\n".join(" " * indent + tokens for indent, tokens in lines if tokens)
+
+
+def _tokens(pattern: re.Pattern[str], text: str) -> str:
+    return " ".join(filter(None, pattern.findall(text)))
+
+
+class _Essence(ast.NodeTransformer):
+    def __init__(self, keeps_docstrings: bool) -> None:
+        self._keeps_docstrings = keeps_docstrings
+
+    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
+        is_remark = isinstance(node.value, ast.Constant) and not self._keeps_docstrings
+        return None if is_remark else self.generic_visit(node)
+
+    def visit_Pass(self, node: ast.Pass) -> None:
+        return None
+
+    def visit_Constant(self, node: ast.Constant) -> ast.Constant:
+        if isinstance(node.value, str) and _HOLDS_C.search(node.value):
+            return ast.Constant(_tokens(_C_TOKEN, node.value))
+        return node
