@@ -1,0 +1,160 @@
+"""`hotlap moderate`: an organizer's decisions about results and people."""
+
+import json
+from typing import Any
+
+import click
+
+from hotlap_cli.client import Site, segment, site_options
+from hotlap_cli.listing import moment, table
+from hotlap_protocol.units import format_seconds
+
+_submission = click.argument("submission", type=click.IntRange(1))
+_name = click.argument("name")
+_reason = click.option("--reason", required=True, help="Why. The competitor reads it, and it is recorded.")
+_limit = click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+_before = click.option("--before", type=click.IntRange(1), help="Only those with a lower number.")
+
+
+@click.group("moderate")
+def command() -> None:
+    """Review results, disqualify, ban and read the audit log, with an organizer's token."""
+
+
+@command.command("reviews")
+@_limit
+@site_options
+def reviews(site: Site, limit: int) -> None:
+    """List the suspect results that await a review, oldest first."""
+    reply = site.get("/reviews", params={"limit": limit})
+    keys = ("submission_id", "user", "problem", "hardware", "message")
+    rows = ([one[key] for key in keys] for one in reply["reviews"])
+    titles = ("Submission", "User", "Problem", "Hardware", "Why")
+    site.show(reply, table(titles, rows, "Nothing awaits a review."))
+
+
+@command.command("review")
+@_submission
+@click.argument("decision", type=click.Choice(["rerun", "dismiss", "disqualify"]))
+@_reason
+@site_options
+def review(site: Site, submission: int, decision: str, reason: str) -> None:
+    """Judge a suspect result again, leave it unranked, or disqualify it."""
+    reply = site.post(f"/submissions/{submission}/review", json={"decision": decision, "reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("disqualify")
+@_submission
+@_reason
+@site_options
+def disqualify(site: Site, submission: int, reason: str) -> None:
+    """Take a submission, and the same code from its author's team, off the problem's boards."""
+    reply = site.post(f"/submissions/{submission}/disqualify", json={"reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("restore")
+@_submission
+@_reason
+@site_options
+def restore(site: Site, submission: int, reason: str) -> None:
+    """Undo a disqualification."""
+    reply = site.post(f"/submissions/{submission}/restore", json={"reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("submissions")
+@click.option("--competition", metavar="SLUG")
+@click.option("--problem", metavar="SLUG")
+@click.option("--user", metavar="NAME")
+@_before
+@_limit
+@site_options
+def submissions(site: Site, **query: str | int | None) -> None:
+    """List everyone's submissions, newest first."""
+    reply = site.get("/submissions", params=query)
+    site.show(reply, _records(reply["submissions"]))
+
+
+@command.command("users")
+@click.argument("search", default="")
+@_limit
+@site_options
+def users(site: Site, search: str, limit: int) -> None:
+    """List the users whose name holds SEARCH."""
+    reply = site.get("/users", params={"search": search, "limit": limit})
+    site.show(reply, _people(reply["users"]))
+
+
+@command.command("ban")
+@_name
+@_reason
+@site_options
+def ban(site: Site, name: str, reason: str) -> None:
+    """Lock a user out, and take their results off every board."""
+    reply = site.post(f"/users/{segment(name)}/ban", json={"reason": reason})
+    site.show(reply, _people([reply]))
+
+
+@command.command("unban")
+@_name
+@_reason
+@site_options
+def unban(site: Site, name: str, reason: str) -> None:
+    """Lift a ban. The user's results come back."""
+    reply = site.post(f"/users/{segment(name)}/unban", json={"reason": reason})
+    site.show(reply, _people([reply]))
+
+
+@command.command("role")
+@_name
+@click.argument("role", type=click.Choice(["organizer", "competitor"]))
+@site_options
+def set_role(site: Site, name: str, role: str) -> None:
+    """Make a user an organizer, or a competitor again."""
+    reply = site.put(f"/users/{segment(name)}/role", json={"role": role})
+    site.show(reply, _people([reply]))
+
+
+@command.command("audit")
+@click.option("--subject", help="Such as 'user ada', 'submission 12' or 'competition spring-cup'.")
+@_before
+@_limit
+@site_options
+def audit(site: Site, **query: str | int | None) -> None:
+    """Show the audit log, newest first."""
+    reply = site.get("/audit", params=query)
+    rows = (
+        (
+            event["id"],
+            moment(event["at"]),
+            event["actor"] or "(site)",
+            event["action"],
+            event["subject"],
+            event["reason"] or (json.dumps(event["details"])[:100] if event["details"] else ""),
+        )
+        for event in reply["events"]
+    )
+    titles = ("No.", "When", "Who", "Action", "On", "Reason or details")
+    site.show(reply, table(titles, rows, "Nothing has been recorded."))
+
+
+def _records(records: list[dict[str, Any]]) -> str:
+    rows = (
+        (
+            *(one[key] for key in ("id", "user", "problem", "hardware", "mode")),
+            one["verdict"] or one["status"],
+            one["score"] and format_seconds(one["score"]),
+            moment(one["submitted_at"]),
+            one["disqualified"],
+        )
+        for one in records
+    )
+    titles = ("No.", "User", "Problem", "Hardware", "Mode", "Result", "Time", "Submitted", "Disqualified")
+    return table(titles, rows, "No submission matches.")
+
+
+def _people(people: list[dict[str, Any]]) -> str:
+    rows = ((one["name"], one["role"], one["banned"]) for one in people)
+    return table(("Name", "Role", "Banned"), rows, "No user matches.")
