@@ -62,7 +62,10 @@ def measure(db: Session, rest_seconds: float) -> None:
         .where(Attempt.ended_at > func.now() - timedelta(seconds=rest_seconds))
     )
     rested = fleet.hardware_types().difference(db.scalars(gave_way))
-    owed = {subject: {name for name in rested if not seen[subject, name, False]} for subject in versions}
+    owed = {
+        subject: {name for name in rested if version.manifest.allows(name) and not seen[subject, name, False]}
+        for subject, version in versions.items()
+    }
     for version in sorted(
         (versions[subject] for subject in owed if owed[subject]), key=lambda one: not _is_used(db, one)
     ):
