@@ -23,11 +23,12 @@ from hotlap_evaluator.inspection.entries import entries_of
 from hotlap_evaluator.inspection.reference import reference_submission, with_changes
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.intake import make_bundle, read_uploads
 from hotlap_protocol.languages import detect_languages, needs_build
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Report, Verdict
 
-PARTS = ("references", "correct", "wrong", "kernelbench")
+PARTS = ("references", "correct", "wrong", "kernelbench", "examples")
 _LARGEST = "bioml/trimul"
 """It takes most of the GPU's memory, so it counts as two thirds of the jobs."""
 _LONG = (
@@ -94,6 +95,10 @@ def kernelbench_jobs(checkout: Path, scratch: Path) -> Iterator[Job]:
             (path,) = (checkout / f"KernelBench/level{level}").glob(f"{number}_*.py")
             problem = imported(path, scratch)
             yield Job("kernelbench", f"level{level}/{path.name}", problem, reference_submission(problem))
+    examples = checkout / "src/kernelbench/prompts"
+    problem = imported(examples / "model_ex_add.py", scratch)
+    for name in ("model_new_ex_add.py", "model_new_ex_add_triton.py"):
+        yield Job("examples", name, problem, make_bundle(read_uploads([examples / name])))
 
 
 def run(evaluator: Evaluator, job: Job, cancel: threading.Event) -> tuple[Report, str]:

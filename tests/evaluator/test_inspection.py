@@ -11,7 +11,7 @@ from hotlap_cli.main import main
 from hotlap_evaluator.evaluator import EvaluationCancelledError
 from hotlap_evaluator.inspection import inspect
 from hotlap_evaluator.inspection.entries import Entry, entries_of
-from hotlap_evaluator.inspection.solutions import try_solutions
+from hotlap_evaluator.inspection.solutions import try_signature, try_solutions
 from hotlap_evaluator.problems import load_problem, reference_problems
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.inspection import Finding, Inspection
@@ -110,6 +110,14 @@ def test_a_language_that_the_host_lacks_is_skipped(monkeypatch):
     assert entry.obstacle("cpu") == "this host lacks triton"
 
 
+def test_a_declaration_of_solve_that_does_not_fit_the_inputs(cpu):
+    problem = with_files(small_vectoradd())
+    assert try_signature(cpu, problem, None).passed == ("The declaration of solve fits the inputs.",)
+    (finding,) = try_signature(cpu, with_manifest(problem, solve="void solve(float* out)"), None).findings
+    assert finding.key == "solve_unfit"
+    assert "it has 1 pointers, and the inputs have 3 tensors" in finding.message
+
+
 def test_code_that_raises_ends_the_check(evaluator):
     inspection = inspect(evaluator, with_reference(small_vectoradd(), "import not_installed"))
     (finding,) = inspection.findings
@@ -179,6 +187,14 @@ def test_the_command_checks_a_gpumode_folder_as_json(tmp_path):
     inspection = json.loads(result.stdout)
     assert (result.exit_code, [found["key"] for found in inspection["findings"]]) == (1, ["inputs_collapse"])
     assert "starters/submission.py passes." in inspection["passed"]
+
+
+def test_a_mistake_in_the_manifest_is_a_reason_too(tmp_path):
+    (tmp_path / "reference.py").touch()
+    (tmp_path / "problem.yaml").write_text("tolerence: {atol: 1}\nbenchmarks: [{params: {n: 99}}]\n")
+    result = check(tmp_path, "--json", cache=tmp_path / ".cache")
+    (finding,) = json.loads(result.stdout)["findings"]
+    assert (result.exit_code, finding["key"], "tolerence" in finding["message"]) == (1, "unreadable", True)
 
 
 @pytest.mark.parametrize("arguments", [["nowhere"], ["vectoradd", "--device", "tpu"], []])

@@ -61,7 +61,7 @@ def test_an_unsound_problem(name, evaluator):
 def test_a_sound_problem(name, evaluator):
     inspection = examine(evaluator, problem_of(f"sound/{name}"), peak=False)
     assert not inspection.findings
-    integers = name in ("unsigned", "one_bit")
+    integers = name in ("unsigned", "one_bit", "big_integers")
     assert inspection.skipped == (("float64: the inputs and outputs are integers.",) if integers else ())
     assert len(inspection.passed) == 8 - integers
 

@@ -13,8 +13,8 @@ from hotlap_evaluator.devices import Device
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection import inspect
 from hotlap_evaluator.plan import plan_cases
-from hotlap_evaluator.problems import ProblemError, load_problem
-from hotlap_protocol.inspection import Inspection
+from hotlap_evaluator.problems import NoProblemError, ProblemError, load_problem
+from hotlap_protocol.inspection import Finding, Inspection
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode
 from hotlap_protocol.units import format_seconds, format_throughput
@@ -32,7 +32,7 @@ def command(problem_name: str, device_name: str | None, cache: Path | None, as_j
     The exit status is 0 if it is fit to publish, 1 if it is not, and 2 if it could not be checked as asked.
     """
     try:
-        problem = load_problem(problem_name)
+        problem = _read_or_refuse(problem_name, as_json)
         device = local.choose_device(device_name, problem)
         if not (
             problem.manifest.allows(device.hardware)
@@ -57,6 +57,18 @@ def command(problem_name: str, device_name: str | None, cache: Path | None, as_j
     if inspection.fault is not None:
         raise BadCallError(f"The check could not finish: {inspection.fault}")
     sys.exit(0 if inspection.is_fit else 1)
+
+
+def _read_or_refuse(name: str, as_json: bool) -> Problem:
+    try:
+        return load_problem(name)
+    except NoProblemError:
+        raise
+    except ProblemError as error:
+        finding = Finding(key="unreadable", message=str(error))
+    text = f"refused  {finding.key}: {finding.message}"
+    click.echo(Inspection(findings=(finding,)).model_dump_json(indent=2) if as_json else text)
+    sys.exit(1)
 
 
 def _lines(inspection: Inspection, problem: Problem, device: Device) -> list[Text]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection.examination import examine
 from hotlap_evaluator.inspection.reference import time_reference
-from hotlap_evaluator.inspection.solutions import try_solutions
+from hotlap_evaluator.inspection.solutions import try_signature, try_solutions
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.inspection import CODE_FAILS, Finding, Inspection
@@ -49,6 +49,7 @@ def inspect(
             tell("timing the reference")
             result += time_reference(evaluator, problem, cancel, baseline=not measure_only)
         if not measure_only:
+            result += try_signature(evaluator, problem, cancel)
             result += try_solutions(evaluator, problem, tell, cancel)
     except SandboxError as error:
         return result + Inspection(fault=str(error))

@@ -15,9 +15,10 @@ from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Report, Verdict
+from hotlap_protocol.starters import generated_starters
 
 _INTERPRETED_ON_A_CPU = {"triton", "numba", "helion"}
-_SWAYED_BY_OTHERS = (Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT, Verdict.SYSTEM_ERROR)
+_SWAYED_BY_OTHERS = (Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT, Verdict.SYSTEM_ERROR, Verdict.RUNTIME_ERROR)
 _SHOWN_UNTIMED = (Verdict.PASSED, Verdict.WRONG_ANSWER, Verdict.COMPILE_ERROR, Verdict.RUNTIME_ERROR)
 _WATCH_SECONDS = 0.1
 
@@ -40,11 +41,28 @@ def try_solutions(
             report = evaluator.evaluate(
                 problem, entry.submission(), Mode.RANKED, cancel=cancel, baseline=False
             )
-        elif report.verdict in _SWAYED_BY_OTHERS:
+        elif report.verdict is not expected and report.verdict in _SWAYED_BY_OTHERS:
             on_progress(f"running {entry.path} alone")
             report = _untimed(evaluator, problem, entry, cancel, alone=True)
         outcomes[entry.path] = _compared(entry, require_judged(report))
     return sum(filter(None, outcomes.values()), Inspection())
+
+
+def try_signature(evaluator: Evaluator, problem: Problem, cancel: threading.Event | None) -> Inspection:
+    """Whether `solve` can be called with the inputs, by an empty starter that competitors are offered."""
+    made = (
+        Entry(f"starters/{file.path}", {file.path: file.content})
+        for file in generated_starters(problem).files
+    )
+    entry = next((entry for entry in made if entry.obstacle(evaluator.device.kind) is None), None)
+    if entry is None:
+        return Inspection()
+    report = require_judged(evaluator.evaluate(problem, entry.submission(), Mode.TEST, cancel=cancel))
+    if report.verdict in (Verdict.WRONG_ANSWER, Verdict.PASSED):
+        return Inspection(passed=("The declaration of solve fits the inputs.",))
+    reason = report.message.removesuffix(" Tell its organizer.")
+    message = f"The starter made from `solve` gets {report.verdict}. {reason} Mend the manifest's `solve`."
+    return Inspection(findings=(Finding(key="solve_unfit", message=message),))
 
 
 def _without_running(entry: Entry, problem: Problem, evaluator: Evaluator) -> Inspection | None:

@@ -6,7 +6,11 @@ from hotlap_evaluator.problems import gpumode, kernelbench, native
 from hotlap_evaluator.problems.files import ProblemError
 from hotlap_protocol.problem import Problem
 
-__all__ = ["ProblemError", "load_problem", "reference_folder", "reference_problems"]
+__all__ = ["NoProblemError", "ProblemError", "load_problem", "reference_folder", "reference_problems"]
+
+
+class NoProblemError(ProblemError):
+    """The name stands for no problem at all, not even a faulty one."""
 
 
 def reference_folder() -> Path:
@@ -29,12 +33,12 @@ def load_problem(name_or_folder: str | Path) -> Problem:
         return native.read(folder)
     if (folder / gpumode.MANIFEST).is_file():
         return gpumode.read(folder)
-    if folder.suffix == ".py" and folder.is_file():
+    if folder.suffix.lower() == ".py" and folder.is_file():
         return kernelbench.read(folder)
     references = _reference_folders()
     if str(name_or_folder) in references:
         return native.read(references[str(name_or_folder)])
-    raise ProblemError(
+    raise NoProblemError(
         f"{name_or_folder} is not a folder with a {native.MANIFEST} or a {gpumode.MANIFEST}, "
         f"nor a KernelBench file, nor one of the reference problems: {', '.join(references)}."
     )

@@ -1,6 +1,7 @@
 """Inputs and outputs of any structure and element type, taken apart and put together."""
 
 import dataclasses
+import pickle
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
@@ -65,7 +66,7 @@ def identical(first: Any, second: Any) -> bool:
 
 def _same(first: Any, second: Any) -> bool:
     if not (torch.is_tensor(first) and torch.is_tensor(second)):
-        return repr(first) == repr(second)
+        return type(first) is type(second) and pickle.dumps(first) == pickle.dumps(second)
     alike = (first.shape, first.dtype, first.device) == (second.shape, second.dtype, second.device)
     return alike and torch.equal(bytes_of(first), bytes_of(second))
 
