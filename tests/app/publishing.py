@@ -1,6 +1,5 @@
 """An organizer's calls, and a worker that answers checks with what a test tells it to."""
 
-from hotlap_app import admin
 from hotlap_protocol.build import Target
 from hotlap_protocol.features import known_features
 from hotlap_protocol.folders import problem_files
@@ -44,8 +43,7 @@ def files(content):
 
 class Organizer:
     def __init__(self, site):
-        self.api = site.api(admin.create_api_token(site.database_url, "olga"))
-        site.sql("UPDATE users SET role = 'organizer' WHERE name = 'olga'")
+        self.api = site.organizer_api()
 
     def get(self, path):
         return self.api.get(f"/api/v1{path}").raise_for_status().json()

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from hotlap_protocol.problem import Tolerance
 from hotlap_protocol.report import Verdict
+from tests.app.competing import Cup, hours
 from tests.app.publishing import Organizer, checker, inspect
 from tests.app.support import failed, passed, refusal
 
@@ -129,3 +130,32 @@ def test_no_submission_slips_past_the_start_or_the_end_of_a_rejudge(site):
     standing = "SELECT number, count(*) FROM jobs JOIN problem_versions v ON v.id = problem_version_id"
     assert site.sql(f"{standing} WHERE stands AND status = 'queued' GROUP BY 1") == [(rejudge["version"], 36)]
     assert site.sql("SELECT count(*) FROM jobs WHERE status = 'queued'") == [(36,)]
+
+
+def test_the_new_boards_follow_the_competitions_rules(site):
+    cup, olga, worker = Cup(site, freeze=hours(1)), Organizer(site), checker(site)
+    ada, bob, cheat, banned, late = map(site.competitor, ("ada", "bob", "cheat", "banned", "late"))
+    for competitor in (ada, ada, ada, cheat, banned):
+        cup.enter(competitor, 9)
+    cup.travel(1.5)
+    cup.enter(bob, failed())
+    cup.decide("submissions/4/disqualify").raise_for_status()
+    rejudge = loosen(olga, worker)
+    scores = {1: 2, 2: 4, 3: 8, 4: 1, 5: 1, 6: 3}
+    for job in iter(worker.claim, None):
+        worker.tell("report", job, report=passed(scores[job.submission_id]))
+    cup.decide("users/banned/ban").raise_for_status()
+    assert moves(olga.get(rejudge)) == [("bob", None, 1), ("ada", 1, 2)]
+    olga.do(f"{rejudge}/apply")
+    assert (cup.rows(), cup.rows(cup.organizer, board="live")) == ([("ada", 4)], [("bob", 3), ("ada", 4)])
+
+    cup.worker = worker
+    again = olga.do("/problems/add/rejudges", reason="Once more")
+    cup.travel(1)
+    scores[cup.enter(late, 1)] = 1
+    cup.sweep()
+    for job in iter(worker.claim, None):
+        worker.tell("report", job, report=passed(scores[job.submission_id]))
+    olga.do(f"/rejudges/{again['id']}/apply")
+    cup.close({1: 5, 6: 6})
+    assert (cup.rows(), cup.rows(board="practice")) == ([("ada", 5), ("bob", 6)], [("late", 1)])

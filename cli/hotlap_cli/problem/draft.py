@@ -3,6 +3,7 @@
 import click
 
 from hotlap_cli.client import Site, site_options
+from hotlap_cli.listing import table
 from hotlap_cli.problem.drafting import Choices, choice_options, finish
 
 
@@ -16,10 +17,8 @@ def command() -> None:
 def list_drafts(site: Site) -> None:
     """List the open drafts."""
     drafts = site.get("/drafts")
-    lines = [
-        f"{draft['id']}  {draft['problem']}  {draft['obstacle'] or 'Fit to publish.'}" for draft in drafts
-    ]
-    site.show(drafts, "\n".join(lines) or "There is no open draft.")
+    rows = ((draft["id"], draft["problem"], draft["obstacle"] or "Fit to publish.") for draft in drafts)
+    site.show(drafts, table(("Draft", "Problem", "State"), rows, "There is no open draft."))
 
 
 @command.command("publish")

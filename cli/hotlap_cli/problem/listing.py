@@ -3,6 +3,7 @@
 import click
 
 from hotlap_cli.client import Site, segment, site_options
+from hotlap_cli.listing import table
 
 
 @click.command("list")
@@ -12,13 +13,11 @@ def command(slug: str | None, site: Site) -> None:
     """List the site's problems, or for an organizer the versions and rejudges of one."""
     if slug is None:
         problems = site.get("/problems")
-        width = max((len(problem["slug"]) for problem in problems), default=0)
-        lines = [
-            f"{problem['slug']:<{width}}  version {problem['version']}  {problem['title']} "
-            f"({', '.join(problem['hardware']) or 'needs a GPU'})"
-            for problem in problems
-        ]
-        return site.show(problems, "\n".join(lines) or "No problem has been published.")
+        rows = (
+            (each["slug"], each["version"], " ".join(each["hardware"]), each["title"]) for each in problems
+        )
+        titles = ("Problem", "Version", "Hardware", "Title")
+        return site.show(problems, table(titles, rows, "No problem has been published."))
     history = site.get(f"/problems/{segment(slug)}/history")
     lines = [f"{history['title']}{', hidden' * history['hidden']}"]
     for version in history["versions"]:
