@@ -1,5 +1,7 @@
 """Runs a reference in float64, whatever types its code names."""
 
+import copy
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -59,7 +61,7 @@ def rounding_refusal(specimen: Specimen, reference: Callable[[Any], Any]) -> str
 
 
 def _widened(value: Any) -> Any:
-    """Objects are left as they are: their tensors are widened where they are used."""
+    """Other objects are left as they are: their tensors are widened where they are used."""
     if torch.is_tensor(value):
         return value.to(_WIDER[value.dtype]) if value.dtype in _WIDER else value
     if isinstance(value, torch.dtype):
@@ -70,8 +72,15 @@ def _widened(value: Any) -> Any:
         return type(value)(map(_widened, value))
     if isinstance(value, tuple) and hasattr(value, "_make"):
         return value._make(map(_widened, value))
-    if type(value) is dict:
-        return {key: _widened(item) for key, item in value.items()}
+    if isinstance(value, dict):
+        changed = copy.copy(value)
+        changed.update({key: _widened(item) for key, item in value.items()})
+        return changed
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        instance = copy.copy(value)
+        for field in dataclasses.fields(value):
+            object.__setattr__(instance, field.name, _widened(getattr(value, field.name)))  # it may be frozen
+        return instance
     return value
 
 
