@@ -38,6 +38,10 @@ def test_mathematics_becomes_mathml(source, display):
     assert "&amp;" not in statement_html(source)
 
 
+def test_the_bars_of_a_norm_do_not_stretch():
+    assert statement_html(r"$\lVert x \rVert_2$").count('stretchy="false"') == 2
+
+
 def test_prices_and_mistakes_stay_text():
     assert statement_html("`$a$`, $5 or $6") == "<p><code>$a$</code>, $5 or $6</p>\n"
     assert r'read">\left(&lt;</code>' in statement_html(r"$\left(<$")

@@ -2,10 +2,12 @@
 
 import json
 
+import pytest
 from click.testing import CliRunner
 
 from hotlap_cli.main import main
-from tests.stack.harness import Up
+from hotlap_evaluator.devices import find_devices
+from tests.stack.harness import Up, eventually, hotlap
 
 MANIFEST = """\
 title: Doubling
@@ -60,3 +62,26 @@ def test_a_problem_is_checked_published_corrected_and_rejudged(tmp_path, databas
         assert ": applied" in problem("rejudge", "apply", 1)
         assert (ada.board("double"), ada.state(cheat)["version"]) == ([], 2)
         assert "Version 2, by organizer, current" in problem("list", "double")
+
+
+@pytest.mark.parametrize("kind", [pytest.param("cpu", marks=pytest.mark.extras), "cuda"])
+def test_boards_get_their_figures_from_a_check_and_from_an_idle_worker(tmp_path, kind):
+    device = next((device for device in find_devices() if device.kind == kind), None)
+    if device is None:
+        pytest.skip("needs a GPU")
+    assert hotlap("problem", "new", folder := tmp_path / "rows").returncode == 0
+    with Up(tmp_path, "--device", device.name, HOTLAP_REST_SECONDS=0) as site:
+        url = site.url
+        ada = site.user("organizer")
+        published = hotlap("problem", "publish", folder, HOTLAP_SITE_URL=url, HOTLAP_TOKEN=ada.token)
+        assert published.returncode == 0, published.stdout + published.stderr
+        source = (folder / "starters" / "pytorch.py").read_text()
+        assert ada.report(ada.submit(source, problem="rows", hardware=device.hardware))["verdict"] == "passed"
+        (entry,) = ada.request("GET", f"/problems/rows/leaderboard?hardware={device.hardware}")["entries"]
+        print(published.stdout, entry)
+        assert all(entry[figure] for figure in ("speedup", "throughput", "share"))
+        eventually(
+            lambda: ada.request("GET", "/problems/vectoradd")["reference_scores"][device.hardware],
+            "the reference's time",
+            seconds=200,
+        )

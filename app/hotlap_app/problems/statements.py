@@ -16,8 +16,11 @@ from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
 _MAX_FORMULA = 10_000
-_INNER_ALIGNMENT = re.compile(r"(?:(?<=\\begin)|(?<=\\end))\{(?:aligned|gathered|gather\*?)\}")
-"""The library lacks these environments."""
+_RESPELLINGS = (
+    (re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|gather\*?)\}"), r"\1{align*}"),
+    (re.compile(r"\\[lr]Vert(?![A-Za-z])"), r"\\|"),
+)
+"""What the library lacks, or draws badly."""
 _TAGS = frozenset(
     """math menclose mfrac mi mn mo mover mpadded mphantom mroot mrow mspace msqrt mstyle msub msubsup msup
     mtable mtd mtext mtr munder munderover""".split()  # noqa: SIM905
@@ -47,10 +50,16 @@ def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: Any) ->
     tex, display = tokens[index].content.strip(), "inline" if tokens[index].type == "math_inline" else "block"
     try:
         if len(tex) <= _MAX_FORMULA:
-            return _mathml(convert_to_element(_INNER_ALIGNMENT.sub(r"{align*}", tex), display=display))
+            return _mathml(convert_to_element(_respelled(tex), display=display))
     except Exception:  # its errors share no base class, and a mistake in one formula must not cost the page
         pass
     return Markup('<code class="unread" title="This formula could not be read">{}</code>').format(tex)
+
+
+def _respelled(tex: str) -> str:
+    for pattern, replacement in _RESPELLINGS:
+        tex = pattern.sub(replacement, tex)
+    return tex
 
 
 def _mathml(element: Element) -> str:
