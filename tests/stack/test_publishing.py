@@ -69,7 +69,8 @@ def test_boards_get_their_figures_from_a_check_and_from_an_idle_worker(tmp_path,
     device = next((device for device in find_devices() if device.kind == kind), None)
     if device is None:
         pytest.skip("needs a GPU")
-    assert hotlap("problem", "new", folder := tmp_path / "rows").returncode == 0
+    folder = tmp_path / "rows"
+    assert hotlap("problem", "new", folder).returncode == 0
     with Up(tmp_path, "--device", device.name, HOTLAP_REST_SECONDS=0) as site:
         url = site.url
         ada = site.user("organizer")
