@@ -141,7 +141,7 @@ class CompetitionSpec(Authored):
         for problem in self.problems:
             opens, deadline = problem.opens or self.opens, problem.deadline or self.deadline
             if deadline is None:
-                raise ValueError(f"deadline: {problem.slug} has none. Give one to it or to the competition")
+                raise ValueError(f"deadline: give one to the competition, or to the problem {problem.slug}")
             if opens and self.opens and opens < self.opens:
                 raise ValueError(f"opens: {problem.slug} cannot open before the competition")
             if opens and opens >= deadline:

@@ -40,6 +40,22 @@ def test_the_time_of_upload_counts_in_any_time_zone(start_site, database_url, mo
     assert (cup.rows(), cup.rows(cup.organizer, board="practice")) == ([("ada", 1)], [])
 
 
+def test_a_freeze_can_be_set_moved_and_lifted_at_any_time(site):
+    cup, ada, gpu = Cup(site), site.competitor(), site.worker("gpu-0", "H100")
+    for score in (3.0, 2.0):
+        cup.enter(ada, score, f"try{score:.0f}")
+        cup.travel(0.5)
+    cup.enter(site.competitor("bob"), 1.0)
+    ada.submit(hardware="H100")
+    gpu.judge(passed(1.0))
+    for freeze, rows in ((-0.25, [("ada", 2.0)]), (-0.75, [("ada", 3.0)]), (-2, [])):
+        cup.change(freeze=hours(freeze)).raise_for_status()
+        assert cup.rows() == rows
+        assert "H100" not in ada.get(f"{CUP}/standings").text
+    cup.change(freeze=None).raise_for_status()
+    assert cup.rows() == [("bob", 1.0), ("ada", 2.0)]
+
+
 def test_a_wait_for_the_database_makes_no_upload_late(start_site):
     site = start_site(database_connections=1)
     ada, waiting = site.competitor(), "SELECT count(*) FROM pg_locks WHERE NOT granted"

@@ -93,6 +93,10 @@ def test_suspect_results_await_a_review(site):
     assert reason(ada, dismissed).endswith("An organizer has reviewed it: It hides work.")
     assert "disqualified it" in reason(ada, cheat)
 
+    cup.decide(f"submissions/{cheat}/restore").raise_for_status()
+    assert cup.decide(f"submissions/{dismissed}/review", decision="rerun").json()["status"] == "queued"
+    assert [one["submission_id"] for one in cup.organizer.get("/api/v1/reviews").json()["reviews"]] == [cheat]
+
 
 def test_a_ban_locks_out_and_clears_every_board_until_it_is_lifted(site):
     site.publish(slug="other")

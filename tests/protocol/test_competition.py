@@ -46,7 +46,7 @@ def test_a_problem_can_have_its_own_times_and_hardware():
         ("problems: [a]\ndeadline: 2026-03-29 02:30\ntimezone: Europe/Berlin", "comes twice or never"),
         ("problems: [a]\ndeadline: 2026-07-01\ntimezone: Mars", "timezone: 'Mars' is not a time zone"),
         ("problems: [a]\ndedline: 2026-07-01", "dedline: unknown key. Did you mean deadline?"),
-        ("problems: [a]", "deadline: a has none"),
+        ("problems: [a]", "deadline: give one to the competition, or to the problem a"),
         ("problems: [a, a]", "a is listed twice"),
         ("problems: [a, B c]", "problems #2: slug: a slug has"),
         ("problems: []", "at least one problem"),

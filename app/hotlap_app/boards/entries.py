@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, func, insert, or_, select
+from sqlalchemy import ColumnElement, delete, func, insert, literal, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -20,6 +20,8 @@ from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Mode
+
+_USERS_AT_ONCE = 200
 
 
 class _Key(NamedTuple):
@@ -59,10 +61,31 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
     restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
 
 
+def restate_uploaders(db: Session, contest: CompetitionProblem, *when: ColumnElement[bool]) -> None:
+    """`restate` for those with an upload of such a time, a few at a time so that memory stays flat."""
+    uploaders = select(Submission.user_id).join(PublishedProblem).distinct()
+    uploaders = uploaders.where(Submission.competition_id == contest.competition_id, *when)
+    user_ids = db.scalars(uploaders.where(PublishedProblem.slug == contest.slug)).all()
+    for start in range(0, len(user_ids), _USERS_AT_ONCE):
+        restate(db, contest.slug, user_ids[start : start + _USERS_AT_ONCE])
+
+
+def copy(db: Session, live: Board, kind: Kind) -> None:
+    """Begin a frozen or a final board, in place of any earlier one, with the live one's entries."""
+    shared = ("problem_version_id", "hardware", "method", "competition_id")
+    key = {column: getattr(live, column) for column in shared} | {"kind": kind}
+    db.execute(delete(Board).filter_by(**key))
+    db.add(board := Board(**key))
+    db.flush()
+    kept = [column for column in BoardEntry.__table__.columns if column.name != "board_id"]
+    rows = select(literal(board.id), *kept).where(BoardEntry.board_id == live.id)
+    db.execute(insert(BoardEntry).from_select(["board_id", *kept], rows))
+
+
 def restate(
-    db: Session, slug: str, user_ids: Collection[int] | None = None, *, only: tuple[int, str] | None = None
+    db: Session, slug: str, user_ids: Collection[int], *, only: tuple[int, str] | None = None
 ) -> None:
-    """Work out anew the entries of these users and their teams, or of everyone, on the problem's boards.
+    """Work out anew the entries of these users and their teams, on all the problem's boards.
 
     `only` narrows it to one version's boards on one hardware type.
     """
@@ -83,11 +106,11 @@ def restate(
         for board in db.scalars(select(Board).where(*of_boards))
     }
     stale = delete(BoardEntry).where(BoardEntry.board_id.in_([board.id for board in boards.values()]))
-    if user_ids is not None:
-        user_ids = membership.with_teammates(db, competition_id, user_ids)
-        of_results.append(Submission.user_id.in_(user_ids))
-        stale = stale.where(BoardEntry.user_id.in_(user_ids))
-    db.execute(stale, execution_options={"synchronize_session": False})
+    user_ids = membership.with_teammates(db, competition_id, user_ids)
+    of_results.append(Submission.user_id.in_(user_ids))
+    db.execute(
+        stale.where(BoardEntry.user_id.in_(user_ids)), execution_options={"synchronize_session": False}
+    )
 
     rows = []
     for key, entrants in _runs(db, contest, of_results).items():

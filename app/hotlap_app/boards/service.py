@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import func, select, tuple_
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import BigInteger, bindparam, func, select, tuple_
+from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.boards import views
@@ -20,6 +20,25 @@ from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Interval, Throughput
+
+_ON_BOARD = BoardEntry.board_id == bindparam("board")
+_COUNT = select(func.count()).where(_ON_BOARD)
+# The page is cut before the joins, so that the rows it skips cost only their index entries.
+_cut = (
+    select(BoardEntry)
+    .where(_ON_BOARD)
+    .order_by(*ORDER)
+    .offset(bindparam("offset", type_=BigInteger))
+    .limit(bindparam("limit", type_=BigInteger))
+    .subquery()
+)
+_PAGE = (
+    select(_cut, func.coalesce(Team.name, User.name).label("name"), Submission.created_at)
+    .join_from(_cut, User, User.id == _cut.c.user_id)
+    .join(Submission, Submission.id == _cut.c.submission_id)
+    .outerjoin(Team, Team.id == _cut.c.team_id)
+    .order_by(_cut.c.tier, _cut.c.score, _cut.c.submission_id)
+)
 
 
 class Entry(BaseModel):
@@ -87,7 +106,7 @@ def read(
         board=view.kind,
         boards=view.kinds,
         competition=_described(view.contest) if view.contest else None,
-        total=db.scalars(select(func.count()).where(BoardEntry.board_id == board.id)).one() if board else 0,
+        total=db.scalars(_COUNT, {"board": board.id}).one() if board else 0,
         entries=_entries(db, view, board, offset, limit) if board else [],
     )
 
@@ -130,19 +149,9 @@ def _described(contest: CompetitionProblem) -> InCompetition:
 
 
 def _entries(db: Session, view: View, board: Board, offset: int, limit: int) -> list[Entry]:
-    # The page is cut before the joins, so that the rows it skips cost only their index entries.
-    # It has a neighbour on each side, for the marks.
-    start = max(0, offset - 1)
-    ordered = select(BoardEntry).where(BoardEntry.board_id == board.id).order_by(*ORDER)
-    page = ordered.offset(start).limit(min(offset - start + limit + 1, MAX_ID)).subquery()
-    entry = aliased(BoardEntry, page)
-    rows = db.execute(
-        select(page, func.coalesce(Team.name, User.name).label("name"), Submission.created_at)
-        .join_from(page, User, User.id == entry.user_id)
-        .join(Submission, Submission.id == entry.submission_id)
-        .outerjoin(Team, Team.id == entry.team_id)
-        .order_by(entry.tier, entry.score, entry.submission_id)
-    ).all()
+    start = max(0, offset - 1)  # with a neighbour on each side, for the marks
+    stretch = {"board": board.id, "offset": start, "limit": min(offset - start + limit + 1, MAX_ID)}
+    rows = db.execute(_PAGE, stretch).all()
     members = membership.names_by_team(db, [row.team_id for row in rows])
     yardstick = Yardstick.read(db, view.version, board.hardware, board.method)
     times = {

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import or_, select
+from sqlalchemy import exists, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards.models import Board, Kind
+from hotlap_app.boards.models import Board, BoardEntry, Kind
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import CompetitionProblem
 from hotlap_app.errors import NotFoundError, quote
@@ -92,6 +92,8 @@ def boards_of(
     """Newest first."""
     owner = contest.competition_id if contest else None
     boards = select(Board).where(
+        # An empty one would tell that someone has uploaded since the freeze.
+        or_(Board.kind != Kind.FROZEN, exists().where(BoardEntry.board_id == Board.id)),
         Board.problem_version_id == version.boards_id,
         or_(Board.competition_id.is_(None), Board.competition_id == owner),
     )

@@ -158,9 +158,7 @@ def _prepare(db: Session, contest: CompetitionProblem) -> list[Board]:
     begun = {board.hardware for board in final_boards(db, contest)}
     for live in views.usual_boards(views.boards_of(db, contest, version), Kind.LIVE):
         if contest.allows(live.hardware) and live.hardware not in begun:
-            shared = ("problem_version_id", "hardware", "method", "competition_id")
-            db.add(Board(kind=Kind.FINAL, **{column: getattr(live, column) for column in shared}))
-            entries.restate(db, contest.slug, only=(version.boards_id, live.hardware))
+            entries.copy(db, live, Kind.FINAL)
     return final_boards(db, contest)
 
 

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Iterable
+from datetime import datetime
 
 from sqlalchemy import delete, exists, func, select, update
 from sqlalchemy.orm import Session
@@ -9,16 +10,18 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.boards import entries
-from hotlap_app.boards.models import Board, BoardEntry
+from hotlap_app.boards.models import Board, BoardEntry, Kind
 from hotlap_app.competitions import closing, invitations, rules
 from hotlap_app.competitions.locking import lock
 from hotlap_app.competitions.models import Competition, CompetitionProblem, Phase, TeamMember
 from hotlap_app.errors import ConflictError, HotlapError
-from hotlap_app.problems.models import PublishedProblem
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.competition import Access, CompetitionSpec, ProblemSpec
 
 _SETTINGS = CompetitionSpec.model_fields.keys() - {"problems", "invited"}
+_Cut = tuple[datetime | None, datetime]
+"""A problem's freeze and deadline."""
 
 
 def spec_of(competition: Competition) -> CompetitionSpec:
@@ -61,7 +64,7 @@ def change(
     _require_free(db, spec, competition)
     _require_room(db, competition, spec.team_size)
     before, wanted = spec_of(competition), {problem.slug: problem for problem in spec.problems}
-    cuts = {contest.slug: (contest.freeze, contest.deadline) for contest in competition.problems}
+    cuts = _cuts(competition)
     for contest in list(competition.problems):
         if (problem := wanted.get(contest.slug)) is None:
             _keep_hidden(db, [contest])
@@ -69,8 +72,7 @@ def change(
             _reopen(db, contest, reopen)
     _apply(competition, spec)
     for contest in list(competition.problems):
-        if cuts.get(contest.slug) != (contest.freeze, contest.deadline):
-            entries.restate(db, contest.slug)
+        _recut(db, contest, cuts.get(contest.slug))
     old, new = (one.model_dump(exclude={"invited"}, mode="json") for one in (before, spec))
     if changes := {key: {"from": old[key], "to": new[key]} for key in new if old[key] != new[key]}:
         audit.record(db, organizer, "competition.change", competition.subject, changes=changes)
@@ -82,7 +84,7 @@ def end_now(db: Session, organizer: User, competition: Competition) -> None:
     lock(db, competition)
     if unopened := [one.slug for one in competition.problems if one.phase is Phase.UPCOMING]:
         raise ConflictError(f"{', '.join(unopened)} has not opened. Take it out first.", code="not_open")
-    now, freezes = competition.problems[0].now, {one.slug: one.freeze for one in competition.problems}
+    now, cuts = competition.problems[0].now, _cuts(competition)
     if competition.last_deadline <= now:
         raise ConflictError(f"{competition.title} has ended already.", code="already_closed")
     for holder, prefix in [(competition, ""), *((one, "own_") for one in competition.problems)]:
@@ -90,8 +92,7 @@ def end_now(db: Session, organizer: User, competition: Competition) -> None:
             if (moment := getattr(holder, prefix + name)) and moment >= now:
                 setattr(holder, prefix + name, instead)
     for contest in list(competition.problems):
-        if contest.freeze not in (None, freezes[contest.slug]):  # the competition's own now holds for it
-            entries.restate(db, contest.slug)
+        _recut(db, contest, cuts[contest.slug])
     audit.record(db, organizer, "competition.end", competition.subject, deadline=now)
 
 
@@ -127,6 +128,29 @@ def _apply(competition: Competition, spec: CompetitionSpec) -> None:
         contest.own_opens, contest.own_freeze = problem.opens, problem.freeze
         contest.own_deadline = problem.deadline
     competition.problems = contests
+
+
+def _cuts(competition: Competition) -> dict[str, _Cut]:
+    return {contest.slug: (contest.freeze, contest.deadline) for contest in competition.problems}
+
+
+def _recut(db: Session, contest: CompetitionProblem, before: _Cut | None) -> None:
+    """Restate only those whose uploads change sides, since a deadline is often moved on a busy night."""
+    if before is None:
+        entries.restate_uploaders(db, contest)
+        return
+    freeze, deadline = before
+    if deadline != contest.deadline:
+        earlier, later = sorted((deadline, contest.deadline))
+        entries.restate_uploaders(db, contest, Submission.created_at.between(earlier, later))
+    if contest.freeze not in (None, freeze):
+        versions = (
+            select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == contest.slug)
+        )
+        boards = select(Board).filter_by(competition_id=contest.competition_id, kind=Kind.LIVE)
+        for live in db.scalars(boards.where(Board.problem_version_id.in_(versions)).order_by(Board.id)).all():
+            entries.copy(db, live, Kind.FROZEN)
+        entries.restate_uploaders(db, contest, Submission.created_at >= contest.freeze)
 
 
 def _closes_alike(contest: CompetitionProblem, problem: ProblemSpec, spec: CompetitionSpec) -> bool:

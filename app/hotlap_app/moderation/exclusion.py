@@ -1,6 +1,6 @@
 """Which submissions a disqualification covers: the same code, from the same competitor or team."""
 
-from sqlalchemy import Select, exists, or_, select
+from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.competitions.models import TeamMember
@@ -8,21 +8,19 @@ from hotlap_app.moderation.models import Disqualification
 from hotlap_app.submissions.models import Submission
 
 _named, _mine, _theirs = aliased(Submission), aliased(TeamMember), aliased(TeamMember)
-_BY_TEAMMATE = (
-    exists()
-    .where(_mine.competition_id == Submission.competition_id, _mine.user_id == Submission.user_id)
-    .where(_theirs.team_id == _mine.team_id, _theirs.user_id == _named.user_id)
-    .correlate(Submission, _named)
-)
 
 COVERING: Select[Disqualification] = (
     select(Disqualification)
     .join(_named, _named.id == Disqualification.submission_id)
+    .outerjoin(
+        _theirs, (_theirs.competition_id == _named.competition_id) & (_theirs.user_id == _named.user_id)
+    )
+    .outerjoin(_mine, _mine.team_id == _theirs.team_id)
     .where(
+        func.coalesce(_mine.user_id, _named.user_id) == Submission.user_id,
         _named.problem_id == Submission.problem_id,
         # A submission from before there were fingerprints has only its digest.
         or_(_named.fingerprint == Submission.fingerprint, _named.bundle_digest == Submission.bundle_digest),
-        or_(_named.user_id == Submission.user_id, _BY_TEAMMATE),
     )
 )
 """Those that cover the `Submission` of an enclosing query."""

@@ -1,11 +1,12 @@
 """Every submission as one flat record, for organizers' lists and exports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, any_, func, literal, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import users
@@ -61,7 +62,7 @@ class Selection:
 
 
 _DEADLINE = func.coalesce(CompetitionProblem.own_deadline, Competition.deadline)
-_REASON = COVERING.with_only_columns(Disqualification.reason).correlate(Submission).limit(1)
+_REASONS = COVERING.with_only_columns(Submission.id, Disqualification.reason, maintain_column_froms=True)
 _RECORDS = (
     select(
         Submission.id,
@@ -82,7 +83,6 @@ _RECORDS = (
         Evaluation.method,
         Submission.bundle_digest.label("digest"),
         Submission.fingerprint,
-        _REASON.scalar_subquery().label("disqualified"),
         User.ban_reason.is_not(None).label("banned"),
     )
     .join_from(Submission, User)
@@ -103,14 +103,22 @@ _RECORDS = (
 
 def newest(db: Session, selection: Selection, *, before: int | None = None, limit: int) -> list[Record]:
     earlier = () if before is None else (Submission.id < before,)
-    records = _RECORDS.where(*selection.conditions, *earlier).order_by(Submission.id.desc())
-    return [Record(**row) for row in db.execute(records.limit(limit)).mappings()]
+    ids = select(Submission.id).where(*selection.conditions, *earlier).order_by(Submission.id.desc())
+    return _records(db, db.scalars(ids.limit(limit)).all())[::-1]
 
 
 def oldest(db: Session, selection: Selection, *, after: int, limit: int) -> list[Record]:
-    records = _RECORDS.where(*selection.conditions, Submission.id > after).order_by(Submission.id)
-    return [Record(**row) for row in db.execute(records.limit(limit)).mappings()]
+    ids = select(Submission.id).where(*selection.conditions, Submission.id > after).order_by(Submission.id)
+    return _records(db, db.scalars(ids.limit(limit)).all())
 
 
 def record_of(db: Session, submission_id: int) -> Record:
-    return Record(**db.execute(_RECORDS.where(Submission.id == submission_id)).mappings().one())
+    return _records(db, [submission_id])[0]
+
+
+def _records(db: Session, ids: Sequence[int]) -> list[Record]:
+    """The stretch is cut before the joins, so that it costs the same however deep it lies."""
+    wanted = Submission.id == any_(literal(ids, ARRAY(BigInteger)))
+    reasons = dict(db.execute(_REASONS.where(wanted)).all())
+    rows = db.execute(_RECORDS.where(wanted).order_by(Submission.id)).mappings()
+    return [Record(**row, disqualified=reasons.get(row["id"])) for row in rows]

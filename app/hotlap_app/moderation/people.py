@@ -42,8 +42,7 @@ def unban(db: Session, organizer: User, name: str, reason: str) -> User:
     return _changed(db, organizer, "user.unban", user, reason)
 
 
-def set_role(db: Session, actor: User | None, name: str, role: Role) -> User:
-    """With no `actor`, it is an operator at the site's shell."""
+def set_role(db: Session, organizer: User, name: str, role: Role) -> User:
     db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.roles"))))
     user = _locked(db, name)
     if user.role is role:
@@ -53,7 +52,7 @@ def set_role(db: Session, actor: User | None, name: str, role: Role) -> User:
     if user.is_organizer and db.scalar(select(func.count()).where(User.role == Role.ORGANIZER)) == 1:
         raise ConflictError(f"{user.name} is the only organizer. Name another first.", code="last_organizer")
     user.role = role
-    audit.record(db, actor, "user.role", f"user {user.name}", role=role)
+    audit.record(db, organizer, "user.role", f"user {user.name}", role=role)
     return user
 
 

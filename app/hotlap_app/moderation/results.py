@@ -17,7 +17,7 @@ from hotlap_app.problems import service as problems
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Mode, Verdict
 
-_TO_REVIEW = (
+_SUSPECTS = (
     select(Job)
     .join(Job.evaluation)
     .join(Job.submission)
@@ -25,8 +25,8 @@ _TO_REVIEW = (
     # A literal, since a prepared statement with a parameter here could not use the partial index.
     .where(Evaluation.verdict == literal_column(f"'{Verdict.SUSPECT}'"), Job.stands)
     .where(Submission.mode == Mode.RANKED, User.ban_reason.is_(None), ~exclusion.IS_DISQUALIFIED)
-    .where(~exists().where(Review.evaluation_id == Evaluation.id))
 )
+_TO_REVIEW = _SUSPECTS.where(~exists().where(Review.evaluation_id == Evaluation.id))
 
 
 def disqualify(db: Session, organizer: User, job: Job, reason: str) -> None:
@@ -65,8 +65,9 @@ def count_to_review(db: Session) -> int:
     return db.scalars(select(func.count()).select_from(_TO_REVIEW.subquery())).one()
 
 
-def awaits_review(db: Session, job: Job) -> bool:
-    return db.scalar(_TO_REVIEW.where(Job.id == job.id)) is not None
+def can_review(db: Session, job: Job) -> bool:
+    """A result that was left unranked can be reviewed again."""
+    return db.scalar(_SUSPECTS.where(Job.id == job.id)) is not None
 
 
 def review(db: Session, organizer: User, job: Job, decision: Decision, reason: str) -> None:
@@ -74,12 +75,14 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
     reason = audit.checked_reason(reason)
     problems.lock(db, job.version.manifest.slug, shared=True)
     db.execute(select(Job.id).where(Job.id == job.id).with_for_update(key_share=True))
-    if job.evaluation is None or not awaits_review(db, job):
-        raise ConflictError(f"Submission {job.submission_id} does not await a review.", code="not_in_review")
-    db.add(Review(evaluation_id=job.evaluation.id, decision=decision, reason=reason))
+    if job.evaluation is None or not can_review(db, job):
+        raise ConflictError(
+            f"Submission {job.submission_id} has no suspect result to review.", code="not_in_review"
+        )
     if decision is Decision.DISQUALIFY:
         disqualify(db, organizer, job, reason)
         return
+    db.merge(Review(evaluation_id=job.evaluation.id, decision=decision, reason=reason))
     if decision is Decision.RERUN:
         job.stands = False
         db.flush()

@@ -22,12 +22,7 @@ _HOLDS_C = re.compile(r"__global__|#include")
 
 
 def fingerprint(submission: Bundle) -> str:
-    notes = {file.path for file in submission.files if _NOTE.fullmatch(PurePosixPath(file.path).name)}
-    code = [file for file in submission.files if file.path not in notes]
-    if any(
-        suffix in file.content for file in code for suffix in {_suffix(n).encode() or b"\0" for n in notes}
-    ):
-        code = list(submission.files)  # it may read them
+    code = _without_notes(submission)
     digest, read = hashlib.sha256(), 0
     for file in sorted(code, key=lambda file: file.path != submission.entry):
         read += len(file.content)
@@ -35,6 +30,15 @@ def fingerprint(submission: Bundle) -> str:
         essence = _essence(file, read).encode(errors="replace") if read <= _MAX_READ_BYTES else file.content
         digest.update(name.encode() + b"\0" + hashlib.sha256(essence).digest())
     return digest.hexdigest()
+
+
+def _without_notes(submission: Bundle) -> list[File]:
+    """Unless the code names a file of their type, and so may read them."""
+    notes = {file.path for file in submission.files if _NOTE.fullmatch(PurePosixPath(file.path).name)}
+    code = [file for file in submission.files if file.path not in notes]
+    suffixes = {_suffix(path).encode() for path in notes} - {b""}
+    is_named = any(suffix in file.content for file in code for suffix in suffixes)
+    return list(submission.files) if is_named else code
 
 
 def _suffix(path: str) -> str:

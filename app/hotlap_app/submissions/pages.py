@@ -16,7 +16,7 @@ from hotlap_app.database import MAX_ID
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.models import Job
 from hotlap_app.moderation.exclusion import covering
-from hotlap_app.moderation.results import awaits_review
+from hotlap_app.moderation.results import can_review
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.rejudges import history
 from hotlap_app.submissions import files as submission_files
@@ -89,7 +89,7 @@ def submission_page(
         command=command,
         results=history.results(db, user, job),
         is_disqualified=user.is_organizer and bool(covering(db, job.submission)),
-        awaits_review=user.is_organizer and awaits_review(db, job),
+        can_review=user.is_organizer and can_review(db, job),
         **_run(db, user, job),
     )
 

@@ -10,6 +10,7 @@ from hotlap_app.boards import service as boards
 from hotlap_app.boards.models import Kind, Result
 from hotlap_app.boards.views import View
 from hotlap_app.competitions import access, membership, rules
+from hotlap_app.competitions.models import CompetitionProblem
 from hotlap_app.jobs.models import Evaluation, Job, Purpose
 from hotlap_app.moderation import exclusion
 from hotlap_app.moderation.models import Review
@@ -46,12 +47,19 @@ def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing |
         db, job.version
     ):
         return Standing(reason="Not ranked: this is the result of a rejudge that has not been applied.")
+    viewer, slug = viewer or submission.user, job.version.manifest.slug
+    kind, contest = Kind.OPEN, rules.contest_of(db, slug)
+    if (
+        contest
+        and (counted := _counted_instead(db, contest, job))
+        and (then := standing_of(db, counted, viewer))
+    ):
+        preface = f"The final standings go by its result on version {counted.version.number}."
+        return Standing(rank=then.rank, reason=f"{preface} {then.reason}")
     if obstacle := _obstacle(db, job, evaluation):
         return Standing(reason=f"Not ranked: {obstacle}")
-    viewer, slug = viewer or submission.user, job.version.manifest.slug
     if not access.can_see(db, viewer, slug):
         return Standing(reason="It passed. Its board is not open to you now.")
-    kind, contest = Kind.OPEN, rules.contest_of(db, slug)
     if submission.competition_id is not None:
         if contest is None or contest.competition_id != submission.competition_id:
             return Standing(reason="Not ranked: the problem was taken out of its competition.")
@@ -65,7 +73,7 @@ def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing |
             )
         final = contest.final_version
         if kind is Kind.FINAL and (final is None or final.boards_id != job.version.boards_id):
-            return _on_other_version(db, job, viewer)
+            kind = Kind.LIVE
     return _on_board(db, job, evaluation, viewer, kind)
 
 
@@ -95,20 +103,18 @@ def _obstacle(db: Session, job: Job, evaluation: Evaluation) -> str | None:
     return f"the problem has no timed case on {job.hardware}." if evaluation.score is None else None
 
 
-def _on_other_version(db: Session, job: Job, viewer: User) -> Standing:
+def _counted_instead(db: Session, contest: CompetitionProblem, job: Job) -> Job | None:
     """A rejudge after the close leaves the final standings with the earlier result."""
-    contest = rules.contest_of(db, job.version.manifest.slug)
-    earlier = (
-        select(Job)
-        .join(Evaluation, Evaluation.job_id == Job.id)
-        .join(Result, Result.evaluation_id == Evaluation.id)
-        .where(Result.submission_id == job.submission_id)
-    )
-    if contest and contest.final_version:
-        counted = db.scalar(earlier.where(Result.problem_version_id == contest.final_version.boards_id))
-        if counted and (standing := standing_of(db, counted, viewer)):
-            return standing
-    return Standing(reason="Not ranked: it has no result on the version that the final standings are of.")
+    final, submission = contest.final_version, job.submission
+    if not (job.stands and contest.settled_at and final and final.boards_id != job.version.boards_id):
+        return None
+    if submission.competition_id is None or not contest.counts(
+        submission.created_at, submission.by_organizer
+    ):
+        return None
+    own = select(Job).where(Job.submission_id == submission.id, Job.purpose != Purpose.FINAL)
+    jobs = db.scalars(own.where(Job.evaluation.has()).order_by(Job.id.desc()))
+    return next((other for other in jobs if other.version.boards_id == final.boards_id), None)
 
 
 def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind: Kind) -> Standing:
