@@ -14,6 +14,7 @@ from typing import Any
 
 from simpleeval import DEFAULT_OPERATORS, SimpleEval
 
+from hotlap_protocol import syntax
 from hotlap_protocol.config_errors import CONFIG_NAME, ConfigError, shown, suggestion
 
 MAX_CHARACTERS = 500
@@ -118,7 +119,7 @@ def parse(expression: str) -> Formula:
     if len(expression) > MAX_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CHARACTERS} characters. Shorten it")
     try:
-        tree = ast.parse(" ".join(expression.split()), mode="eval").body
+        tree = syntax.parse_expression(" ".join(expression.split()))
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         hint = "Write it as in Python, with ==, and, or, not, and `a if condition else b`"
         raise ValueError(f"it is not an expression. {hint}") from error

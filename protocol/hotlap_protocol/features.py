@@ -11,6 +11,7 @@ from typing import Any, get_args
 
 from pydantic import BaseModel
 
+from hotlap_protocol import syntax
 from hotlap_protocol.problem import Case, Limits, Manifest, Sampling, Tolerance
 
 CHECKS = "checks"
@@ -76,7 +77,7 @@ def only_keys(value: object, keys: Collection[str]) -> Any:
 def hooks_in(reference: bytes) -> frozenset[str]:
     """The source is parsed, and never run."""
     try:
-        return frozenset(_names_bound(ast.parse(reference))).intersection(HOOKS)
+        return frozenset(_names_bound(syntax.parse(reference))).intersection(HOOKS)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return frozenset()
 

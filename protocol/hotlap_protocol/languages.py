@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import PurePosixPath
 
+from hotlap_protocol import syntax
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle, File
 from hotlap_protocol.config import ConfigError, read_config
 from hotlap_protocol.python_uses import Name, Use, texts_in, uses_in
@@ -145,7 +146,9 @@ def _module_name(path: str) -> Name:
 
 def _parse(source: bytes) -> ast.Module | None:
     try:
-        return ast.parse(source.decode("utf-8-sig", "replace"))  # given bytes, it would run the file's codec
+        return syntax.parse(
+            source.decode("utf-8-sig", "replace")
+        )  # given bytes, it would run the file's codec
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # the runner reports it
         return None
 

@@ -5,6 +5,7 @@ import hashlib
 import re
 from pathlib import PurePosixPath
 
+from hotlap_protocol import syntax
 from hotlap_protocol.bundle import Bundle, File
 
 _MAX_PARSED_BYTES = 256 << 10
@@ -54,7 +55,7 @@ def _essence(file: File, read: int) -> str:
         return _tokens(_C_TOKEN, text)
     if suffix == ".py" and read <= _MAX_PARSED_BYTES:
         try:
-            return ast.unparse(_Essence(keeps_docstrings="__doc__" in text).visit(ast.parse(text)))
+            return ast.unparse(_Essence(keeps_docstrings="__doc__" in text).visit(syntax.parse(text)))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
     lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in text.split("\n"))

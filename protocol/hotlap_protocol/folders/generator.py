@@ -3,6 +3,7 @@
 import ast
 from dataclasses import dataclass, field
 
+from hotlap_protocol import syntax
 from hotlap_protocol.folders.yaml_text import MAX_CHARACTERS
 
 _NAME = "generate_input"
@@ -20,7 +21,7 @@ class Generator:
 
 def read_generator(source: bytes) -> Generator:
     try:
-        tree = ast.parse(source.decode() if len(source) <= MAX_CHARACTERS else "")
+        tree = syntax.parse(source.decode() if len(source) <= MAX_CHARACTERS else "")
     except (SyntaxError, ValueError, RecursionError, MemoryError):  # the judge reports it
         return Generator()
     bindings = [node for node in ast.walk(tree) if _binds(node)]
