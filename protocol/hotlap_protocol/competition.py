@@ -1,5 +1,6 @@
 """A competition as its organizer describes it, in a YAML file or to the API."""
 
+import re
 from datetime import UTC, datetime, time, timedelta
 from enum import StrEnum
 from functools import cache
@@ -26,6 +27,9 @@ from hotlap_protocol.intake.text import clean_text
 from hotlap_protocol.problem import Slug
 
 _TIMES = ("opens", "freeze", "deadline")
+_ONE_DIGIT = re.compile(r"(?<=[- T])\d(?!\d)")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?")
+"""Python takes any character between the date and the time, so it would read an offset as the time."""
 
 
 class CompetitionError(ValueError):
@@ -46,9 +50,9 @@ def _moment(value: object, info: ValidationInfo) -> datetime | None:
     """Only ISO 8601, since 01/02/2026 is two different days."""
     if value is None or value == "":
         return None
-    text = str(value).strip().upper().replace(" UTC", "Z")
+    text = _ONE_DIGIT.sub(r"0\g<0>", str(value).strip().upper()).replace(" UTC", "Z")
     try:
-        moment = datetime.fromisoformat(text)
+        moment = datetime.fromisoformat(text) if _ISO.fullmatch(text) else None
     except ValueError:
         moment = None
     if moment is None or not 2000 <= moment.year < 3000:

@@ -17,6 +17,7 @@ def read(text):
         "deadline: 2026-07-01 00:00\ntimezone: europe/berlin",
         "deadline: 2026-07-01 00:00:00\ntimezone: Europe/Berlin",
         "deadline: 2026-06-30\ntimezone: Europe/Berlin",
+        "Deadline: 2026-7-1 7:00\ntimezone: Asia/Tokyo",
         "deadline: 2026-06-30T22:00:00Z",
         "deadline: 2026-06-30 22:00 UTC\ntimezone: Asia/Tokyo",
         "deadline: 2026-06-30 15:00 -07:00",
@@ -41,6 +42,8 @@ def test_a_problem_can_have_its_own_times_and_hardware():
     ("text", "words"),
     [
         ("problems: [a]\ndeadline: 2026-07-01 10:00", "cup.yaml: deadline: a time needs its zone"),
+        ("problems: [a]\ndeadline: 2026-07-01+02:00\ntimezone: UTC", "is not a time"),
+        ("problems: [a]\nproblems: [b]", "cup.yaml:4: 'problems' is given twice"),
         ("problems: [a]\ndeadline: 01/02/2026", "Write it like 2026-03-31 18:00"),
         ("problems: [a]\ndeadline: 2026-10-25 02:30\ntimezone: Europe/Berlin", "comes twice or never"),
         ("problems: [a]\ndeadline: 2026-03-29 02:30\ntimezone: Europe/Berlin", "comes twice or never"),
