@@ -39,6 +39,16 @@ class OversizedError(HotlapError):
     code = "too_large"
 
 
+class RateLimitedError(HotlapError):
+    status = 429
+    code = "rate_limited"
+
+    def __init__(self, message: str, *, retry_after: int, code: str | None = None) -> None:
+        super().__init__(message, code=code)
+        self.retry_after = retry_after
+        """In seconds."""
+
+
 def quote(text: str) -> str:
     """What a user typed, fit to be repeated in a message."""
     return f"'{printable(text[:80])}{'...' if len(text) > 80 else ''}'"

@@ -23,6 +23,8 @@ from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.moderation import api as moderation_api
 from hotlap_app.moderation import pages as moderation_pages
+from hotlap_app.pauses import api as pauses_api
+from hotlap_app.pauses import pages as pause_pages
 from hotlap_app.problems import api as problems_api
 from hotlap_app.problems import pages as problem_pages
 from hotlap_app.publishing import api as publishing_api
@@ -60,6 +62,8 @@ _ROUTERS = (
     organizer_pages.router,
     moderation_pages.router,
     moderation_api.router,
+    pauses_api.router,
+    pause_pages.router,
     exports.api_router,
     exports.page_router,
     audit_api.router,

@@ -12,7 +12,9 @@ import hotlap_app.audit.models
 import hotlap_app.boards.models
 import hotlap_app.competitions.models
 import hotlap_app.jobs.queue
-import hotlap_app.moderation.models  # noqa: F401
+import hotlap_app.limits.models
+import hotlap_app.moderation.models
+import hotlap_app.pauses.models  # noqa: F401
 from hotlap_app.database import Base
 from hotlap_app.errors import HotlapError
 

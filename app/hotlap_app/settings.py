@@ -1,7 +1,18 @@
 """The site's settings. Each is also read from the environment, as `HOTLAP_` and its name in capitals."""
 
-from pydantic import Field
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, HttpUrl
 from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+def _origin(text: str) -> str | None:
+    if not text.strip():
+        return None
+    url = HttpUrl(text.strip())
+    if url.path != "/" or url.query or url.fragment or url.username:
+        raise ValueError("give only the scheme, host and port, as in https://hotlap.example.org")
+    return str(url).rstrip("/")
 
 
 class Settings(BaseSettings):
@@ -9,6 +20,8 @@ class Settings(BaseSettings):
 
     database_url: str = Field(min_length=1, repr=False)
     broker_url: str = Field(min_length=1, repr=False)
+    public_url: Annotated[str, AfterValidator(_origin)] | None = None
+    """Where people reach the site, for links that leave it. It has no slash at its end."""
     lease_seconds: float = Field(default=30, gt=0, le=86400)
     """How long a job stays with a worker that sends no heartbeat."""
     sweep_seconds: float = Field(default=5, gt=0, le=3600)

@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, text
+from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hotlap_app.database import Base, Id, Now
@@ -20,7 +20,7 @@ class User(Base):
     name: Mapped[str]
     role: Mapped[Role]
     password_hash: Mapped[str | None]
-    """None for a user who has only API tokens."""
+    """None for a user who has only API tokens, or signs in through a provider."""
     created_at: Mapped[Now]
     ban_reason: Mapped[str | None]
     """None unless the user is banned."""
@@ -45,4 +45,25 @@ class ApiToken(Base):
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), index=True)
     label: Mapped[str]
     token_hash: Mapped[bytes] = mapped_column(unique=True)
+    created_at: Mapped[Now]
+
+
+class Provider(StrEnum):
+    GITHUB = "github"
+    DISCORD = "discord"
+
+    @property
+    def label(self) -> str:
+        return {"github": "GitHub", "discord": "Discord"}[self]
+
+
+class Identity(Base):
+    __tablename__ = "identities"
+    __table_args__ = (UniqueConstraint("user_id", "provider"),)
+
+    provider: Mapped[Provider] = mapped_column(primary_key=True)
+    external_id: Mapped[str] = mapped_column(primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    handle: Mapped[str]
+    """The user's name there when it was linked. It is only shown."""
     created_at: Mapped[Now]

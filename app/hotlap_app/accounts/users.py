@@ -2,6 +2,8 @@
 
 import itertools
 import re
+import secrets
+import unicodedata
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.dialects.postgresql import insert
@@ -17,6 +19,7 @@ from hotlap_app.errors import (
     UnauthenticatedError,
     quote,
 )
+from hotlap_app.pauses import service as pauses
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 _FIRST_ORGANIZER = "organizer"
@@ -40,9 +43,29 @@ def get_or_create(db: Session, name: str) -> User:
 
 
 def sign_up(db: Session, name: str, password: str) -> User:
+    pauses.require_signup(db)
+    return create(db, name, password)
+
+
+def create(db: Session, name: str, password: str) -> User:
     if user := _insert(db, _checked(name), Role.COMPETITOR, passwords.make_hash(password)):
         return user
     raise ConflictError(f"The name {quote(name.strip())} is taken.")
+
+
+def create_named_after(db: Session, wish: str, *, otherwise: str) -> User:
+    """A user with no password, under the nearest name that is allowed and free."""
+    unaccented = "".join(c for c in unicodedata.normalize("NFKD", wish) if not unicodedata.combining(c))
+    stem = re.sub(r"[^A-Za-z0-9_.-]+", "-", unaccented).lstrip("_.-")[:32].rstrip("-") or otherwise
+    numbers = itertools.chain(range(2, 10), (secrets.randbelow(10**6) for _ in itertools.count()))
+    names = itertools.chain([stem], (f"{stem}-{number}" for number in numbers))
+    return next(user for name in names if (user := _insert(db, name, Role.COMPETITOR, None)))
+
+
+def lock(db: Session, user: User) -> User:
+    """Read the user anew, and hold off other changes to the account."""
+    db.refresh(user, with_for_update={"key_share": True})
+    return user
 
 
 def authenticate(db: Session, name: str, password: str) -> User:

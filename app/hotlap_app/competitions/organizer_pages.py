@@ -15,6 +15,7 @@ from hotlap_app.competitions.models import Competition, CompetitionProblem
 from hotlap_app.errors import HotlapError
 from hotlap_app.moderation.results import count_to_review
 from hotlap_app.submissions.uploads import read_files
+from hotlap_app.web.addresses import public_url
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
 from hotlap_protocol.competition import CompetitionError, read_competition, time_zones
@@ -75,7 +76,7 @@ def manage(request: Request, competition: Managed, organizer: Organizer, db: Db)
         "organize/competition.html",
         competition=describing.detail(db, organizer, competition),
         to_review=count_to_review(db),
-        site=str(request.base_url).rstrip("/"),
+        site=public_url(request),
     )
 
 

@@ -11,6 +11,7 @@ from hotlap_app.accounts.sessions import delete_expired
 from hotlap_app.competitions import closing
 from hotlap_app.jobs import builds, checks, leases, queue, series
 from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.limits.service import forget_full
 from hotlap_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Sweeper:
             for name, jobs in queue.lengths(db).items():
                 self._waker.top_up(name, jobs)
             delete_expired(db)
+            forget_full(db)
             builds.forget_old(db, self._settings.build_days)
         with self._sessions.begin() as db:
             checks.catch_up(db)

@@ -57,9 +57,7 @@ def set_role(db: Session, organizer: User, name: str, role: Role) -> User:
 
 
 def _locked(db: Session, name: str) -> User:
-    user = users.get(db, name)
-    db.refresh(user, with_for_update={"key_share": True})
-    return user
+    return users.lock(db, users.get(db, name))
 
 
 def _changed(db: Session, organizer: User, action: str, user: User, reason: str) -> User:

@@ -22,6 +22,7 @@ from hotlap_app.errors import (
 )
 from hotlap_app.jobs.models import Job
 from hotlap_app.jobs.queue import enqueue
+from hotlap_app.pauses import service as pauses
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.admission import admit
 from hotlap_app.submissions.fingerprint import fingerprint
@@ -99,6 +100,7 @@ def _accept(
     }
     unless_repeated = insert(Submission).values(request | key | facts).on_conflict_do_nothing()
     if new := db.scalars(unless_repeated.returning(Submission)).first():
+        pauses.require_intake(db, user)  # only now, so that a repeat still finds its submission
         enqueue(db, new, version, admit(db, version.manifest, hardware, mode, bundle))
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()

@@ -1,0 +1,1 @@
+"""What an organizer can switch off for a while: uploads and sign-up."""

@@ -1,0 +1,50 @@
+"""Pausing and resuming. Every site process reads the pause from the database, so none needs a restart."""
+
+from sqlalchemy import delete
+from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.audit import service as audit
+from hotlap_app.errors import ConflictError, ForbiddenError
+from hotlap_app.pauses.models import Activity, Pause
+
+_NOTICES = {
+    Activity.INTAKE: "An organizer has paused submissions.",
+    Activity.SIGNUP: "Sign-up is closed. An organizer can make you an account.",
+}
+
+
+def pause(db: Session, organizer: User, activity: Activity, reason: str = "") -> None:
+    """Pausing again replaces the reason."""
+    reason = audit.checked_reason(reason) if reason.strip() else ""
+    new = insert(Pause).values(activity=activity, reason=reason)
+    db.execute(new.on_conflict_do_update(index_elements=[Pause.activity], set_={"reason": reason}))
+    audit.record(db, organizer, f"{activity}.pause", "site", reason=reason)
+
+
+def resume(db: Session, organizer: User, activity: Activity) -> None:
+    if db.scalar(delete(Pause).where(Pause.activity == activity).returning(Pause.activity)):
+        audit.record(db, organizer, f"{activity}.resume", "site")
+
+
+def current(db: Session, activity: Activity) -> Pause | None:
+    return db.get(Pause, activity, populate_existing=True)
+
+
+def notice(db: Session, activity: Activity) -> str | None:
+    """What to tell a competitor, if it is paused."""
+    if (found := current(db, activity)) is None:
+        return None
+    return _NOTICES[activity] + (f" The reason: {found.reason}" if found.reason else "")
+
+
+def require_intake(db: Session, user: User) -> None:
+    """Organizers may still submit, to try a repair before they resume."""
+    if not user.is_organizer and (text := notice(db, Activity.INTAKE)):
+        raise ConflictError(text, code="paused")
+
+
+def require_signup(db: Session) -> None:
+    if text := notice(db, Activity.SIGNUP):
+        raise ForbiddenError(text, code="signup_closed")
