@@ -45,8 +45,8 @@ def submit(
     user: Caller,
     db: Db,
     response: Response,
-    hardware: Annotated[str, Form()],
     mode: Annotated[str, Form(description=", ".join(Mode))],
+    hardware: Annotated[str, Form(description="Default: the files' `#!POPCORN gpu` line")] = "",
     files: Annotated[list[UploadFile] | None, File()] = None,
     idempotency_key: Annotated[str | None, Header()] = None,
 ) -> Accepted:
@@ -60,6 +60,20 @@ def submit(
         idempotency_key=idempotency_key,
     )
     return _accepted(response, submission.id)
+
+
+@router.post("/submissions", status_code=202)
+def submit_anywhere(
+    user: Caller,
+    db: Db,
+    response: Response,
+    mode: Annotated[str, Form(description=", ".join(Mode))],
+    problem: Annotated[str, Form(description="Default: the files' `#!POPCORN leaderboard` line")] = "",
+    hardware: Annotated[str, Form(description="Default: the files' `#!POPCORN gpu` line")] = "",
+    files: Annotated[list[UploadFile] | None, File()] = None,
+    idempotency_key: Annotated[str | None, Header()] = None,
+) -> Accepted:
+    return submit(problem, user, db, response, mode, hardware, files, idempotency_key)
 
 
 @router.post("/submissions/{submission_id}/rank-best", status_code=202)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 from sqlalchemy import Select, select
 from sqlalchemy.dialects.postgresql import insert
@@ -25,6 +26,7 @@ from hotlap_app.jobs.queue import enqueue
 from hotlap_app.pauses import service as pauses
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.admission import admit
+from hotlap_app.submissions.destination import hardware_in, problem_in
 from hotlap_app.submissions.fingerprint import fingerprint
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.hardware import resolve
@@ -39,17 +41,21 @@ _IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
 def submit(
     db: Session,
     user: User,
-    slug: str,
+    slug: str | None,
     *,
-    hardware: str,
+    hardware: str | None,
     mode: str,
     uploads: Iterable[tuple[str, bytes]],
     idempotency_key: str | None = None,
 ) -> Submission:
-    """Store a submission with its job. A repeat with the same key returns the first one."""
-    version = access.problem(db, user, slug)
-    hardware = resolve(db, version.manifest, hardware)
-    return _accept(db, user, version, hardware, _mode(mode), _bundle(uploads), idempotency_key)
+    """Store a submission with its job. A repeat with the same key returns the first one.
+
+    The files' `#!POPCORN` lines supply a problem or hardware that is left out, and never overrule one.
+    """
+    bundle = cache(lambda: _bundle(uploads))  # a wrong name is refused before any archive is opened
+    version = access.problem(db, user, slug or problem_in(bundle()))
+    hardware = resolve(db, version.manifest, hardware or hardware_in(db, version, bundle()))
+    return _accept(db, user, version, hardware, _mode(mode), bundle(), idempotency_key)
 
 
 def submit_best(
