@@ -43,12 +43,24 @@ def valkey_server(services_folder):
         yield server
 
 
-@pytest.fixture
-def database_url(postgres_server):
-    """An empty database of this test's own."""
-    name = f"test_{uuid.uuid4().hex}"
+@pytest.fixture(scope="session")
+def migrated_template(postgres_server):
+    from hotlap_app import admin
+
     with postgres_server.connect() as connection:
-        connection.execute(f"CREATE DATABASE {name}")
+        connection.execute("CREATE DATABASE migrated")
+    admin.migrate(postgres_server.url("migrated"))
+    return "migrated"
+
+
+@pytest.fixture
+def database_url(postgres_server, request):
+    """A database of this test's own. It is empty, unless the test starts a site: migrating is slow."""
+    name = f"test_{uuid.uuid4().hex}"
+    has_site = "start_site" in request.fixturenames
+    template = request.getfixturevalue("migrated_template") if has_site else "template1"
+    with postgres_server.connect() as connection:
+        connection.execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY file_copy")
     yield postgres_server.url(name)
     with postgres_server.connect() as connection:
         connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")

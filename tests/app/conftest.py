@@ -17,7 +17,6 @@ def cheap_password_hashes(monkeypatch):
 @pytest.fixture
 def start_site(database_url, broker_url):
     """Starts a site, with the problem `add` open. All that a test starts share one database."""
-    admin.migrate(database_url)
     admin.publish_problem(database_url, problem())
     defaults = {"database_url": database_url, "broker_url": broker_url, "sweep_seconds": 3600}
     with ExitStack() as sites:
