@@ -1,32 +1,19 @@
 """One `hotlap up`, used through the browser, the API and `hotlap admin`."""
 
-import shutil
-
 import httpx
 import pytest
 
 from tests.stack.browser_flow import compete, sign_in, tune_a_folder
+from tests.stack.competition_flow import run_a_competition
 from tests.stack.harness import (
     CPP,
     RIGHT,
-    VECTORADD,
     WRONG,
-    Up,
     assert_all_end,
     eventually,
     hotlap,
     slow_solution,
 )
-
-
-@pytest.fixture(scope="module")
-def up(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("site")
-    manifest = shutil.copytree(VECTORADD, folder / "mine") / "problem.yaml"
-    manifest.write_text(manifest.read_text().replace("slug: vectoradd", "slug: mine").replace("Vector", "My"))
-    with Up(folder, "--device", "cpu", "--problem", folder / "mine") as up:
-        assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
-        yield up
 
 
 def test_a_competitor_in_the_browser(up, browser):
@@ -43,6 +30,11 @@ def test_the_first_organizer_signs_in_as_printed(up, browser):
     new_password = up.admin("reset-password", name)
     assert not sign_in(browser, up.url, name, password)
     assert sign_in(browser, up.url, name, new_password)
+
+
+def test_an_organizer_runs_a_competition_as_the_guide_says(up, browser, tmp_path):
+    assert hotlap("problem", "new", tmp_path / "row-sums").returncode == 0
+    run_a_competition(browser, up.url, up.admin("reset-password", "organizer"), tmp_path / "row-sums")
 
 
 def test_a_competitor_with_the_api(up):
