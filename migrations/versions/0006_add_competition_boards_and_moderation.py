@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("submission_id", sa.BigInteger(), nullable=False),
         sa.Column("verdict", sa.String(32), nullable=False),
         sa.Column("message", sa.Text(), nullable=False),
+        sa.Column("has_slowed", sa.Boolean(), nullable=False),
         sa.Column("runs", sa.BigInteger(), nullable=False),
         sa.Column("score", sa.Double(), nullable=True),
         sa.Column("low", sa.Double(), nullable=True),

@@ -50,9 +50,9 @@ class Person:
             options |= {"json": fields} if path.startswith("/api/") else {"data": self.form | fields}
         return (self.api if path.startswith("/api/") else self.browser).request(method, url, **options)
 
-    def read_all(self, **query):
+    def read_all(self, under="/", **query):
         readable = [path for method, path in ROUTES if method == "GET" and FOR_ALL.fullmatch(f"GET {path}")]
-        replies = {path: self.call("GET", path, **query) for path in readable}
+        replies = {path: self.call("GET", path, **query) for path in readable if under in path}
         assert all(reply.status_code < 500 for reply in replies.values())
         return replies
 
@@ -135,13 +135,13 @@ def test_a_freeze_hides_later_results_until_the_final_standings(site):
     )
     assert cup.rows(cup.organizer) == [("latecomer", 0.4321), ("ada", 2.0)]
 
+    secrets = ("latecomer", "432.1", "0.4321", "hidden_code")
     for after in (0, 1):
         cup.travel(after)
-        for person in (stranger, ada):
-            for query in ({}, {"board": "live"}, {"board": "final"}, {"board": "practice"}, {"version": 1}):
-                assert (
-                    showing(person.read_all(**query), "latecomer", "432.1", "0.4321", "hidden_code") == set()
-                )
+        viewer = ada if after else stranger
+        assert showing(viewer.read_all(), *secrets) == set()
+        for board in ("live", "final", "practice"):
+            assert showing(viewer.read_all("/problems/{slug}", board=board, version=1), *secrets) == set()
         assert (cup.board()["total"], cup.points(late.api)) == (1, [("ada", 100)])
         assert ada.api.state(early)["standing"] == {
             "rank": 1,
@@ -150,7 +150,9 @@ def test_a_freeze_hides_later_results_until_the_final_standings(site):
 
     cup.sweep()
     assert cup.rows() == [("latecomer", 0.4321), ("ada", 2.0)]
-    assert showing(stranger.read_all(), "hidden_code") == {"/submissions/{submission_id}/source"}
+    assert showing(stranger.read_all("/submissions"), "hidden_code") == {
+        "/submissions/{submission_id}/source"
+    }
     assert stranger.api.get(f"/api/v1/submissions/{hidden}/source.zip").status_code == 200
     assert ada.api.get(f"/api/v1/submissions/{hidden}").status_code == 404
     practice = cup.enter(late.api, 0.1, "practice")

@@ -1,3 +1,5 @@
+import pytest
+
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 from tests.app.competing import CUP, Cup, code, hours, reason
@@ -20,7 +22,7 @@ def test_the_sweep_waits_for_uploads_and_then_measures_the_leaders(start_site):
     assert "to be judged: 1 left" in cup.managed()["closing"]["add"][0]
     cup.worker.judge(passed(1.03))
 
-    order, times = [], {first: [1.06, 1.05, 9.0], second: [1.04] * 3}
+    order, times = [], {first: [1.6, 1.55, 9.0], second: [1.5] * 3}
     while any(times.values()):
         job = eventually(cup.worker.claim)
         assert (len(job.problem.manifest.secret), cup.board()["board"]) == (2, "live")
@@ -28,12 +30,12 @@ def test_the_sweep_waits_for_uploads_and_then_measures_the_leaders(start_site):
         cup.worker.tell("report", job, report=passed(times[job.submission_id].pop(0)))
     eventually(lambda: cup.board()["board"] == "final")
     assert order == [first, second, second, first, first, second]
-    assert cup.rows() == [("bob", 1.04), ("ada", 1.06), ("eve", 1.03)]
+    assert cup.rows() == [("bob", 1.5), ("ada", 1.6), ("eve", 1.03)]
     assert [entry["measured_again"] for entry in cup.board()["entries"]] == [True, True, False]
-    assert cup.points() == [("bob", 100), ("ada", 98.11), ("eve", 98.11)]
+    assert cup.points() == [("bob", 100), ("ada", 93.75), ("eve", 93.75)]
     assert cup.rows(board="live") == [("ada", 1.0), ("bob", 1.02), ("eve", 1.03)]
     assert reason(ada, first).endswith(
-        "final cpu board of The Cup. It was measured again at the close, at 1.060 s."
+        "final cpu board of The Cup. It was measured again at the close, at 1.600 s."
     )
 
     final = cup.board()["entries"]
@@ -70,6 +72,7 @@ def test_a_leader_who_fails_or_slows_makes_room_and_all_are_measured_anew(site):
     assert (cup.board()["board"], cup.rows()[0]) == ("live", ("ada", 1.0))
 
 
+@pytest.mark.extras
 def test_a_doubt_gets_a_second_series_and_three_failures_end_an_entry(site):
     cup = Cup(site, finalists=3)
     (_, unlucky), (_, cheat) = entrants(site, cup, ada=1.0, bob=2.0)
@@ -82,6 +85,7 @@ def test_a_doubt_gets_a_second_series_and_three_failures_end_an_entry(site):
     assert "3 faster submissions of the same entrant failed" in reason(eve, broken[-1])
 
 
+@pytest.mark.extras
 def test_our_own_faults_stop_the_close_until_an_organizer_steps_in(start_site):
     site = start_site(max_attempts=1)
     cup = Cup(site)

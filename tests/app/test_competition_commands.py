@@ -39,6 +39,7 @@ def hotlap(site):
     return run
 
 
+@pytest.mark.extras
 def test_a_competition_runs_from_the_shell(site, hotlap, tmp_path):
     file = tmp_path / "cup.yaml"
     file.write_text(FILE.replace("team_size", "teamsize"))

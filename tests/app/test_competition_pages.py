@@ -34,6 +34,7 @@ def filled(page):
     return {name: html.unescape(value) for name, value in fields.items()}
 
 
+@pytest.mark.extras
 def test_a_competition_is_set_up_run_and_closed_with_forms(site):
     olga, ada, api, worker = (
         site.organizer_browser(),

@@ -14,7 +14,6 @@ MAX_FAILED_CODES = 3
 DOUBTS_ALLOWED = 1
 """A busy host can make an honest run `suspect`, or keep us from judging it."""
 _SLOWDOWN = 1.1
-"""A leader that is this much slower at the close loses its claim to its earlier time."""
 
 
 class Run(NamedTuple):
@@ -53,13 +52,19 @@ def best_at_close(
             failures += 1
             continue
         tier, time = OTHER, pooled([run.time for run in same])
-        passed = {one.series_id: time_of(one) for one in again if one.verdict is Verdict.PASSED}
+        passed = {one.series_id: one for one in again if one.verdict is Verdict.PASSED}
         if board.is_decided and board.series_id in passed:
-            tier, time = FINALIST, passed[board.series_id]
-        elif passed and passed[min(passed)].score > time.score * _SLOWDOWN:
-            time = passed[min(passed)]  # the first, so that the choice of finalists cannot swing for ever
+            tier, time = FINALIST, time_of(passed[board.series_id])
+        elif passed and (first := passed[min(passed)]).has_slowed:
+            time = time_of(first)  # only the first, so that the choice of finalists cannot swing for ever
         choices.append(_choice(tier, same, time))
     return min(choices, default=None) if failures < MAX_FAILED_CODES else None
+
+
+def slowed(ratios: Mapping[int, float]) -> set[int]:
+    """`ratios` are new times over earlier ones. A worker that is slower for all leaders slows none."""
+    drift = max(1.0, min(ratios.values())) if len(ratios) > 1 else 1.0
+    return {leader for leader, ratio in ratios.items() if ratio > drift * _SLOWDOWN}
 
 
 def failure_among(again: Sequence[Remeasurement]) -> Remeasurement | None:

@@ -101,6 +101,8 @@ class Remeasurement(Base):
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
     verdict: Mapped[Verdict]
     message: Mapped[str]
+    has_slowed: Mapped[bool] = mapped_column(default=False)
+    """Whether it lost its claim to its earlier time."""
     runs: Mapped[int]
     score: Mapped[float | None] = mapped_column(Double)
     low: Mapped[float | None] = mapped_column(Double)

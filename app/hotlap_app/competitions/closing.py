@@ -207,7 +207,18 @@ def _take_results(db: Session, contest: CompetitionProblem, board: Board) -> Non
     if board.series_id is None or db.scalar(taken.limit(1)):
         return
     results = series.results(db, db.get_one(Series, board.series_id))
-    db.add_all(_remeasurement(board, member, rounds) for member, rounds in results.items())
+    again = {member: _remeasurement(board, member, rounds) for member, rounds in results.items()}
+    has_slowed = select(Remeasurement.submission_id).filter_by(board_id=board.id, has_slowed=True)
+    earlier = db.execute(
+        select(BoardEntry.submission_id, BoardEntry.score)
+        .where(BoardEntry.board_id == board.id, BoardEntry.submission_id.in_(again))
+        .where(BoardEntry.submission_id.not_in(has_slowed))
+    )
+    for member in choosing.slowed(
+        {member: new / old for member, old in earlier if (new := again[member].score)}
+    ):
+        again[member].has_slowed = True
+    db.add_all(again.values())
     _restate(db, contest, board, list(results))
 
 
