@@ -10,9 +10,9 @@ from typing import Self
 from pydantic import field_validator
 
 from hotlap_protocol.base import Model, printable
+from hotlap_protocol.text import MAX_NAME_BYTES as MAX_NAME_BYTES
 
 ENTRY_NAME = "submission.py"
-MAX_NAME_BYTES = 255
 
 
 class File(Model):

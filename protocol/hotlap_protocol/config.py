@@ -22,6 +22,7 @@ from hotlap_protocol.config_values import (
     SafeValue,
 )
 from hotlap_protocol.expressions import parse
+from hotlap_protocol.units import describe_parameters as describe_parameters
 
 __all__ = [
     "CONFIG_NAME",
@@ -186,14 +187,6 @@ def with_parameters(submission: Bundle, parameters: Parameters) -> Bundle:
     document = tomlkit.parse(_text(submission))
     document.setdefault("parameters", tomlkit.table()).update(parameters)
     return Bundle.of({**submission.contents, CONFIG_NAME: tomlkit.dumps(document).encode()})
-
-
-def describe_parameters(parameters: Parameters) -> str:
-    """Such as `BLOCK=128, UNROLL=true`."""
-    return ", ".join(
-        f"{name}={str(value).lower() if isinstance(value, bool) else value}"
-        for name, value in parameters.items()
-    )
 
 
 def _text(submission: Bundle) -> str:

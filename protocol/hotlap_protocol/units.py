@@ -1,5 +1,7 @@
 """Quantities as people read them."""
 
+from collections.abc import Mapping
+
 _PREFIXES = (("P", 1e15), ("T", 1e12), ("G", 1e9), ("M", 1e6), ("k", 1e3))
 
 
@@ -24,6 +26,14 @@ def format_throughput(per_second: float, unit: str) -> str:
 def format_ratio(ratio: float) -> str:
     """Three significant digits: `0.512x`, `12.3x`, `1,234x`."""
     return f"{_digits(ratio, 3)}x"
+
+
+def describe_parameters(parameters: Mapping[str, object]) -> str:
+    """Such as `BLOCK=128, UNROLL=true`."""
+    return ", ".join(
+        f"{name}={str(value).lower() if isinstance(value, bool) else value}"
+        for name, value in parameters.items()
+    )
 
 
 def _digits(value: float, significant: int) -> str:

@@ -1,6 +1,7 @@
 """The one way from what a person uploads to a `Bundle`, for the site and the command line alike."""
 
-from hotlap_protocol.intake.assemble import make_bundle
+from typing import TYPE_CHECKING
+
 from hotlap_protocol.intake.disk import read_uploads
 from hotlap_protocol.intake.limits import (
     MAX_DEPTH,
@@ -11,6 +12,19 @@ from hotlap_protocol.intake.limits import (
     TooLargeError,
 )
 from hotlap_protocol.intake.names import respell
+
+if TYPE_CHECKING:
+    from hotlap_protocol.intake.assemble import make_bundle
+else:
+
+    def __getattr__(name: str) -> object:
+        """`hotlap submit` only reads files, and starts sooner without Pydantic."""
+        if name != "make_bundle":
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        from hotlap_protocol.intake.assemble import make_bundle
+
+        return make_bundle
+
 
 __all__ = [
     "MAX_DEPTH",

@@ -3,9 +3,8 @@
 import re
 import unicodedata
 
-from hotlap_protocol.base import printable
-from hotlap_protocol.bundle import MAX_NAME_BYTES
 from hotlap_protocol.intake.limits import MAX_DEPTH, IntakeError, quote
+from hotlap_protocol.text import MAX_NAME_BYTES, printable
 
 MAX_PATH_BYTES = 1024
 
