@@ -13,10 +13,13 @@ from hotlap_app.accounts import account_pages, signin_pages
 from hotlap_app.audit import api as audit_api
 from hotlap_app.audit import pages as audit_pages
 from hotlap_app.boards import api as boards_api
+from hotlap_app.compare import api as compare_api
 from hotlap_app.competitions import api as competitions_api
 from hotlap_app.competitions import organizer_api, organizer_pages
 from hotlap_app.competitions import pages as competition_pages
 from hotlap_app.database import connect
+from hotlap_app.events import api as events_api
+from hotlap_app.events.hub import Hub
 from hotlap_app.exports import routes as exports
 from hotlap_app.jobs import api as jobs_api
 from hotlap_app.jobs.sweep import Sweeper
@@ -44,6 +47,8 @@ _ROUTERS = (
     health.router,
     boards_api.router,
     submissions_api.router,
+    compare_api.router,
+    events_api.router,
     jobs_api.router,
     problems_api.router,
     publishing_api.router,
@@ -79,6 +84,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     waker = Waker(settings.broker_url)
     waker.follow(sessions)
     sweeper = Sweeper(sessions, waker, settings)
+    hub = Hub(engine)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
@@ -87,6 +93,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         try:
             yield
         finally:
+            await hub.stop()
             sweeper.stop()
             waker.stop()
             engine.dispose()
@@ -100,7 +107,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         responses={"4XX": {"model": ErrorReply}},
     )
-    app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections))
+    app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders)
     handle_failures(app)

@@ -2,6 +2,7 @@
 
 import re
 import socket
+import statistics
 import threading
 import time
 from contextlib import contextmanager
@@ -18,7 +19,16 @@ from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.job import WORKER_API, BuilderHello, Job, WorkerHello
 from hotlap_protocol.problem import Case, Manifest, Problem, Tolerance
-from hotlap_protocol.report import TIMING_METHODS, Environment, Mode, Report, Verdict
+from hotlap_protocol.report import (
+    TIMING_METHODS,
+    CaseResult,
+    Environment,
+    Interval,
+    Mode,
+    Report,
+    Timing,
+    Verdict,
+)
 
 CODE = b"def custom_kernel(data):\n    return data[0] + data[1]\n"
 SOLVE = "void solve(const float* a, const float* b, float* out, int64_t n, void* stream)"
@@ -53,6 +63,27 @@ def passed(score=1e-3, method=TIMING_METHODS["cpu"], **fields):
         environment=Environment(method=method),
         **fields,
     )
+
+
+def timed(*seconds, names=None, spread=0.001, **fields):
+    """A pass with a benchmark case for each time, scored as the evaluator does."""
+
+    def around(value):
+        return Interval(low=value * (1 - spread), high=value * (1 + spread))
+
+    cases = [
+        CaseResult(
+            name=name,
+            kind="benchmark",
+            verdict=Verdict.PASSED,
+            timing=Timing(
+                median=one, mean=one, min=one, max=one, stdev=0, interval=around(one), samples=[one]
+            ),
+        )
+        for name, one in zip(names or [f"n={n}" for n in range(1, len(seconds) + 1)], seconds, strict=True)
+    ]
+    score = statistics.geometric_mean(seconds)
+    return passed(score, score_interval=around(score), cases=cases, **fields)
 
 
 def failed(verdict=Verdict.WRONG_ANSWER, message="It failed.", **fields):

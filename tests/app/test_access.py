@@ -20,6 +20,8 @@ ROUTES = [
 FOR_ALL = re.compile(
     r"(GET|POST) /(healthz|sign\w+|account.*|submissions)?"
     r"|GET (/api/v1)?/(problems|competitions)(/{slug}(/(leaderboard|standings|starters/.*|submit))?)?"
+    r"|GET /api/v1/(me/submissions|records|problems/{slug}/(records|leaderboard/events))"
+    r"|(GET|POST) /api/v1/submissions/{submission_id}/(cancel|compare|events)"
     r"|GET (/api/v1)?/submissions/{submission_id}(/(run|source|source.zip|downloads/.*))?"
     r"|POST (/api/v1)?/(problems/{slug}/(submit|submissions)|submissions/{submission_id}/rank-best)"
     r"|POST (/api/v1)?/competitions/{slug}/team(/join|/leave)?"
@@ -52,7 +54,11 @@ class Person:
 
     def read_all(self, under="/", **query):
         readable = [path for method, path in ROUTES if method == "GET" and FOR_ALL.fullmatch(f"GET {path}")]
-        replies = {path: self.call("GET", path, **query) for path in readable if under in path}
+        replies = {
+            path: self.call("GET", path, **query)
+            for path in readable
+            if under in path and not path.endswith("/events")
+        }
         assert all(reply.status_code < 500 for reply in replies.values())
         return replies
 

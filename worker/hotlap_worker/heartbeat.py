@@ -9,7 +9,8 @@ from hotlap_protocol.report import Progress
 from hotlap_worker.site import LeaseLostError, Site, SiteError, TokenRefusedError
 
 _LEAST_GAP_SECONDS = 0.25
-_LONGEST_GAP_SECONDS = 5
+_LONGEST_GAP_SECONDS = 2
+"""A cancelled job holds its device for this long at most."""
 _GIVING_WAY_SECONDS = 0.2
 
 logger = logging.getLogger(__name__)

@@ -22,6 +22,7 @@ class Run(NamedTuple):
     user_id: int
     code: str
     time: Time
+    languages: Sequence[str] = ()
 
 
 class Choice(NamedTuple):
@@ -77,7 +78,7 @@ def failure_among(again: Sequence[Remeasurement]) -> Remeasurement | None:
 
 def time_of(one: Remeasurement) -> Time:
     assert one.score is not None
-    return Time(one.score, one.low or one.score, one.high or one.score, one.runs)
+    return Time(one.score, one.low or one.score, one.high or one.score, one.runs, one.cases)
 
 
 def _by_code(runs: Iterable[Run]) -> Iterable[list[Run]]:

@@ -9,12 +9,13 @@ from sqlalchemy import ColumnElement, delete, func, insert, literal, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import choosing
+from hotlap_app.boards import choosing, views
 from hotlap_app.boards.choosing import Choice, Run
-from hotlap_app.boards.models import Board, BoardEntry, Kind, Remeasurement, Result
+from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasurement, Result
 from hotlap_app.boards.pooling import Time
 from hotlap_app.competitions import membership, rules
 from hotlap_app.competitions.models import CompetitionProblem, TeamMember
+from hotlap_app.events import topics
 from hotlap_app.jobs.models import Evaluation, Job
 from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
@@ -22,6 +23,7 @@ from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Mode
 
 _USERS_AT_ONCE = 200
+_SHOWN = (BoardEntry.board_id, BoardEntry.team_id, BoardEntry.runs, *ORDER)
 
 
 class _Key(NamedTuple):
@@ -56,6 +58,8 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
             score=time.score,
             low=time.low,
             high=time.high,
+            cases=time.cases,
+            languages=evaluation.report.languages,
         )
     )
     restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
@@ -108,9 +112,8 @@ def restate(
     stale = delete(BoardEntry).where(BoardEntry.board_id.in_([board.id for board in boards.values()]))
     user_ids = membership.with_teammates(db, competition_id, user_ids)
     of_results.append(Submission.user_id.in_(user_ids))
-    db.execute(
-        stale.where(BoardEntry.user_id.in_(user_ids)), execution_options={"synchronize_session": False}
-    )
+    stale = stale.where(BoardEntry.user_id.in_(user_ids))
+    before = db.execute(stale.returning(*_SHOWN), execution_options={"synchronize_session": False}).all()
 
     rows = []
     for key, entrants in _runs(db, contest, of_results).items():
@@ -126,6 +129,9 @@ def restate(
             rows.append(_row(boards[key], team_id, choice))
     if rows:
         db.execute(insert(BoardEntry).execution_options(render_nulls=True), rows)
+    after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
+    changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
+    _announce(db, contest, [board for board in boards.values() if board.id in changed])
 
 
 def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
@@ -134,6 +140,16 @@ def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
     for one in db.scalars(select(Remeasurement).filter_by(board_id=board.id).order_by("series_id")):
         found[one.submission_id].append(one)
     return dict(found)
+
+
+def _announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[Board]) -> None:
+    public = {Kind.OPEN, *(views.kinds_for(contest, organizer=False) if contest else ())}
+    audiences = {
+        topics.boards(board.problem_version_id, board.hardware, organizers=organizers)
+        for board in changed
+        for organizers in (True, board.kind not in public)
+    }
+    topics.announce(db, *audiences)
 
 
 def _runs(
@@ -158,8 +174,8 @@ def _runs(
     )
     found: dict[_Key, dict[_Entrant, list[Run]]] = defaultdict(lambda: defaultdict(list))
     for row in db.execute(results):
-        time = Time(row.score, row.low, row.high)
-        run = Run(row.submission_id, row.evaluation_id, row.user_id, row.code, time)
+        time = Time(row.score, row.low, row.high, cases=row.cases)
+        run = Run(row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages)
         entrant = (row.team_id, None) if row.team_id else (None, row.user_id)
         for kind in _kinds(contest, row.competition_id, row.by_organizer, row.created_at, row.entered_at):
             found[_Key(row.problem_version_id, row.hardware, row.method, kind)][entrant].append(run)
@@ -208,4 +224,5 @@ def _row(board: Board, team_id: int | None, choice: Choice) -> dict[str, Any]:
         "user_id": choice.first.user_id,
         "submission_id": choice.first.submission_id,
         "evaluation_id": choice.first.evaluation_id,
+        "languages": choice.first.languages,
     }

@@ -1,24 +1,17 @@
+from collections.abc import Sequence
 from datetime import datetime
-from enum import StrEnum
+from typing import Annotated
 
-from sqlalchemy import Double, ForeignKey, Index, UniqueConstraint, func, text
+from sqlalchemy import ARRAY, Double, ForeignKey, Index, Text, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hotlap_app.database import Base, Id, Now
+from hotlap_protocol.replies.boards import Kind as Kind
 from hotlap_protocol.report import Verdict
 
-
-class Kind(StrEnum):
-    OPEN = "open"
-    """Uploads outside any competition."""
-    LIVE = "live"
-    """A competition's uploads from before its deadline."""
-    FROZEN = "frozen"
-    """Those from before its freeze."""
-    FINAL = "final"
-    """The live board at the close, with its leaders measured again."""
-    PRACTICE = "practice"
-    """Later uploads, and the organizers' own."""
+Languages = Annotated[Sequence[str], mapped_column(ARRAY(Text), server_default="{}")]
+Cases = Annotated[Sequence[float], mapped_column(ARRAY(Double), server_default="{}")]
+"""Each benchmark's time, in the problem's order."""
 
 
 class Board(Base):
@@ -56,7 +49,10 @@ class BoardEntry(Base):
     """An entrant's best, kept up to date so that reading a board never scans submissions."""
 
     __tablename__ = "board_entries"
-    __table_args__ = (Index("board_entries_order_idx", "board_id", "tier", "score", "submission_id"),)
+    __table_args__ = (
+        Index("board_entries_order_idx", "board_id", "tier", "score", "submission_id"),
+        Index("board_entries_languages_idx", "board_id", "languages"),
+    )
 
     board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"), primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
@@ -70,6 +66,8 @@ class BoardEntry(Base):
     runs: Mapped[int] = mapped_column(server_default="1")
     low: Mapped[float | None] = mapped_column(Double)
     high: Mapped[float | None] = mapped_column(Double)
+    languages: Mapped[Languages]
+    cases: Mapped[Cases]
 
 
 ORDER = (BoardEntry.tier, BoardEntry.score, BoardEntry.submission_id)
@@ -89,6 +87,8 @@ class Result(Base):
     low: Mapped[float] = mapped_column(Double)
     high: Mapped[float] = mapped_column(Double)
     entered_at: Mapped[datetime] = mapped_column(server_default=func.clock_timestamp())
+    languages: Mapped[Languages]
+    cases: Mapped[Cases]
 
 
 class Remeasurement(Base):
@@ -107,3 +107,4 @@ class Remeasurement(Base):
     score: Mapped[float | None] = mapped_column(Double)
     low: Mapped[float | None] = mapped_column(Double)
     high: Mapped[float | None] = mapped_column(Double)
+    cases: Mapped[Cases]

@@ -17,25 +17,35 @@ class Time(NamedTuple):
     low: float
     high: float
     runs: int = 1
+    cases: Sequence[float] = ()
 
     @classmethod
     def of(cls, report: Report) -> Self:
         assert report.score is not None
         interval = report.score_interval
-        return cls(report.score, *((interval.low, interval.high) if interval else (report.score,) * 2))
+        low, high = (interval.low, interval.high) if interval else (report.score,) * 2
+        return cls(
+            report.score, low, high, cases=[case.timing.median for case in report.cases if case.timing]
+        )
 
 
 def pooled(times: Sequence[Time]) -> Time:
-    """The median. Its interval covers both a typical run's own and the spread between the runs."""
+    """The median, with the cases of the middle run or the mean of the middle two.
+
+    Its interval covers both a typical run's own and the spread between the runs.
+    """
     if len(times) == 1:
         return times[0]
-    scores = sorted(time.score for time in times)
+    times = sorted(times, key=lambda time: time.score)
+    scores = [time.score for time in times]
+    below, above = times[(len(times) - 1) // 2], times[len(times) // 2]
     outside = max(0, round((len(scores) - 1.96 * math.sqrt(len(scores))) / 2) - 1)
     return Time(
         score=statistics.median(scores),
         low=min(scores[outside], statistics.median(time.low for time in times)),
         high=max(scores[-1 - outside], statistics.median(time.high for time in times)),
         runs=len(times),
+        cases=[(one + other) / 2 for one, other in zip(below.cases, above.cases, strict=False)],
     )
 
 

@@ -1,87 +1,80 @@
 """Reading a board: lowest score first, and of equal scores the earlier upload."""
 
-from datetime import datetime
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
 
-from pydantic import BaseModel
-from sqlalchemy import BigInteger, bindparam, func, select, tuple_
+from sqlalchemy import (
+    BigInteger,
+    Row,
+    Select,
+    Subquery,
+    Text,
+    any_,
+    bindparam,
+    func,
+    literal,
+    select,
+    tuple_,
+    union,
+)
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.boards import views
-from hotlap_app.boards.choosing import FINALIST
+from hotlap_app.boards.choosing import FINALIST, OTHER
 from hotlap_app.boards.entries import enter as enter
 from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind
 from hotlap_app.boards.pooling import Time, within_noise
 from hotlap_app.boards.views import View
 from hotlap_app.competitions import membership
-from hotlap_app.competitions.models import CompetitionProblem, Phase, Team
+from hotlap_app.competitions.models import CompetitionProblem, Team
 from hotlap_app.database import MAX_ID
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
-from hotlap_protocol.report import Interval, Throughput
+from hotlap_protocol.replies.boards import CaseTime, InCompetition
+from hotlap_protocol.replies.boards import Entry as Entry
+from hotlap_protocol.replies.boards import Leaderboard as Leaderboard
+from hotlap_protocol.report import Interval
+from hotlap_protocol.scores import RULES
 
 _ON_BOARD = BoardEntry.board_id == bindparam("board")
-_COUNT = select(func.count()).where(_ON_BOARD)
-# The page is cut before the joins, so that the rows it skips cost only their index entries.
-_cut = (
-    select(BoardEntry)
+_OFFSET, _LIMIT = bindparam("offset", type_=BigInteger), bindparam("limit", type_=BigInteger)
+_LANGUAGES = select(BoardEntry.languages, func.count()).where(_ON_BOARD).group_by(BoardEntry.languages)
+
+
+def _named(cut: Subquery) -> Select[Any]:
+    """The page is cut before the joins, so that the rows it skips cost little."""
+    return (
+        select(cut, func.coalesce(Team.name, User.name).label("name"), Submission.created_at)
+        .join_from(cut, User, User.id == cut.c.user_id)
+        .join(Submission, Submission.id == cut.c.submission_id)
+        .outerjoin(Team, Team.id == cut.c.team_id)
+        .order_by(cut.c.tier, cut.c.score, cut.c.submission_id)
+    )
+
+
+_PAGE = _named(select(BoardEntry).where(_ON_BOARD).order_by(*ORDER).offset(_OFFSET).limit(_LIMIT).subquery())
+_ranked = (
+    select(BoardEntry.user_id, BoardEntry.languages, func.row_number().over(order_by=ORDER).label("rank"))
     .where(_ON_BOARD)
-    .order_by(*ORDER)
-    .offset(bindparam("offset", type_=BigInteger))
-    .limit(bindparam("limit", type_=BigInteger))
+    .cte()
+)
+_hits = (
+    select(_ranked.c.rank)
+    .where(bindparam("language", type_=Text) == any_(_ranked.c.languages))
+    .order_by(_ranked.c.rank)
+    .offset(_OFFSET)
+    .limit(_LIMIT)
+    .cte()
+)
+_PAGE_IN_LANGUAGE = _named(
+    select(BoardEntry, _ranked.c.rank, _ranked.c.rank.in_(select(_hits)).label("is_hit"))
+    .join(_ranked, _ON_BOARD & (_ranked.c.user_id == BoardEntry.user_id))
+    .where(_ranked.c.rank.in_(union(*(select(_hits.c.rank + step) for step in (-1, 0, 1)))))
     .subquery()
 )
-_PAGE = (
-    select(_cut, func.coalesce(Team.name, User.name).label("name"), Submission.created_at)
-    .join_from(_cut, User, User.id == _cut.c.user_id)
-    .join(Submission, Submission.id == _cut.c.submission_id)
-    .outerjoin(Team, Team.id == _cut.c.team_id)
-    .order_by(_cut.c.tier, _cut.c.score, _cut.c.submission_id)
-)
-
-
-class Entry(BaseModel):
-    """`members` is empty for a competitor alone. `within_noise_of` has the ranks of such neighbours."""
-
-    rank: int
-    name: str
-    score: float
-    submission_id: int
-    submitted_at: datetime
-    members: list[str]
-    interval: Interval
-    runs: int
-    within_noise_of: list[int]
-    measured_again: bool
-    speedup: float | None
-    throughput: Throughput | None
-    share: float | None
-
-
-class InCompetition(BaseModel):
-    slug: str
-    title: str
-    phase: Phase
-    opens: datetime | None
-    freeze: datetime | None
-    deadline: datetime
-    code_is_open: bool
-
-
-class Leaderboard(BaseModel):
-    """One stretch of a board. `methods` and `boards` are the others that the viewer can ask for."""
-
-    problem: str
-    version: int
-    hardware: str
-    method: str
-    methods: list[str]
-    board: Kind
-    boards: list[Kind]
-    competition: InCompetition | None
-    total: int
-    entries: list[Entry]
 
 
 def read(
@@ -92,11 +85,24 @@ def read(
     viewer: User | None = None,
     kind: Kind | None = None,
     method: str | None = None,
+    language: str | None = None,
+    find_own: bool = False,
     offset: int = 0,
     limit: int,
 ) -> Leaderboard:
+    """With `language`, only the entries that use it, under their ranks on the whole board."""
     view = views.choose(db, viewer, version, hardware, kind=kind, method=method)
-    board = view.board
+    board, language = view.board, (language or "").strip().lower() or None
+    total, languages = 0, Counter[str]()
+    for used, count in db.execute(_LANGUAGES, {"board": board.id}) if board else ():
+        total += count
+        languages.update(dict.fromkeys(used, count))
+    entries = []
+    if board and language is None:
+        entries = _entries(db, view, board, offset, limit)
+    elif board and language and language in languages:
+        entries = _entries_in(db, view, board, language, offset, limit)
+    own = entry_of(db, view, viewer) if find_own and viewer else None
     return Leaderboard(
         problem=view.version.manifest.slug,
         version=view.version.number,
@@ -106,8 +112,13 @@ def read(
         board=view.kind,
         boards=view.kinds,
         competition=_described(view.contest) if view.contest else None,
-        total=db.scalars(_COUNT, {"board": board.id}).one() if board else 0,
-        entries=_entries(db, view, board, offset, limit) if board else [],
+        total=total if language is None else languages[language],
+        entries=entries,
+        score_rule=view.version.manifest.score,
+        language=language,
+        languages=dict(sorted(languages.items())),
+        own=own,
+        own_offset=_offset_of(db, board, own, language) if board and own else None,
     )
 
 
@@ -135,6 +146,20 @@ def entry_of(db: Session, view: View, user: User) -> Entry | None:
     return entry_of(db, view, user)
 
 
+def leader_of(db: Session, view: View) -> Entry | None:
+    return next(iter(_entries(db, view, view.board, 0, 1)), None) if view.board else None
+
+
+def _offset_of(db: Session, board: Board, entry: Entry, language: str | None) -> int | None:
+    if language is None:
+        return entry.rank - 1
+    if language not in entry.languages:
+        return None
+    place = (FINALIST if entry.measured_again else OTHER, entry.score, entry.submission_id)
+    ahead = select(func.count()).where(BoardEntry.board_id == board.id, tuple_(*ORDER) < place)
+    return db.scalars(ahead.where(literal(language) == any_(BoardEntry.languages))).one()
+
+
 def _described(contest: CompetitionProblem) -> InCompetition:
     competition = contest.competition
     return InCompetition(
@@ -151,15 +176,30 @@ def _described(contest: CompetitionProblem) -> InCompetition:
 def _entries(db: Session, view: View, board: Board, offset: int, limit: int) -> list[Entry]:
     start = max(0, offset - 1)  # with a neighbour on each side, for the marks
     stretch = {"board": board.id, "offset": start, "limit": min(offset - start + limit + 1, MAX_ID)}
-    rows = db.execute(_PAGE, stretch).all()
-    members = membership.names_by_team(db, [row.team_id for row in rows])
-    yardstick = Yardstick.read(db, view.version, board.hardware, board.method)
-    times = {
-        rank: Time(row.score, row.low or row.score, row.high or row.score)
-        for rank, row in enumerate(rows, start + 1)
-    }
-    return [
-        Entry(
+    rows = dict(enumerate(db.execute(_PAGE, stretch), start + 1))
+    return _shown(db, view, rows, [rank for rank in rows if offset < rank <= offset + limit])
+
+
+def _entries_in(db: Session, view: View, board: Board, language: str, offset: int, limit: int) -> list[Entry]:
+    stretch = {"board": board.id, "language": language, "offset": offset, "limit": limit}
+    rows = {row.rank: row for row in db.execute(_PAGE_IN_LANGUAGE, stretch)}
+    return _shown(db, view, rows, [rank for rank, row in rows.items() if row.is_hit])
+
+
+def _shown(db: Session, view: View, rows: Mapping[int, Row[Any]], ranks: Iterable[int]) -> list[Entry]:
+    """`rows` are by rank, and hold the neighbours of `ranks` too."""
+    members = membership.names_by_team(db, [row.team_id for row in rows.values()])
+    yardstick = Yardstick.read(db, view.version, view.hardware, view.method)
+    names = [case.name for case in yardstick.cases]
+    times = {rank: Time(row.score, row.low or row.score, row.high or row.score) for rank, row in rows.items()}
+
+    def entry(rank: int, row: Row[Any]) -> Entry:
+        cases = row.cases if len(row.cases) == len(names) else []
+        if row.runs % 2 == 0 and cases and all(cases):
+            # The mean of two geometric means lies a hair below the geometric mean of the cases' means.
+            scale = row.score / RULES[view.version.manifest.score](cases)
+            cases = [seconds * scale for seconds in cases]
+        return Entry(
             rank=rank,
             name=row.name,
             score=row.score,
@@ -174,8 +214,9 @@ def _entries(db: Session, view: View, board: Board, offset: int, limit: int) -> 
                 if other in times and within_noise(times[rank], times[other])
             ],
             measured_again=row.tier == FINALIST,
+            languages=row.languages,
+            cases=[CaseTime(name=name, seconds=seconds) for name, seconds in zip(names, cases, strict=False)],
             **dict(yardstick.of(row.score)),
         )
-        for rank, row in enumerate(rows, start + 1)
-        if offset < rank <= offset + limit
-    ]
+
+    return [entry(rank, rows[rank]) for rank in ranks]

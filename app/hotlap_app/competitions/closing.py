@@ -18,6 +18,7 @@ from hotlap_app.boards.pooling import Time, pooled
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import Competition, CompetitionProblem
 from hotlap_app.errors import ConflictError
+from hotlap_app.events import topics
 from hotlap_app.jobs import series
 from hotlap_app.jobs.models import Evaluation, Job, Series, Status
 from hotlap_app.problems import service as problems
@@ -99,6 +100,8 @@ def reset(db: Session, contest: CompetitionProblem) -> None:
         if running := _running(db, board):
             series.cancel(db, running)
         db.execute(delete(Board).where(Board.id == board.id))
+    if contest.settled_at:
+        topics.announce(db, topics.problem(contest.slug))
     contest.settled_at = contest.final_version = None
 
 
@@ -232,7 +235,7 @@ def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation
         one.verdict, one.message = Verdict.SYSTEM_ERROR, f"No worker timed it by {board.method}."
     else:
         one.verdict, one.message = Verdict.PASSED, ""
-        one.score, one.low, one.high, _ = pooled([Time.of(run.report) for run in rounds])
+        one.score, one.low, one.high, _, one.cases = pooled([Time.of(run.report) for run in rounds])
     return one
 
 
@@ -254,6 +257,7 @@ def _settle(
             board.is_decided = True
             _restate(db, contest, board, list(finalists))
     contest.settled_at = db.scalars(select(func.clock_timestamp())).one()
+    topics.announce(db, topics.problem(contest.slug))
     _record(db, organizer, "competition.settle", contest, reason)
 
 

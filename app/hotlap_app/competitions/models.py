@@ -1,5 +1,4 @@
 from datetime import datetime
-from enum import StrEnum
 
 from sqlalchemy import ARRAY, ForeignKey, Index, Text, func, text
 from sqlalchemy.orm import Mapped, column_property, mapped_column, relationship
@@ -10,14 +9,7 @@ from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_protocol.competition import Access
 from hotlap_protocol.hardware import ANY_GPU, CPU
-
-
-class Phase(StrEnum):
-    UPCOMING = "upcoming"
-    OPEN = "open"
-    CLOSING = "closing"
-    """The deadline has passed, and the final standings are being worked out."""
-    FINAL = "final"
+from hotlap_protocol.replies.boards import Phase as Phase
 
 
 class Competition(Base):

@@ -3,7 +3,6 @@
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Request, Response
-from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
@@ -36,13 +35,7 @@ def _worker(token: BearerToken, db: Db, settings: SiteSettings) -> Worker:
 async def _large_body(request: Request, token: BearerToken) -> bytes:
     """Read only for a known worker, and while no connection or lock is held."""
     site = site_of(request)
-
-    def admit() -> None:
-        with site.sessions.begin() as db:
-            workers.authenticate(db, token, site.settings.lease_seconds)
-
-    async with site.connections:
-        await run_in_threadpool(admit)
+    await site.run(lambda db: workers.authenticate(db, token, site.settings.lease_seconds))
     return await request.body()
 
 

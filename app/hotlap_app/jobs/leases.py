@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.boards import service as boards
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import ConflictError, HotlapError
+from hotlap_app.events import topics
 from hotlap_app.jobs import builds, downloads, queue, series
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
@@ -34,8 +35,10 @@ def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_s
         queue.cancel(db, Task.id.in_(_idle_queue(job.hardware)))
         return False
     job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
-    if beat.progress is not None:
+    if beat.progress not in (None, job.progress):
         job.progress = beat.progress
+        if isinstance(job, Job):
+            topics.announce(db, topics.submission(job.submission_id))
     return True
 
 
@@ -149,6 +152,7 @@ def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = 
     attempt.outcome = outcome
     attempt.detail = detail
     job.worker_id = job.lease_expires_at = job.progress = None
+    queue.announce(db, job)
 
 
 def _requeue(db: Session, job: Task) -> None:

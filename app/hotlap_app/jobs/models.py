@@ -11,18 +11,9 @@ from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.build import Target
 from hotlap_protocol.inspection import Inspection
+from hotlap_protocol.replies.submissions import ENDED as ENDED
+from hotlap_protocol.replies.submissions import Status as Status
 from hotlap_protocol.report import Progress, Report, Verdict
-
-
-class Status(StrEnum):
-    QUEUED = "queued"
-    BUILDING = "building"
-    RUNNING = "running"
-    DONE = "done"
-    CANCELLED = "cancelled"
-
-
-ENDED = (Status.DONE, Status.CANCELLED)
 
 
 class Purpose(StrEnum):

@@ -24,6 +24,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import load_bundle
 from hotlap_app.errors import ConflictError
+from hotlap_app.events import topics
 from hotlap_app.jobs import builds
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import ENDED, Attempt, Check, Job, Outcome, Priority, Purpose, Status, Task
@@ -40,8 +41,8 @@ from hotlap_protocol.build import Target
 from hotlap_protocol.report import Mode
 
 # A literal, since a prepared statement with a parameter here could not use the partial index.
-_IS_QUEUED = Task.status == literal_column(f"'{Status.QUEUED}'")
-_KINDS = select(Task.hardware, Task.needs, func.count()).where(_IS_QUEUED).group_by(Task.hardware, Task.needs)
+IS_QUEUED = Task.status == literal_column(f"'{Status.QUEUED}'")
+_KINDS = select(Task.hardware, Task.needs, func.count()).where(IS_QUEUED).group_by(Task.hardware, Task.needs)
 
 
 def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs: Needs | None = None) -> None:
@@ -71,11 +72,18 @@ def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     """End these without a result. A worker that has one stops at its next heartbeat."""
     unleased = {"worker_id": None, "lease_expires_at": None, "progress": None}
     ended = update(Task).where(Task.status.not_in(ENDED), *which).values(status=Status.CANCELLED, **unleased)
-    ids = db.scalars(ended.returning(Task.id)).all()
+    rows = db.execute(ended.returning(Task.id, Task.hardware, Task.__table__.c.submission_id)).all()
+    ids = [row.id for row in rows]
+    topics.announce(db, *{topic for row in rows for topic in _topics(row.hardware, row.submission_id)})
     attempts = update(Attempt).where(
         Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
     )
     db.execute(attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED))
+
+
+def announce(db: Session, task: Task) -> None:
+    """Its status has changed, and with that the place of those behind it."""
+    topics.announce(db, *_topics(task.hardware, task.submission_id if isinstance(task, Job) else None))
 
 
 def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim | None:
@@ -96,7 +104,7 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
 def has_better_use(db: Session, worker: Worker) -> bool:
     """Whether real work waits for this worker, or is being built."""
     waiting = exists().where(
-        _IS_QUEUED, _suits(_kinds_for(db, Fleet.read(db), worker)), Task.priority < Priority.IDLE
+        IS_QUEUED, _suits(_kinds_for(db, Fleet.read(db), worker)), Task.priority < Priority.IDLE
     )
     building = exists().where(Task.worker_id.is_not(None), Task.status == Status.BUILDING)
     return db.scalars(select(waiting | building)).one()
@@ -109,6 +117,10 @@ def lengths(db: Session) -> dict[str, int]:
     for hardware, needs, jobs in db.execute(_KINDS):
         waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
     return waiting
+
+
+def _topics(hardware: str, submission_id: int | None) -> list[str]:
+    return [topics.queue(hardware), *([topics.submission(submission_id)] if submission_id else [])]
 
 
 def _kinds_for(db: Session, fleet: Fleet, worker: Worker) -> dict[tuple[str, Needs], Target | None]:
@@ -127,7 +139,7 @@ def _suits(kinds: Iterable[tuple[str, Needs]]) -> ColumnElement[bool]:
 
 def _first(db: Session, fleet: Fleet, worker: Worker) -> tuple[Task, Target | None] | None:
     mine = _kinds_for(db, fleet, worker)
-    waiting = select(Task).where(_IS_QUEUED, _suits(mine)).order_by(Task.priority, Task.id)
+    waiting = select(Task).where(IS_QUEUED, _suits(mine)).order_by(Task.priority, Task.id)
     task = db.scalar(waiting.limit(1).with_for_update(skip_locked=True, key_share=True))
     return None if task is None else (task, mine[task.hardware, task.needs])
 
@@ -140,6 +152,7 @@ def _lease(
     task.worker_id = worker.id
     task.lease_expires_at = func.now() + timedelta(seconds=seconds)
     db.add(Attempt(job_id=task.id, number=task.attempt, worker_id=worker.id, builds_for=builds_for))
+    announce(db, task)
     lease: dict[str, Any] = {
         "id": task.id,
         "attempt": task.attempt,

@@ -1,37 +1,18 @@
 """Reading problems. No token is needed for one that is open to all."""
 
 from fastapi import APIRouter, Response
-from pydantic import BaseModel
 
 from hotlap_app.accounts.callers import AnyCaller
 from hotlap_app.competitions import access, rules
+from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import service, starters
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.web.dependencies import Db
-from hotlap_protocol.problem import Manifest
+from hotlap_protocol.languages import detect_languages
+from hotlap_protocol.replies.problems import ProblemSummary, ProblemView, Starter
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
-
-
-class ProblemSummary(BaseModel):
-    """`hardware` holds the site's types that it runs on."""
-
-    slug: str
-    title: str
-    version: int
-    hardware: list[str]
-
-
-class ProblemView(ProblemSummary):
-    """The manifest has no secret or held-out cases. `reference_scores` are in seconds, by hardware type."""
-
-    versions: list[int]
-    current_version: int
-    statement: str
-    manifest: Manifest
-    starters: list[str]
-    reference_scores: dict[str, float | None]
 
 
 @router.get("/problems")
@@ -42,14 +23,29 @@ def list_problems(user: AnyCaller, db: Db) -> list[ProblemSummary]:
 @router.get("/problems/{slug}")
 def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) -> ProblemView:
     problem = access.problem(db, user, slug, version)
-    summary = _summary(db, problem)
+    summary, offered, fleet = _summary(db, problem), starters.of(db, problem), Fleet.read(db)
+    contest, allowed = rules.contest_of(db, slug), problem.manifest.languages
     return ProblemView(
         **dict(summary),
         versions=list(service.released_numbers(db, problem)),
         current_version=service.current_number(db, problem),
         statement=problem.statement,
         manifest=problem.manifest.model_copy(update={"secret": (), "held_out": ()}),
-        starters=[starter.download_name for starter in starters.of(db, problem)],
+        starters=[starter.download_name for starter in offered],
+        starter_details=[
+            Starter(
+                name=starter.download_name,
+                languages=list(detect_languages(starter.bundle)),
+                files=[file.path for file in starter.bundle.files],
+                is_empty=starter.is_empty,
+            )
+            for starter in offered
+        ],
+        languages={
+            name: [language for language in fleet.languages(name) if not allowed or language in allowed]
+            for name in summary.hardware
+        },
+        competition=contest.competition.slug if contest else None,
         reference_scores={
             name: Yardstick.read(db, problem, name).measured.reference_score for name in summary.hardware
         },

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -13,17 +12,9 @@ from hotlap_app.problems.models import Content
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.inspection import Inspection, Peak
 from hotlap_protocol.problem import Case, Manifest
+from hotlap_protocol.replies.submissions import Figures as Figures
 from hotlap_protocol.report import CaseResult, Throughput
 from hotlap_protocol.scores import RULES
-
-
-class Figures(BaseModel):
-    """Each is null where the problem does not count its work, or its reference is not measured yet."""
-
-    speedup: float | None = None
-    throughput: Throughput | None = None
-    share: float | None = None
-    """The least time that the hardware's measured limits allow, over this time. 1 is the limit."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.errors import ConflictError
+from hotlap_app.events import topics
 from hotlap_app.problems import content, service
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.rejudges.models import open_for
@@ -55,6 +56,7 @@ def make_current(db: Session, version: ProblemVersion) -> None:
     published = locked(db, version.manifest.slug)
     earlier = service.find(db, published.slug)
     published.current_version = version.number
+    topics.announce(db, topics.problem(published.slug))
     if earlier is None or earlier.digest != version.digest:
         published.is_reference = False
 

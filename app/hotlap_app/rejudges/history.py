@@ -1,6 +1,5 @@
 """A submission's results against each version. A rejudge adds one, and takes none away."""
 
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
@@ -9,17 +8,7 @@ from hotlap_app.errors import NotFoundError
 from hotlap_app.jobs.models import Job, Purpose, Status
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.problems.service import IS_RELEASED
-from hotlap_protocol.report import Verdict
-
-
-class Result(BaseModel):
-    """`stands` marks the one that counts today."""
-
-    version: int
-    stands: bool
-    status: Status
-    verdict: Verdict | None
-    score: float | None
+from hotlap_protocol.replies.submissions import Result as Result
 
 
 def against(db: Session, viewer: User, standing: Job, version: int | None) -> Job:

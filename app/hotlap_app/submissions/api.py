@@ -1,42 +1,22 @@
 """Submitting and reading results with an API token."""
 
-from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, File, Form, Header, Response, UploadFile
-from pydantic import BaseModel
 
 from hotlap_app.accounts.callers import AnyCaller, Caller
 from hotlap_app.jobs.models import Status
 from hotlap_app.rejudges import history
+from hotlap_app.submissions import cancelling, service
 from hotlap_app.submissions import files as submission_files
-from hotlap_app.submissions import service
-from hotlap_app.submissions.standing import Standing, standing_of
+from hotlap_app.submissions.state import state_of, summary_of
 from hotlap_app.submissions.uploads import read_files
-from hotlap_app.submissions.waiting import waiting_for
 from hotlap_app.web.dependencies import Db
-from hotlap_protocol.report import Mode, Progress, Report
+from hotlap_app.web.paging import Before, Limit
+from hotlap_protocol.replies.submissions import Accepted, SubmissionList, SubmissionState
+from hotlap_protocol.report import Mode
 
 router = APIRouter(prefix="/api/v1", tags=["submissions"])
-
-
-class Accepted(BaseModel):
-    id: int
-
-
-class SubmissionState(BaseModel):
-    id: int
-    status: Status
-    problem: str
-    version: int
-    hardware: str
-    mode: Mode
-    submitted_at: datetime
-    waiting: str | None
-    progress: Progress | None
-    report: Report | None
-    standing: Standing | None
-    results: list[history.Result]
 
 
 @router.post("/problems/{slug}/submissions", status_code=202)
@@ -89,20 +69,33 @@ def rank_best(
 
 @router.get("/submissions/{submission_id}")
 def get_submission(submission_id: int, user: Caller, db: Db, version: int | None = None) -> SubmissionState:
-    job = history.against(db, user, service.job_of(db, user, submission_id), version)
-    return SubmissionState(
-        id=job.submission_id,
-        status=job.status,
-        problem=job.version.manifest.slug,
-        version=job.version.number,
-        hardware=job.hardware,
-        mode=job.submission.mode,
-        submitted_at=job.submission.created_at,
-        waiting=waiting_for(db, job),
-        progress=job.progress,
-        report=job.evaluation.report if job.evaluation else None,
-        standing=standing_of(db, job, user),
-        results=history.results(db, user, job),
+    """For its owner, their team and organizers. `version` reads a result from before a rejudge."""
+    return state_of(db, user, history.against(db, user, service.job_of(db, user, submission_id), version))
+
+
+@router.post("/submissions/{submission_id}/cancel")
+def cancel_submission(submission_id: int, user: Caller, db: Db) -> SubmissionState:
+    """End it with no result, and stop its worker. A repeat changes nothing."""
+    return state_of(db, user, cancelling.cancel(db, user, submission_id))
+
+
+@router.get("/me/submissions")
+def list_my_submissions(
+    user: Caller,
+    db: Db,
+    problem: str = "",
+    hardware: str = "",
+    mode: Mode | None = None,
+    status: Status | None = None,
+    before: Before = None,
+    limit: Limit = 100,
+) -> SubmissionList:
+    jobs = service.recent_jobs(
+        db, user, before=before, limit=limit + 1, problem=problem, hardware=hardware, mode=mode, status=status
+    )
+    return SubmissionList(
+        submissions=[summary_of(job) for job in jobs[:limit]],
+        next_before=jobs[limit - 1].submission_id if len(jobs) > limit else None,
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from sqlalchemy import Select, select
+from sqlalchemy import Select, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
@@ -21,15 +21,16 @@ from hotlap_app.errors import (
     UnauthenticatedError,
     quote,
 )
-from hotlap_app.jobs.models import Job
+from hotlap_app.jobs.models import Job, Status
 from hotlap_app.jobs.queue import enqueue
 from hotlap_app.pauses import service as pauses
-from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.submissions.admission import admit
 from hotlap_app.submissions.destination import hardware_in, problem_in
 from hotlap_app.submissions.fingerprint import fingerprint
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.hardware import resolve
+from hotlap_protocol.base import printable
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import with_parameters
 from hotlap_protocol.intake import IntakeError, TooLargeError, make_bundle
@@ -137,9 +138,28 @@ def job_for_code(db: Session, viewer: User | None, submission_id: int) -> Job:
     return job_of(db, viewer, submission_id)
 
 
-def recent_jobs(db: Session, user: User, *, before: int | None, limit: int) -> Sequence[Job]:
-    """The jobs of the user's submissions, newest first."""
+def recent_jobs(
+    db: Session,
+    user: User,
+    *,
+    before: int | None,
+    limit: int,
+    problem: str = "",
+    hardware: str = "",
+    mode: Mode | None = None,
+    status: Status | None = None,
+) -> Sequence[Job]:
+    """The jobs of the user's submissions, newest first. A name that is unknown matches none."""
     jobs = _jobs().where(Submission.user_id == user.id, Submission.id <= (before - 1 if before else MAX_ID))
+    if problem := printable(problem).strip():
+        jobs = jobs.join(PublishedProblem, PublishedProblem.id == Submission.problem_id)
+        jobs = jobs.where(PublishedProblem.slug == problem)
+    if hardware := printable(hardware).strip():
+        jobs = jobs.where(func.lower(Submission.hardware) == hardware.lower())
+    if mode:
+        jobs = jobs.where(Submission.mode == mode)
+    if status:
+        jobs = jobs.where(Job.status == status)
     return db.scalars(
         jobs.options(selectinload(Job.version)).order_by(Submission.id.desc()).limit(limit)
     ).all()

@@ -1,6 +1,5 @@
 """Whether a finished submission ranked, and if not, why."""
 
-from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
@@ -16,6 +15,7 @@ from hotlap_app.moderation import exclusion
 from hotlap_app.moderation.models import Review
 from hotlap_app.problems import service as problems
 from hotlap_app.submissions.models import Submission
+from hotlap_protocol.replies.submissions import Standing as Standing
 from hotlap_protocol.report import Mode, Verdict
 from hotlap_protocol.units import format_seconds
 
@@ -29,13 +29,6 @@ _FAILURES = {
     Verdict.SUSPECT: "its times could not be confirmed",
     Verdict.SYSTEM_ERROR: "Hotlap failed to judge it",
 }
-
-
-class Standing(BaseModel):
-    """`rank` is null unless this submission, or the same code, holds its owner's place on the board."""
-
-    rank: int | None = None
-    reason: str
 
 
 def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing | None:

@@ -1,9 +1,9 @@
 """What a route can ask for: the settings, a transaction, a bearer token."""
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import anyio
 from fastapi import Depends, Request
@@ -13,7 +13,10 @@ from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.database import ARRIVED
 from hotlap_app.errors import UnauthenticatedError
+from hotlap_app.events.hub import Hub
 from hotlap_app.settings import Settings
+
+_Value = TypeVar("_Value")
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,17 @@ class Site:
     sessions: sessionmaker[Session]
     connections: anyio.Semaphore
     """Requests wait here for a connection. Waiting in the pool would hold the threads that free one."""
+    hub: Hub
+
+    async def run(self, work: Callable[[Session], _Value]) -> _Value:
+        """One short transaction, for a reply that outlasts the request's own."""
+
+        def in_transaction() -> _Value:
+            with self.sessions.begin() as db:
+                return work(db)
+
+        async with self.connections:
+            return await run_in_threadpool(in_transaction)
 
 
 def site_of(request: Request) -> Site:

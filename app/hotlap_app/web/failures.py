@@ -9,7 +9,6 @@ from urllib.parse import urlencode
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
-from pydantic import BaseModel
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
@@ -17,19 +16,12 @@ from hotlap_app.errors import HotlapError, NotFoundError, OversizedError, Unauth
 from hotlap_app.web.middleware import SECURITY_HEADERS
 from hotlap_app.web.templates import render
 from hotlap_protocol.base import printable
+from hotlap_protocol.replies.errors import Error as Error
+from hotlap_protocol.replies.errors import ErrorReply as ErrorReply
 
 log = logging.getLogger(__name__)
 
 _CODES = {404: NotFoundError.code, 405: "method_not_allowed", 413: OversizedError.code}
-
-
-class Error(BaseModel):
-    code: str
-    message: str
-
-
-class ErrorReply(BaseModel):
-    error: Error
 
 
 def handle_failures(app: FastAPI) -> None:

@@ -1,0 +1,1 @@
+"""Comparing two submissions: their times and their sources."""

@@ -1,0 +1,1 @@
+"""Telling open pages and programs of changes, as server-sent events."""

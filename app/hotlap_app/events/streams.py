@@ -1,0 +1,139 @@
+"""The streams. One that waits holds no thread and no connection, and each read checks access anew."""
+
+import asyncio
+import contextlib
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+
+from fastapi import Request, Response
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.orm import Session
+from sse_starlette import EventSourceResponse
+
+from hotlap_app.accounts.models import User
+from hotlap_app.competitions import access
+from hotlap_app.errors import ForbiddenError, HotlapError
+from hotlap_app.events import topics
+from hotlap_app.events.hub import Listener
+from hotlap_app.rejudges import history
+from hotlap_app.submissions.service import job_of
+from hotlap_app.submissions.state import state_of
+from hotlap_app.web.dependencies import Site, site_of
+from hotlap_app.workers.hardware import resolve
+from hotlap_protocol.replies.submissions import Status, SubmissionState
+
+_LIFE_SECONDS = 900
+"""A client then connects anew, and so shows its token or cookie again."""
+_SEND_SECONDS = 30
+_RETRY_MILLISECONDS = 1000
+_STATE_GAP_SECONDS, _STATE_REREAD_SECONDS = 0.1, 10
+_BOARD_GAP_SECONDS, _BOARD_REREAD_SECONDS = 0.5, 120
+
+Event = dict[str, str | int]
+
+
+def submission(
+    request: Request, db: Session, viewer: User, submission_id: int, version: int | None = None
+) -> Response:
+    history.against(db, viewer, job_of(db, viewer, submission_id), version)
+    return respond(_state_events(states(site_of(request), viewer.id, submission_id, version)))
+
+
+def board(
+    request: Request, db: Session, viewer: User | None, slug: str, hardware: str, version: int | None = None
+) -> Response:
+    """It stands for all of the problem's boards on that hardware that the viewer may read."""
+
+    def followed(db: Session, viewer: User | None) -> set[str]:
+        problem = access.problem(db, viewer, slug, version)
+        name = resolve(db, problem.manifest, hardware)
+        is_organizer = viewer is not None and viewer.is_organizer
+        return {topics.problem(slug), topics.boards(problem.boards_id, name, organizers=is_organizer)}
+
+    site, viewer_id = site_of(request), viewer.id if viewer else None
+    return respond(
+        _board_events(
+            site,
+            followed(db, viewer),
+            topics.problem(slug),
+            lambda db: followed(db, None if viewer_id is None else _user(db, viewer_id)),
+        )
+    )
+
+
+def respond(events: AsyncIterator[Event]) -> Response:
+    """It sends a comment every 15 s for proxies, and ends when the server is told to stop."""
+    return EventSourceResponse(events, sep="\n", send_timeout=_SEND_SECONDS)
+
+
+async def states(
+    site: Site, viewer_id: int, submission_id: int, version: int | None = None
+) -> AsyncGenerator[SubmissionState]:
+    """Each new state, up to the last. It stops short where the client has to ask anew."""
+
+    def read(db: Session) -> SubmissionState:
+        viewer = _user(db, viewer_id)
+        return state_of(db, viewer, history.against(db, viewer, job_of(db, viewer, submission_id), version))
+
+    own, last = {topics.submission(submission_id)}, None
+    async with _listening(site, own) as (listener, until):
+        while time.monotonic() < until:
+            state = await site.run(read)
+            site.hub.follow(
+                listener, own | {topics.queue(state.hardware)} if state.status is Status.QUEUED else own
+            )
+            if state != last:
+                yield (last := state)
+            if state.has_ended:
+                return
+            await asyncio.sleep(_STATE_GAP_SECONDS)
+            await listener.wait(_STATE_REREAD_SECONDS)
+
+
+async def _state_events(changes: AsyncGenerator[SubmissionState]) -> AsyncIterator[Event]:
+    async with contextlib.aclosing(changes):
+        async for state in changes:
+            yield {"event": "state", "data": state.model_dump_json(), "retry": _RETRY_MILLISECONDS}
+            if state.has_ended:
+                yield {"event": "end", "data": "{}"}
+
+
+async def _board_events(
+    site: Site, followed: set[str], problem: str, reread: Callable[[Session], set[str]]
+) -> AsyncIterator[Event]:
+    async with _listening(site, followed) as (listener, until):
+        yield {"event": "ready", "data": "{}", "retry": _RETRY_MILLISECONDS}
+        reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
+        while time.monotonic() < until:
+            heard = await listener.wait(reread_at - time.monotonic())
+            if problem in heard or time.monotonic() >= reread_at:
+                site.hub.follow(listener, await site.run(reread))
+                reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
+            if heard:
+                yield {"event": "changed", "data": "{}"}
+                await asyncio.sleep(_BOARD_GAP_SECONDS)
+
+
+@contextlib.asynccontextmanager
+async def _listening(site: Site, followed: set[str]) -> AsyncIterator[tuple[Listener, float]]:
+    """A refusal ends the stream. The client hears it when it connects again."""
+    await site.hub.start()
+    site.hub.follow(listener := Listener(), followed)
+    try:
+        with contextlib.suppress(HotlapError, OperationalError):
+            yield listener, time.monotonic() + _about(_LIFE_SECONDS)
+    finally:
+        site.hub.follow(listener, ())
+
+
+def _user(db: Session, user_id: int) -> User:
+    user = db.get_one(User, user_id)
+    if user.ban_reason is not None:
+        raise ForbiddenError("This account is banned.", code="banned")
+    return user
+
+
+def _about(seconds: float) -> float:
+    """Streams that opened together, as after a restart, drift apart."""
+    return random.uniform(seconds / 2, seconds)

@@ -1,0 +1,57 @@
+"""A submission as every channel tells of it."""
+
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.jobs.models import Job
+from hotlap_app.problems.figures import Yardstick
+from hotlap_app.rejudges import history
+from hotlap_app.submissions.cancelling import can_cancel
+from hotlap_app.submissions.standing import standing_of
+from hotlap_app.submissions.waiting import place_of, waiting_for
+from hotlap_protocol.replies.submissions import SubmissionState, SubmissionSummary
+
+
+def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
+    report, figures, case_figures = None, None, []
+    if evaluation := job.evaluation:
+        report = evaluation.report
+        yardstick = Yardstick.read(db, job.version, job.hardware, evaluation.method)
+        figures = yardstick.of(report.score) if report.score else None
+        case_figures = yardstick.of_cases(report.cases)
+    return SubmissionState(
+        **_submitted(job),
+        waiting=waiting_for(db, job),
+        queue=place_of(db, job),
+        can_cancel=can_cancel(db, viewer, job),
+        progress=job.progress,
+        report=report,
+        figures=figures,
+        case_figures=case_figures,
+        standing=standing_of(db, job, viewer),
+        results=history.results(db, viewer, job),
+    )
+
+
+def summary_of(job: Job) -> SubmissionSummary:
+    evaluation = job.evaluation
+    return SubmissionSummary(
+        **_submitted(job),
+        verdict=evaluation.verdict if evaluation else None,
+        score=evaluation.score if evaluation else None,
+    )
+
+
+def _submitted(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.submission_id,
+        "status": job.status,
+        "problem": job.version.manifest.slug,
+        "version": job.version.number,
+        "hardware": job.hardware,
+        "mode": job.submission.mode,
+        "submitted_at": job.submission.created_at,
+        "user": job.submission.user.name,
+    }
