@@ -8,10 +8,11 @@ from sqlalchemy.exc import OperationalError, ProgrammingError
 from sqlalchemy.orm import Session
 
 from hotlap_app import schema
-from hotlap_app.accounts import api_tokens, passwords, users
+from hotlap_app.accounts import api_tokens, users
 from hotlap_app.database import connect
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs import leases
+from hotlap_app.moderation import people
 from hotlap_app.problems import versions
 from hotlap_app.workers import service as workers
 from hotlap_protocol.job import WorkerHello
@@ -73,10 +74,8 @@ def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:
 
 def reset_password(database_url: str, name: str) -> str:
     """Return a new password for the user, who is signed out everywhere."""
-    password = passwords.generate()
     with _transaction(database_url) as db:
-        users.set_password(db, users.get(db, name), password)
-    return password
+        return people.reset_password(db, None, name)[1]
 
 
 @contextmanager

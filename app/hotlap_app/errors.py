@@ -12,6 +12,7 @@ class HotlapError(Exception):
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)
         self.code = code or self.code
+        self.headers: dict[str, str] = {}
 
 
 class UnauthenticatedError(HotlapError):
@@ -47,6 +48,7 @@ class RateLimitedError(HotlapError):
         super().__init__(message, code=code)
         self.retry_after = retry_after
         """In seconds."""
+        self.headers["Retry-After"] = str(retry_after)
 
 
 def quote(text: str) -> str:

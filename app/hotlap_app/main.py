@@ -9,7 +9,8 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
 
-from hotlap_app.accounts import account_pages, signin_pages
+from hotlap_app.accounts import account_pages, oauth_pages, providers, signin_pages
+from hotlap_app.accounts import api as accounts_api
 from hotlap_app.audit import api as audit_api
 from hotlap_app.audit import pages as audit_pages
 from hotlap_app.boards import api as boards_api
@@ -30,6 +31,7 @@ from hotlap_app.pauses import api as pauses_api
 from hotlap_app.pauses import pages as pause_pages
 from hotlap_app.problems import api as problems_api
 from hotlap_app.problems import pages as problem_pages
+from hotlap_app.profiles import routes as profiles
 from hotlap_app.publishing import api as publishing_api
 from hotlap_app.publishing import draft_pages, edit_pages
 from hotlap_app.publishing import problem_pages as publishing_pages
@@ -61,6 +63,9 @@ _ROUTERS = (
     submission_pages.router,
     signin_pages.router,
     account_pages.router,
+    oauth_pages.router,
+    accounts_api.router,
+    profiles.router,
     competitions_api.router,
     competition_pages.router,
     organizer_api.router,
@@ -109,7 +114,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
     app.add_middleware(BodyLimit)
-    app.add_middleware(SecurityHeaders)
+    app.add_middleware(
+        SecurityHeaders, form_targets=[one.origin for one in providers.offered(settings).values()]
+    )
     handle_failures(app)
     for router in _ROUTERS:
         app.include_router(router)

@@ -1,26 +1,33 @@
 """The site's settings. Each is also read from the environment, as `HOTLAP_` and its name in capitals."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, HttpUrl
+from pydantic import AfterValidator, Field, HttpUrl, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
-def _origin(text: str) -> str | None:
-    if not text.strip():
-        return None
+def _origin(text: str) -> str:
     url = HttpUrl(text.strip())
     if url.path != "/" or url.query or url.fragment or url.username:
         raise ValueError("give only the scheme, host and port, as in https://hotlap.example.org")
     return str(url).rstrip("/")
 
 
+_Origin = Annotated[str, AfterValidator(_origin)]
+
+
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="HOTLAP_", frozen=True, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="HOTLAP_",
+        frozen=True,
+        hide_input_in_errors=True,
+        env_ignore_empty=True,
+        str_strip_whitespace=True,
+    )
 
     database_url: str = Field(min_length=1, repr=False)
     broker_url: str = Field(min_length=1, repr=False)
-    public_url: Annotated[str, AfterValidator(_origin)] | None = None
+    public_url: _Origin | None = None
     """Where people reach the site, for links that leave it. It has no slash at its end."""
     lease_seconds: float = Field(default=30, gt=0, le=86400)
     """How long a job stays with a worker that sends no heartbeat."""
@@ -36,3 +43,22 @@ class Settings(BaseSettings):
     """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""
     database_connections: int = Field(default=10, ge=1)
     """For the requests of one site process. Its sweep uses one more."""
+    github_client_id: str = ""
+    github_client_secret: str = Field(default="", repr=False)
+    github_url: _Origin = "https://github.com"
+    github_api_url: Annotated[str, AfterValidator(lambda text: str(HttpUrl(text)))] = "https://api.github.com"
+    discord_client_id: str = ""
+    discord_client_secret: str = Field(default="", repr=False)
+    discord_url: _Origin = "https://discord.com"
+
+    @model_validator(mode="after")
+    def _applications_are_whole(self) -> Self:
+        for name, parts in {
+            "GITHUB": (self.github_client_id, self.github_client_secret),
+            "DISCORD": (self.discord_client_id, self.discord_client_secret),
+        }.items():
+            if any(parts) and not all(parts):
+                raise ValueError(
+                    f"set both HOTLAP_{name}_CLIENT_ID and HOTLAP_{name}_CLIENT_SECRET, or neither"
+                )
+        return self

@@ -11,6 +11,7 @@ from hotlap_protocol.units import format_seconds
 
 _submission = click.argument("submission", type=click.IntRange(1))
 _name = click.argument("name")
+_activity = click.argument("activity", type=click.Choice(["intake", "signup"]))
 _reason = click.option("--reason", required=True, help="Why. The competitor reads it, and it is recorded.")
 _limit = click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
 _before = click.option("--before", type=click.IntRange(1), help="Only those with a lower number.")
@@ -18,7 +19,7 @@ _before = click.option("--before", type=click.IntRange(1), help="Only those with
 
 @click.group("moderate")
 def command() -> None:
-    """Review results, disqualify, ban and read the audit log, with an organizer's token."""
+    """Review results, manage users, pause the site and read the audit log, with an organizer's token."""
 
 
 @command.command("reviews")
@@ -87,6 +88,25 @@ def users(site: Site, search: str, limit: int) -> None:
     site.show(reply, _people(reply["users"]))
 
 
+@command.command("add-user")
+@_name
+@site_options
+def add_user(site: Site, name: str) -> None:
+    """Make an account, also while sign-up is closed, and print its password."""
+    reply = site.post("/users", json={"name": name})
+    site.show(reply, reply["password"])
+
+
+@command.command("reset-password")
+@_name
+@click.option("--revoke", is_flag=True, help="Also revoke their tokens and linked accounts.")
+@site_options
+def reset_password(site: Site, name: str, revoke: bool) -> None:
+    """Give a user a new password and print it. Their browsers are signed out."""
+    reply = site.post(f"/users/{segment(name)}/reset-password", json={"revoke": revoke})
+    site.show(reply, reply["password"])
+
+
 @command.command("ban")
 @_name
 @_reason
@@ -115,6 +135,33 @@ def set_role(site: Site, name: str, role: str) -> None:
     """Make a user an organizer, or a competitor again."""
     reply = site.put(f"/users/{segment(name)}/role", json={"role": role})
     site.show(reply, _people([reply]))
+
+
+@command.command("pause")
+@_activity
+@click.option("--reason", default="", help="Why. Everyone who is refused reads it.")
+@site_options
+def pause(site: Site, activity: str, reason: str) -> None:
+    """Refuse competitors' uploads (intake), or new accounts (signup)."""
+    reply = site.put(f"/pauses/{activity}", json={"reason": reason})
+    site.show(reply, _pauses([reply]))
+
+
+@command.command("resume")
+@_activity
+@site_options
+def resume(site: Site, activity: str) -> None:
+    """End a pause."""
+    reply = site.delete(f"/pauses/{activity}")
+    site.show(reply, _pauses([reply]))
+
+
+@command.command("pauses")
+@site_options
+def pauses(site: Site) -> None:
+    """Show what is paused."""
+    reply = site.get("/pauses")
+    site.show(reply, _pauses(reply["pauses"]))
 
 
 @command.command("audit")
@@ -153,6 +200,14 @@ def _records(records: list[dict[str, Any]]) -> str:
     )
     titles = ("No.", "User", "Problem", "Hardware", "Mode", "Result", "Time", "Submitted", "Disqualified")
     return table(titles, rows, "No submission matches.")
+
+
+def _pauses(states: list[dict[str, Any]]) -> str:
+    rows = (
+        (one["activity"], f"paused since {moment(one['since'])}" if one["paused"] else "open", one["reason"])
+        for one in states
+    )
+    return table(("Activity", "State", "Reason"), rows, "")
 
 
 def _people(people: list[dict[str, Any]]) -> str:

@@ -117,3 +117,13 @@ def test_these_commands_load_nothing_of_the_server():
         [sys.executable, "-c", imports], capture_output=True, text=True, check=True
     ).stdout
     assert not {"torch", "fastapi", "sqlalchemy", "hotlap_app", "hotlap_evaluator"} & set(loaded.split())
+
+
+def test_pauses_accounts_and_passwords(hotlap, site):
+    assert "Full." in hotlap("moderate pause signup --reason Full.")
+    assert [one["paused"] for one in hotlap("moderate pauses --json", user=None)["pauses"]] == [False, True]
+    for action in ("add-user", "reset-password --revoke"):
+        password = hotlap(f"moderate {action} grace").strip()
+        assert site.browser().form("/signin", name="grace", password=password).status_code == 303
+    assert "Only an organizer" in hotlap("moderate reset-password grace", user="bob", exits=1)
+    assert "open" in hotlap("moderate resume signup")

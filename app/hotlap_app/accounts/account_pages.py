@@ -1,4 +1,4 @@
-"""A user's own API tokens and password."""
+"""A user's own API tokens, password and linked accounts."""
 
 from typing import Annotated
 
@@ -6,12 +6,12 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import api_tokens, passwords, users
-from hotlap_app.accounts.models import User
+from hotlap_app.accounts import api_tokens, attempts, identities, passwords, providers
+from hotlap_app.accounts.models import Provider, User
 from hotlap_app.accounts.signin_pages import signed_in_redirect
 from hotlap_app.accounts.visitor import CSRF_CHECK, SignedIn
 from hotlap_app.errors import HotlapError
-from hotlap_app.web.dependencies import Db, SiteSettings
+from hotlap_app.web.dependencies import Db, SiteSettings, site_of
 from hotlap_app.web.templates import render
 
 router = APIRouter(prefix="/account", include_in_schema=False)
@@ -19,7 +19,7 @@ router = APIRouter(prefix="/account", include_in_schema=False)
 
 @router.get("")
 def account(request: Request, user: SignedIn, db: Db, changed: bool = False) -> Response:
-    return _page(request, db, user, password_changed=changed)
+    return account_page(request, db, user, password_changed=changed)
 
 
 @router.post("/tokens", dependencies=[CSRF_CHECK])
@@ -27,8 +27,8 @@ def create_token(request: Request, user: SignedIn, db: Db, label: Annotated[str,
     try:
         token = api_tokens.create(db, user, label)
     except HotlapError as error:
-        return _page(request, db, user, error=error)
-    return _page(request, db, user, new_token=token)
+        return account_page(request, db, user, error=error)
+    return account_page(request, db, user, new_token=token)
 
 
 @router.post("/tokens/{token_id}/revoke", dependencies=[CSRF_CHECK])
@@ -47,13 +47,22 @@ def change_password(
     new: Annotated[str, Form()] = "",
 ) -> Response:
     try:
-        users.change_password(db, user, current, new)
+        attempts.change_password(db, user, current, new)
     except HotlapError as error:
-        return _page(request, db, user, error=error)
+        return account_page(request, db, user, error=error)
     return signed_in_redirect(request, db, settings, user, "/account?changed=1")
 
 
-def _page(
+@router.post("/identities/{provider}/unlink", dependencies=[CSRF_CHECK])
+def unlink(request: Request, provider: Provider, user: SignedIn, db: Db, settings: SiteSettings) -> Response:
+    try:
+        identities.unlink(db, user, provider, offered=providers.offered(settings))
+    except HotlapError as error:
+        return account_page(request, db, user, error=error)
+    return RedirectResponse("/account", 303)
+
+
+def account_page(
     request: Request,
     db: Session,
     user: User,
@@ -62,15 +71,20 @@ def _page(
     new_token: str | None = None,
     password_changed: bool = False,
 ) -> Response:
-    return render(
+    linked, offered = identities.linked_to(db, user), providers.offered(site_of(request).settings)
+    response = render(
         request,
         "accounts/account.html",
         status=error.status if error else 200,
         user=user,
         tokens=api_tokens.owned_by(db, user),
+        linked=linked,
+        providers=[provider for provider in Provider if provider in linked or provider in offered],
         error=error,
         new_token=new_token,
         password_changed=password_changed,
         min_password=passwords.MIN_LENGTH,
         max_label=api_tokens.MAX_LABEL_LENGTH,
     )
+    response.headers.update(error.headers if error else {})
+    return response

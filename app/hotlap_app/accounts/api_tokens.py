@@ -16,12 +16,25 @@ MAX_LABEL_LENGTH = 60
 
 def create(db: Session, user: User, label: str) -> str:
     """Return the token. It cannot be read again."""
+    return issue(db, user, label)[1]
+
+
+def issue(db: Session, user: User, label: str) -> tuple[ApiToken, str]:
+    token = new_token("hl")
+    db.add(stored := ApiToken(user_id=user.id, label=checked_label(label), token_hash=token_hash(token)))
+    db.flush()
+    return stored, token
+
+
+def checked_label(label: str) -> str:
     label = " ".join(label.split())
     if not 1 <= len(label) <= MAX_LABEL_LENGTH or not label.isprintable():
         raise HotlapError(f"A token's label must have 1 to {MAX_LABEL_LENGTH} printable characters.")
-    token = new_token("hl")
-    db.add(ApiToken(user_id=user.id, label=label, token_hash=token_hash(token)))
-    return token
+    return label
+
+
+def id_of(db: Session, token: str) -> int | None:
+    return db.scalar(select(ApiToken.id).where(ApiToken.token_hash == token_hash(token)))
 
 
 def owned_by(db: Session, user: User) -> Sequence[ApiToken]:

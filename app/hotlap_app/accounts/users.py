@@ -16,7 +16,6 @@ from hotlap_app.errors import (
     ForbiddenError,
     HotlapError,
     NotFoundError,
-    UnauthenticatedError,
     quote,
 )
 from hotlap_app.pauses import service as pauses
@@ -35,7 +34,11 @@ def find(db: Session, name: str) -> User | None:
 def get(db: Session, name: str) -> User:
     if user := find(db, name):
         return user
-    raise NotFoundError(f"There is no user named {quote(name)}.")
+    raise unknown(name)
+
+
+def unknown(name: str) -> NotFoundError:
+    return NotFoundError(f"There is no user named {quote(name)}.")
 
 
 def get_or_create(db: Session, name: str) -> User:
@@ -68,13 +71,6 @@ def lock(db: Session, user: User) -> User:
     return user
 
 
-def authenticate(db: Session, name: str, password: str) -> User:
-    user = find(db, name)
-    if user is None or not passwords.matches(user.password_hash, password):
-        raise UnauthenticatedError("The name or the password is wrong.")
-    return require_unbanned(user)
-
-
 def require_unbanned(user: User) -> User:
     if user.ban_reason is not None:
         raise ForbiddenError(
@@ -93,12 +89,6 @@ def set_password(db: Session, user: User, password: str) -> None:
     """Also signs the user out of every browser."""
     user.password_hash = passwords.make_hash(password)
     sessions.end_all(db, user)
-
-
-def change_password(db: Session, user: User, current: str, new: str) -> None:
-    if not passwords.matches(user.password_hash, current):
-        raise HotlapError("The current password is wrong.")
-    set_password(db, user, new)
 
 
 def ensure_first_organizer(db: Session) -> tuple[str, str] | None:

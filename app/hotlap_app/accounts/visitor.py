@@ -34,11 +34,19 @@ class Visitor:
         return hmac.new(self.cookie.encode(errors="replace"), b"csrf", "sha256").hexdigest()
 
 
-def set_cookie(request: Request, response: Response, settings: Settings, value: str) -> None:
+def set_cookie(
+    request: Request,
+    response: Response,
+    settings: Settings,
+    value: str,
+    *,
+    name: str = COOKIE,
+    seconds: int = 0,
+) -> None:
     response.set_cookie(
-        COOKIE,
+        name,
         value,
-        max_age=int(timedelta(days=settings.session_days).total_seconds()),
+        max_age=seconds or int(timedelta(days=settings.session_days).total_seconds()),
         httponly=True,
         samesite="lax",
         secure=settings.secure_cookies or request.url.scheme == "https",

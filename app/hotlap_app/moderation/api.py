@@ -45,6 +45,23 @@ class Person(BaseModel):
     joined_at: datetime
 
 
+class NewPerson(BaseModel):
+    name: str
+
+
+class Reset(BaseModel):
+    """`revoke` also ends the user's tokens and linked accounts."""
+
+    revoke: bool = False
+
+
+class Credentials(BaseModel):
+    """`password` cannot be read again."""
+
+    name: str
+    password: str
+
+
 class NewRole(BaseModel):
     role: Role
 
@@ -102,6 +119,18 @@ def list_users(
     organizer: ApiOrganizer, db: Db, search: str = "", offset: Offset = 0, limit: Limit = 100
 ) -> dict[str, list[Person]]:
     return {"users": [_person(user) for user in people.search(db, search, offset=offset, limit=limit)]}
+
+
+@router.post("/users", status_code=201)
+def add_user(body: NewPerson, organizer: ApiOrganizer, db: Db) -> Credentials:
+    user, password = people.add(db, organizer, body.name)
+    return Credentials(name=user.name, password=password)
+
+
+@router.post("/users/{name}/reset-password")
+def reset_password(name: str, organizer: ApiOrganizer, db: Db, body: Reset | None = None) -> Credentials:
+    user, password = people.reset_password(db, organizer, name, revoke=body is not None and body.revoke)
+    return Credentials(name=user.name, password=password)
 
 
 @router.post("/users/{name}/ban")

@@ -91,6 +91,20 @@ def user_list(request: Request, organizer: Organizer, db: Db, search: str = "", 
     )
 
 
+@router.post("/users", dependencies=[CSRF_CHECK])
+def add_user(request: Request, organizer: Organizer, db: Db, name: Field = "") -> Response:
+    user, password = people.add(db, organizer, name)
+    return render(request, "organize/password.html", user=user, password=password)
+
+
+@router.post("/users/{name}/reset-password", dependencies=[CSRF_CHECK])
+def reset_password(
+    request: Request, name: str, organizer: Organizer, db: Db, revoke: Annotated[bool, Form()] = False
+) -> Response:
+    user, password = people.reset_password(db, organizer, name, revoke=revoke)
+    return render(request, "organize/password.html", user=user, password=password)
+
+
 @router.post("/users/{name}/ban", dependencies=[CSRF_CHECK])
 def ban(name: str, organizer: Organizer, db: Db, reason: Field = "") -> Response:
     return _back_to(people.ban(db, organizer, name, reason))

@@ -1,12 +1,12 @@
-"""Bans and roles."""
+"""Accounts, bans and roles."""
 
 from collections.abc import Sequence
 
-from sqlalchemy import func, select
+from sqlalchemy import delete, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import sessions, users
-from hotlap_app.accounts.models import Role, User
+from hotlap_app.accounts import passwords, sessions, users
+from hotlap_app.accounts.models import ApiToken, Identity, Role, User
 from hotlap_app.audit import service as audit
 from hotlap_app.boards import entries
 from hotlap_app.errors import ConflictError
@@ -20,6 +20,27 @@ def search(db: Session, text: str, *, offset: int = 0, limit: int) -> Sequence[U
     found = select(User).where(User.name.icontains(printable(text).strip(), autoescape=True))
     order = (User.role != Role.ORGANIZER, User.ban_reason.is_(None), func.lower(User.name))
     return db.scalars(found.order_by(*order).offset(offset).limit(limit)).all()
+
+
+def add(db: Session, organizer: User, name: str) -> tuple[User, str]:
+    """Return the new user with their password. Sign-up may be closed."""
+    password = passwords.generate()
+    user = users.create(db, name, password)
+    audit.record(db, organizer, "user.add", f"user {user.name}")
+    return user, password
+
+
+def reset_password(
+    db: Session, organizer: User | None, name: str, *, revoke: bool = False
+) -> tuple[User, str]:
+    """`revoke` is for a stolen account: it also takes away every other way in."""
+    user, password = _locked(db, name), passwords.generate()
+    users.set_password(db, user, password)
+    if revoke:
+        db.execute(delete(ApiToken).where(ApiToken.user_id == user.id))
+        db.execute(delete(Identity).where(Identity.user_id == user.id))
+    audit.record(db, organizer, "user.reset_password", f"user {user.name}", revoke=revoke)
+    return user, password
 
 
 def ban(db: Session, organizer: User, name: str, reason: str) -> User:

@@ -28,7 +28,7 @@ def handle_failures(app: FastAPI) -> None:
     @app.exception_handler(HotlapError)
     async def refused(request: Request, error: HotlapError) -> Response:
         if not isinstance(error, UnauthenticatedError):
-            return _reply(request, error.status, error.code, str(error))
+            return _reply(request, error.status, error.code, str(error), error.headers)
         if _wants_json(request):
             return _reply(request, error.status, error.code, str(error), {"WWW-Authenticate": "Bearer"})
         back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" else ""
