@@ -35,6 +35,8 @@ from hotlap_app.profiles import routes as profiles
 from hotlap_app.publishing import api as publishing_api
 from hotlap_app.publishing import draft_pages, edit_pages
 from hotlap_app.publishing import problem_pages as publishing_pages
+from hotlap_app.reference import openapi
+from hotlap_app.reference import pages as reference_pages
 from hotlap_app.rejudges import api as rejudges_api
 from hotlap_app.rejudges import pages as rejudge_pages
 from hotlap_app.settings import Settings
@@ -42,7 +44,7 @@ from hotlap_app.submissions import api as submissions_api
 from hotlap_app.submissions import pages as submission_pages
 from hotlap_app.web import health
 from hotlap_app.web.dependencies import Site
-from hotlap_app.web.failures import ErrorReply, handle_failures
+from hotlap_app.web.failures import handle_failures
 from hotlap_app.web.middleware import BodyLimit, SecurityHeaders
 
 _ROUTERS = (
@@ -78,6 +80,7 @@ _ROUTERS = (
     exports.page_router,
     audit_api.router,
     audit_pages.router,
+    reference_pages.router,
 )
 
 
@@ -106,19 +109,21 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app = FastAPI(
         title="Hotlap",
         version=version("hotlap"),
+        description=openapi.DESCRIPTION,
         lifespan=lifespan,
         openapi_url="/api/v1/openapi.json",
         docs_url=None,  # these two pages load their scripts from another host
         redoc_url=None,
-        responses={"4XX": {"model": ErrorReply}},
+        responses=openapi.ERRORS,
     )
     app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
     app.add_middleware(BodyLimit)
     app.add_middleware(
         SecurityHeaders, form_targets=[one.origin for one in providers.offered(settings).values()]
     )
-    handle_failures(app)
+    handle_failures(app, _ROUTERS)
     for router in _ROUTERS:
         app.include_router(router)
+    openapi.complete(app, _ROUTERS)
     app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
     return app

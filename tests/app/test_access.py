@@ -18,7 +18,7 @@ ROUTES = [
     if not route.path.startswith(WORKER_API)
 ]
 FOR_ALL = re.compile(
-    r"(GET|POST) /(healthz|sign\w+|account.*|submissions)?"
+    r"(GET|POST) /(api/docs|healthz|sign\w+|account.*|submissions)?"
     r"|GET (/api/v1)?/(problems|competitions)(/{slug}(/(leaderboard|standings|starters/.*|submit))?)?"
     r"|GET /api/v1/(me/submissions|records|problems/{slug}/(records|leaderboard/events))"
     r"|(GET|POST) /api/v1/submissions/{submission_id}/(cancel|compare|events)"

@@ -11,6 +11,7 @@ from hotlap_app.accounts.callers import Caller
 from hotlap_app.accounts.models import Provider, Role, User
 from hotlap_app.web.addresses import client_address
 from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings
+from hotlap_app.web.paging import AnyLimit, Offset, stretch
 
 router = APIRouter(prefix="/api/v1", tags=["account"])
 
@@ -88,8 +89,12 @@ def who_am_i(user: Caller, token: BearerToken, db: Db) -> Me:
 
 
 @router.get("/me/tokens")
-def list_tokens(user: Caller, db: Db) -> Tokens:
-    return Tokens(tokens=[Token.model_validate(token) for token in api_tokens.owned_by(db, user)])
+def list_tokens(user: Caller, db: Db, offset: Offset = 0, limit: AnyLimit = None) -> Tokens:
+    return Tokens(
+        tokens=[
+            Token.model_validate(token) for token in stretch(api_tokens.owned_by(db, user), offset, limit)
+        ]
+    )
 
 
 @router.post("/me/tokens", status_code=201)

@@ -7,7 +7,7 @@ from hotlap_app.accounts.callers import AnyCaller, Caller
 from hotlap_app.competitions import access, describing, invitations, standings, teams
 from hotlap_app.competitions.describing import Detail, Summary
 from hotlap_app.web.dependencies import Db
-from hotlap_app.web.paging import Limit, Offset
+from hotlap_app.web.paging import AnyLimit, Limit, Offset, stretch
 
 router = APIRouter(prefix="/api/v1", tags=["competitions"])
 
@@ -21,8 +21,11 @@ class NewTeam(BaseModel):
 
 
 @router.get("/competitions")
-def list_competitions(viewer: AnyCaller, db: Db) -> dict[str, list[Summary]]:
-    return {"competitions": [describing.summary(one) for one in access.competitions(db, viewer)]}
+def list_competitions(
+    viewer: AnyCaller, db: Db, offset: Offset = 0, limit: AnyLimit = None
+) -> dict[str, list[Summary]]:
+    listed = stretch(access.competitions(db, viewer), offset, limit)
+    return {"competitions": [describing.summary(one) for one in listed]}
 
 
 @router.get("/competitions/{slug}")

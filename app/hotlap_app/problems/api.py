@@ -9,6 +9,7 @@ from hotlap_app.problems import service, starters
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.web.dependencies import Db
+from hotlap_app.web.paging import AnyLimit, Offset, stretch
 from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.replies.problems import ProblemSummary, ProblemView, Starter
 
@@ -16,8 +17,10 @@ router = APIRouter(prefix="/api/v1", tags=["problems"])
 
 
 @router.get("/problems")
-def list_problems(user: AnyCaller, db: Db) -> list[ProblemSummary]:
-    return [_summary(db, version) for version in access.current_versions(db, user)]
+def list_problems(
+    user: AnyCaller, db: Db, offset: Offset = 0, limit: AnyLimit = None
+) -> list[ProblemSummary]:
+    return [_summary(db, version) for version in stretch(access.current_versions(db, user), offset, limit)]
 
 
 @router.get("/problems/{slug}")

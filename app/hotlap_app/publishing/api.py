@@ -14,6 +14,7 @@ from hotlap_app.publishing.views import DraftView, History
 from hotlap_app.submissions.uploads import read_files
 from hotlap_app.web.attachments import attachment
 from hotlap_app.web.dependencies import Db
+from hotlap_app.web.paging import AnyLimit, Offset, stretch
 from hotlap_protocol.base import Authored, Text
 
 router = APIRouter(prefix="/api/v1", tags=["publishing"])
@@ -47,8 +48,8 @@ def upload_draft(
 
 
 @router.get("/drafts")
-def list_drafts(user: ApiOrganizer, db: Db) -> list[DraftView]:
-    return [views.of_draft(db, draft) for draft in drafts.open_drafts(db)]
+def list_drafts(user: ApiOrganizer, db: Db, offset: Offset = 0, limit: AnyLimit = None) -> list[DraftView]:
+    return [views.of_draft(db, draft) for draft in stretch(drafts.open_drafts(db), offset, limit)]
 
 
 @router.get("/drafts/{draft_id}")

@@ -69,7 +69,7 @@ async def _any_bearer_token(
 AnyBearerToken = Annotated[str | None, Depends(_any_bearer_token)]
 
 
-async def _bearer_token(token: AnyBearerToken) -> str:
+async def bearer_token(token: AnyBearerToken) -> str:
     if token is None:
         raise UnauthenticatedError("A token is needed. Send the header 'Authorization: Bearer TOKEN'.")
     return token
@@ -78,4 +78,4 @@ async def _bearer_token(token: AnyBearerToken) -> str:
 SiteSettings = Annotated[Settings, Depends(_settings)]
 Db = Annotated[Session, Depends(_transaction, scope="function")]
 """The request's transaction. It commits before the reply is sent, and rolls back if the route raises."""
-BearerToken = Annotated[str, Depends(_bearer_token)]
+BearerToken = Annotated[str, Depends(bearer_token)]

@@ -1,18 +1,24 @@
 """Turning every failure into the API's one error format, or into a page."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
 
-from fastapi import FastAPI, Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
+from fastapi.routing import APIRoute
 from sqlalchemy.exc import OperationalError
 from starlette.exceptions import HTTPException
 
-from hotlap_app.errors import HotlapError, NotFoundError, OversizedError, UnauthenticatedError
+from hotlap_app.errors import (
+    HotlapError,
+    NotFoundError,
+    OversizedError,
+    UnauthenticatedError,
+)
 from hotlap_app.web.middleware import SECURITY_HEADERS
 from hotlap_app.web.templates import render
 from hotlap_protocol.base import printable
@@ -24,7 +30,7 @@ log = logging.getLogger(__name__)
 _CODES = {404: NotFoundError.code, 405: "method_not_allowed", 413: OversizedError.code}
 
 
-def handle_failures(app: FastAPI) -> None:
+def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
     @app.exception_handler(HotlapError)
     async def refused(request: Request, error: HotlapError) -> Response:
         if not isinstance(error, UnauthenticatedError):
@@ -43,7 +49,11 @@ def handle_failures(app: FastAPI) -> None:
     async def unroutable(request: Request, error: HTTPException) -> Response:
         message = "There is nothing at this address." if error.status_code == 404 else error.detail
         code = _CODES.get(error.status_code, HotlapError.code)
-        return _reply(request, error.status_code, code, message, error.headers)
+        headers = dict(error.headers or {})
+        if error.status_code == 405 and (methods := _methods(routers, request.scope["path"])):
+            headers["Allow"] = ", ".join(methods)
+            message = f"This address does not take {request.method}, only {headers['Allow']}."
+        return _reply(request, error.status_code, code, message, headers)
 
     @app.exception_handler(OperationalError)
     async def unavailable(request: Request, error: OperationalError) -> Response:
@@ -59,6 +69,14 @@ def handle_failures(app: FastAPI) -> None:
         )
 
 
+def _methods(routers: Sequence[APIRouter], path: str) -> list[str]:
+    """Starlette names only those of the first route that matches."""
+    routes = (route for router in routers for route in router.routes if isinstance(route, APIRoute))
+    return sorted(
+        {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+    )
+
+
 def _describe(problem: Mapping[str, Any]) -> str:
     where, *path = problem["loc"]
     if problem["type"] == "json_invalid":
@@ -70,7 +88,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def _wants_json(request: Request) -> bool:
-    return str(request.scope["path"]).startswith(("/api/", "/healthz"))
+    return f"{request.scope['path']}/".startswith(("/api/", "/healthz"))
 
 
 def _reply(
