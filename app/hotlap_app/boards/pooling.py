@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 from hotlap_protocol.report import Report
 
 _NOISE_SHARE = 0.01
-_NOISE_SECONDS = 0.3e-6
+_NOISE_SECONDS = 0.4e-6
 """Evaluations of one code differ by this much, which no run's own interval shows."""
 
 
