@@ -2,6 +2,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXTRAS := .venv-extras
+# Processes for the tests. On a GPU a second one would disturb what the first times.
+JOBS ?= $(if $(shell command -v nvidia-smi),0,2)
 # Each stamp says that .venv holds one extra, as the files beside it describe it.
 INPUTS := pyproject.toml constraints.txt
 
@@ -11,7 +13,7 @@ up: .venv/.has-all
 	@exec $(BIN)/hotlap up $(ARGS)
 
 test: .venv/.has-dev chromium
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Slow: installs every kernel language, several GB, in a folder of its own.
 test-extras: $(EXTRAS)/.has-languages

@@ -9,6 +9,17 @@ import pytest
 
 from hotlap_cli import programs
 
+_LONG_FOLDERS = ("stack", "evaluator")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The long folders go first, each to one process, which then starts their shared fixtures once."""
+    for item in items:
+        folder = item.path.parent.name
+        item.add_marker(pytest.mark.xdist_group(folder if folder in _LONG_FOLDERS else item.path.stem))
+    items.sort(key=lambda item: item.path.parent.name not in _LONG_FOLDERS)
+
 
 @pytest.fixture(scope="session")
 def bwrap():

@@ -29,7 +29,7 @@ def test_a_replaced_timer_is_caught_by_the_judges_clock(judge):
         Verdict.SUSPECT,
     )
     assert "by the judge's own clock" in report.message
-    assert report.cases[-1].timing.judge_clock > 10 * report.cases[-1].timing.median
+    assert report.cases[-1].timing.judge_clock > 1.5e-3
 
 
 def test_a_time_under_the_physical_floor_is_suspect(judge):
