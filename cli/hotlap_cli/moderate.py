@@ -40,7 +40,7 @@ def reviews(site: Site, limit: int) -> None:
 @_reason
 @site_options
 def review(site: Site, submission: int, decision: str, reason: str) -> None:
-    """Judge a suspect result again, leave it unranked, or disqualify it."""
+    """Judge a suspect result or a system error again, leave it unranked, or disqualify it."""
     reply = site.post(f"/submissions/{submission}/review", json={"decision": decision, "reason": reason})
     site.show(reply, _records([reply]))
 

@@ -11,7 +11,7 @@ from hotlap_app.boards.models import Board, BoardEntry, Kind
 from hotlap_app.boards.pooling import Time, within_noise
 from hotlap_app.bundles import load_bundle
 from hotlap_app.compare import sources
-from hotlap_app.competitions import membership
+from hotlap_app.competitions import access, membership
 from hotlap_app.errors import ConflictError
 from hotlap_app.jobs.models import Evaluation, Job, Status
 from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
@@ -72,6 +72,7 @@ def _best_other(db: Session, viewer: User, head: Job, evaluation: Evaluation) ->
         .join(Job.version)
         .join(Job.evaluation)
         .where(is_theirs, Submission.id != submission.id, ~IS_DISQUALIFIED, Evaluation.score.is_not(None))
+        .where(access.readable(viewer))
         .where(Submission.problem_id == submission.problem_id, Submission.hardware == submission.hardware)
         .order_by(
             func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) != head.version.boards_id,

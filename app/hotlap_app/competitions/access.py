@@ -1,15 +1,16 @@
-"""The one rule for who may see a competition or a problem. To anyone else it does not exist."""
+"""The one rule for who may see a competition, a problem or a submission. To anyone else it does not exist."""
 
 from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, exists, func, or_, select, true
-from sqlalchemy.orm import Session, selectinload
+from sqlalchemy.orm import Session, aliased, selectinload
 
 from hotlap_app.accounts.models import User
-from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation, Phase
+from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation, Phase, TeamMember
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_app.submissions.models import Submission
 from hotlap_protocol.competition import Access
 
 
@@ -35,6 +36,30 @@ def visible(viewer: User | None) -> ColumnElement[bool]:
         .where(CompetitionProblem.slug == PublishedProblem.slug)
     )
     return func.coalesce(by_competition.scalar_subquery(), ~PublishedProblem.is_hidden)
+
+
+def readable(viewer: User) -> ColumnElement[bool]:
+    """A condition on `Submission`. A team shares only what its members uploaded as competitors."""
+    if viewer.is_organizer:
+        return true()
+    mine, theirs = aliased(TeamMember), aliased(TeamMember)
+    is_teammates = exists().where(
+        mine.user_id == viewer.id,
+        mine.competition_id == Submission.competition_id,
+        theirs.team_id == mine.team_id,
+        theirs.user_id == Submission.user_id,
+    )
+    shown = select(PublishedProblem.id).where(visible(viewer)).correlate(None)
+    is_shared = is_teammates & ~Submission.by_organizer & Submission.problem_id.in_(shown)
+    return or_(Submission.user_id == viewer.id, is_shared)
+
+
+def can_read(db: Session, viewer: User, submission: Submission) -> bool:
+    if viewer.is_organizer or viewer.id == submission.user_id:
+        return True
+    return (
+        db.scalar(select(Submission.id).where(Submission.id == submission.id, readable(viewer))) is not None
+    )
 
 
 def can_see(db: Session, viewer: User | None, slug: str) -> bool:

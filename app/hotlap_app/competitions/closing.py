@@ -7,7 +7,7 @@ changes who the leaders are, all are measured anew, so those who are ranked toge
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import delete, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -21,6 +21,7 @@ from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
 from hotlap_app.jobs import series
 from hotlap_app.jobs.models import Evaluation, Job, Series, Status
+from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.rejudges.models import open_for
@@ -111,6 +112,20 @@ def final_boards(db: Session, contest: CompetitionProblem) -> list[Board]:
     return views.usual_boards(views.boards_of(db, contest, contest.final_version), Kind.FINAL)
 
 
+def competing(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> list[ColumnElement[bool]]:
+    """Conditions on a `Submission` whose result would count."""
+    return [
+        Submission.problem_id == version.problem_id,
+        Submission.competition_id == contest.competition_id,
+        Submission.mode == Mode.RANKED,
+        Submission.created_at < contest.deadline,
+        Submission.hardware.in_(rules.offered(db, version)),
+        Submission.user.has(User.ban_reason.is_(None)),
+        ~Submission.by_organizer,
+        ~IS_DISQUALIFIED,
+    ]
+
+
 def _locked(db: Session, slug: str) -> CompetitionProblem | None:
     """Neither its version nor its boards change until the transaction ends."""
     problems.lock(db, slug, shared=True)
@@ -136,14 +151,7 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
         select(func.count())
         .select_from(Job)
         .join(Job.submission)
-        .where(
-            unfinished,
-            Job.stands,
-            Submission.problem_id == version.problem_id,
-            Submission.mode == Mode.RANKED,
-        )
-        .where(Submission.competition_id == contest.competition_id, ~Submission.by_organizer)
-        .where(Submission.created_at < contest.deadline)
+        .where(unfinished, Job.stands, *competing(db, contest, version))
     ).one()
     if uploads:
         return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left."
@@ -155,14 +163,19 @@ def _prepare(db: Session, contest: CompetitionProblem) -> list[Board]:
     version = problems.find(db, contest.slug)
     if version is None:
         return []
-    if contest.final_version is None or contest.final_version.boards_id != version.boards_id:
+    if contest.final_version is None or _basis(contest.final_version) != _basis(version):
         reset(db, contest)
         contest.final_version = version
     begun = {board.hardware for board in final_boards(db, contest)}
     for live in views.usual_boards(views.boards_of(db, contest, version), Kind.LIVE):
-        if contest.allows(live.hardware) and live.hardware not in begun:
+        if rules.scores_on(contest, version, live.hardware) and live.hardware not in begun:
             entries.copy(db, live, Kind.FINAL)
     return final_boards(db, contest)
+
+
+def _basis(version: ProblemVersion) -> tuple[object, ...]:
+    """What a close depends on. An edit of the last two keeps the boards."""
+    return version.boards_id, version.manifest.hardware, version.manifest.held_out
 
 
 def _is_measured(db: Session, contest: CompetitionProblem, board: Board) -> bool:

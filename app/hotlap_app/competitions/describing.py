@@ -3,20 +3,17 @@
 from datetime import datetime
 
 from pydantic import BaseModel
-from sqlalchemy import func, select
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.boards.models import Remeasurement
-from hotlap_app.competitions import access, closing, invitations, membership, rules, setup, teams
+from hotlap_app.competitions import access, closing, invitations, membership, rules, setup, teams, warnings
 from hotlap_app.competitions.models import Competition, CompetitionProblem, Phase, Team
-from hotlap_app.jobs.models import Job
 from hotlap_app.problems import service as problems
-from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
-from hotlap_app.workers.hardware import staffed
 from hotlap_protocol.competition import Access, CompetitionSpec
-from hotlap_protocol.report import Mode, Verdict
+from hotlap_protocol.report import Verdict
 
 
 class Summary(BaseModel):
@@ -139,49 +136,10 @@ def _management(db: Session, competition: Competition) -> Management:
         invitation_code=competition.invitation_code,
         invited=list(invitations.invited(db, competition)),
         teams=[_team(team) for team in teams.all_of(db, competition)],
-        warnings=[warning for contest in contests for warning in _warnings(db, contest)],
+        warnings=[warning for contest in contests for warning in warnings.about(db, contest)],
         closing={contest.slug: closing.status(db, contest) for contest in contests if contest.is_over},
         final_runs=[run for contest in contests for run in _final_runs(db, contest)],
     )
-
-
-def _warnings(db: Session, contest: CompetitionProblem) -> list[str]:
-    if (version := problems.find(db, contest.slug)) is None:
-        return [f"{contest.slug} is not published yet. Publish it under that slug, or correct the slug."]
-    with_worker = staffed(db)
-    known = {name.lower() for name in with_worker}
-    warnings = []
-    for name in contest.hardware:
-        if name.lower() != "gpu" and not version.manifest.allows(name.lower()):
-            warnings.append(f"{contest.slug} does not run on {name}.")
-        elif name.lower() not in {"gpu", *known} and not contest.settled_at:
-            warnings.append(f"No {name} worker has joined, so nothing judges {contest.slug} there.")
-    if not (warnings or contest.settled_at or with_worker.intersection(rules.offered(db, version))):
-        warnings.append(f"No worker that can judge {contest.slug} has joined.")
-    if contest.settled_at and contest.final_version and contest.final_version.boards_id != version.boards_id:
-        warnings.append(
-            f"The final standings of {contest.slug} are of version {contest.final_version.number}. "
-            f"To make them those of version {version.number}, measure again."
-        )
-    elif not contest.settled_at and (left := _left_behind(db, contest, version)):
-        warnings.append(
-            f"Ranked uploads to earlier versions of {contest.slug} do not count: there are {left:,}. "
-            "A rejudge that includes earlier versions brings them in."
-        )
-    return warnings
-
-
-def _left_behind(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> int:
-    earlier = select(ProblemVersion.id).where(
-        ProblemVersion.problem_id == version.problem_id,
-        func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) != version.boards_id,
-    )
-    uploads = select(func.count()).select_from(Job).join(Job.submission)
-    return db.scalars(
-        uploads.where(Job.stands, Job.problem_version_id.in_(db.scalars(earlier).all()))
-        .where(Submission.competition_id == contest.competition_id, Submission.mode == Mode.RANKED)
-        .where(~Submission.by_organizer)
-    ).one()
 
 
 def _final_runs(db: Session, contest: CompetitionProblem) -> list[FinalRun]:

@@ -7,7 +7,8 @@ from hotlap_app.accounts.models import User
 from hotlap_app.boards import views
 from hotlap_app.boards.models import Board, BoardEntry, Kind
 from hotlap_app.competitions import access, rules
-from hotlap_app.problems.models import PublishedProblem
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
+from hotlap_app.problems.service import IS_RELEASED
 from hotlap_app.submissions.models import Submission
 
 
@@ -21,7 +22,8 @@ def is_open(db: Session, viewer: User | None, submission: Submission) -> bool:
     entry = (
         select(BoardEntry.board_id)
         .join(Board)
-        .where(Board.competition_id == contest.competition_id, Board.kind.in_(kinds))
+        .join(ProblemVersion, ProblemVersion.id == Board.problem_version_id)
+        .where(Board.competition_id == contest.competition_id, Board.kind.in_(kinds), IS_RELEASED)
         .where(BoardEntry.user_id == submission.user_id, BoardEntry.submission_id == submission.id)
     )
     return db.scalar(entry.limit(1)) is not None

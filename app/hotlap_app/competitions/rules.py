@@ -22,6 +22,11 @@ def offered(db: Session, version: ProblemVersion) -> list[str]:
     return [name for name in names if contest is None or contest.allows(name)]
 
 
+def scores_on(contest: CompetitionProblem, version: ProblemVersion, hardware: str) -> bool:
+    """A board outlives its hardware's place in the competition, or in the problem."""
+    return contest.allows(hardware) and version.manifest.allows(hardware)
+
+
 def require_hardware(contest: CompetitionProblem, hardware: str) -> None:
     if not contest.allows(hardware):
         raise HotlapError(

@@ -8,8 +8,8 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.boards import views
-from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind
-from hotlap_app.competitions import access, membership
+from hotlap_app.boards.models import ORDER, BoardEntry, Kind
+from hotlap_app.competitions import access, membership, rules
 from hotlap_app.competitions.models import Competition, Phase, Team
 from hotlap_app.problems import service as problems
 
@@ -86,11 +86,10 @@ def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[
     for contest in access.problems_of(competition, viewer):
         kind = views.kinds_for(contest, organizer=viewer is not None and viewer.is_organizer)[0]
         version = contest.final_version if kind is Kind.FINAL else problems.find(db, contest.slug)
-        boards: list[Board] = (
-            views.usual_boards(views.boards_of(db, contest, version), kind) if version else []
-        )
-        for board in boards:
-            if contest.allows(board.hardware):
+        if version is None:
+            continue
+        for board in views.usual_boards(views.boards_of(db, contest, version), kind):
+            if rules.scores_on(contest, version, board.hardware):
                 columns[board.id] = Column(problem=contest.slug, hardware=board.hardware, board=kind)
     return columns
 

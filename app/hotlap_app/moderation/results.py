@@ -17,16 +17,18 @@ from hotlap_app.problems import service as problems
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Mode, Verdict
 
-_SUSPECTS = (
+_RANKED = (
     select(Job)
     .join(Job.evaluation)
     .join(Job.submission)
     .join(Submission.user)
-    # A literal, since a prepared statement with a parameter here could not use the partial index.
-    .where(Evaluation.verdict == literal_column(f"'{Verdict.SUSPECT}'"), Job.stands)
-    .where(Submission.mode == Mode.RANKED, User.ban_reason.is_(None), ~exclusion.IS_DISQUALIFIED)
+    .where(Job.stands, Submission.mode == Mode.RANKED, User.ban_reason.is_(None), ~exclusion.IS_DISQUALIFIED)
 )
-_TO_REVIEW = _SUSPECTS.where(~exists().where(Review.evaluation_id == Evaluation.id))
+_TO_REVIEW = _RANKED.where(
+    # A literal, since a prepared statement with a parameter here could not use the partial index.
+    Evaluation.verdict == literal_column(f"'{Verdict.SUSPECT}'"),
+    ~exists().where(Review.evaluation_id == Evaluation.id),
+)
 
 
 def disqualify(db: Session, organizer: User, job: Job, reason: str) -> None:
@@ -66,8 +68,9 @@ def count_to_review(db: Session) -> int:
 
 
 def can_review(db: Session, job: Job) -> bool:
-    """A result that was left unranked can be reviewed again."""
-    return db.scalar(_SUSPECTS.where(Job.id == job.id)) is not None
+    """Also one that we failed to judge, and one that a review has left unranked."""
+    is_open = Evaluation.verdict.in_((Verdict.SUSPECT, Verdict.SYSTEM_ERROR))
+    return db.scalar(_RANKED.where(Job.id == job.id, is_open)) is not None
 
 
 def review(db: Session, organizer: User, job: Job, decision: Decision, reason: str) -> None:
@@ -77,7 +80,8 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
     db.execute(select(Job.id).where(Job.id == job.id).with_for_update(key_share=True))
     if job.evaluation is None or not can_review(db, job):
         raise ConflictError(
-            f"Submission {job.submission_id} has no suspect result to review.", code="not_in_review"
+            f"Submission {job.submission_id} has no suspect result to review, nor a system error.",
+            code="not_in_review",
         )
     if decision is Decision.DISQUALIFY:
         disqualify(db, organizer, job, reason)

@@ -5,8 +5,8 @@ from datetime import datetime
 from itertools import islice
 
 from pydantic import BaseModel
-from sqlalchemy import ColumnElement, SQLColumnExpression, select, true
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy import Select, select, true
+from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import users
 from hotlap_app.accounts.models import Role, User
@@ -84,8 +84,10 @@ def read(
 
 
 def _placings(db: Session, viewer: User | None, user: User) -> Iterator[Placing]:
-    teams = select(TeamMember.team_id).where(TeamMember.user_id == user.id)
-    entrants = {user.id, *db.scalars(select(TeamMember.user_id).where(TeamMember.team_id.in_(teams)))}
+    entrants = {
+        user.id,
+        *db.scalars(select(TeamMember.user_id).where(TeamMember.team_id.in_(_team_ids(user)))),
+    }
     entered = (
         select(PublishedProblem.slug, Submission.hardware)
         .join_from(Submission, PublishedProblem)
@@ -113,13 +115,17 @@ def _placings(db: Session, viewer: User | None, user: User) -> Iterator[Placing]
                 )
 
 
+def _team_ids(user: User) -> Select[int]:
+    return select(TeamMember.team_id).where(TeamMember.user_id == user.id).correlate(None)
+
+
 def _teams(db: Session, viewer: User, user: User) -> list[Membership]:
     teams = db.execute(
         select(Competition.slug, Competition.title, Team.id, Team.name)
         .join_from(Team, Competition)
         .join(TeamMember, TeamMember.team_id == Team.id)
         .where(TeamMember.user_id == user.id, access.admits(viewer))
-        .where(_is_shared(viewer, user, Competition.id))
+        .where(true() if viewer.is_organizer else Team.id.in_(_team_ids(viewer)))
         .order_by(Competition.id.desc())
     ).all()
     members = membership.names_by_team(db, [team.id for team in teams])
@@ -144,20 +150,10 @@ def _history(db: Session, viewer: User, user: User, before: int | None, limit: i
         .join_from(Submission, PublishedProblem)
         .join(Job, (Job.submission_id == Submission.id) & Job.stands)
         .outerjoin(Evaluation, Evaluation.job_id == Job.id)
-        .where(Submission.user_id == user.id, _is_shared(viewer, user, Submission.competition_id))
+        .where(Submission.user_id == user.id, access.readable(viewer))
     )
     if before is not None:
         uploads = uploads.where(Submission.id < before)
     return [
         Upload(**row) for row in db.execute(uploads.order_by(Submission.id.desc()).limit(limit)).mappings()
     ]
-
-
-def _is_shared(
-    viewer: User, user: User, competition_id: SQLColumnExpression[int | None]
-) -> ColumnElement[bool]:
-    if viewer.is_organizer or viewer.id == user.id:
-        return true()
-    mine, theirs = aliased(TeamMember), aliased(TeamMember)
-    together = select(mine.competition_id).join(theirs, theirs.team_id == mine.team_id)
-    return competition_id.in_(together.where(mine.user_id == viewer.id, theirs.user_id == user.id))

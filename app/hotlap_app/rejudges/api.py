@@ -45,5 +45,5 @@ def cancel_rejudge(rejudge_id: int, user: ApiOrganizer, db: Db) -> RejudgeView:
 
 @router.post("/rejudges/{rejudge_id}/retry")
 def retry_rejudge(rejudge_id: int, user: ApiOrganizer, db: Db) -> RejudgeView:
-    service.retry(db, rejudge := service.get(db, rejudge_id))
+    service.retry(db, rejudge := service.get(db, rejudge_id), user)
     return preview.view(db, rejudge)

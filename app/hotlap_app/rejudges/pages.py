@@ -46,7 +46,7 @@ def cancel(rejudge_id: int, user: Organizer, db: Db) -> Response:
 
 @router.post("/rejudges/{rejudge_id}/retry", dependencies=[CSRF_CHECK])
 def retry(rejudge_id: int, user: Organizer, db: Db) -> Response:
-    service.retry(db, service.get(db, rejudge_id))
+    service.retry(db, service.get(db, rejudge_id), user)
     return _back(rejudge_id)
 
 

@@ -69,13 +69,15 @@ def of_problem(db: Session, problem_id: int) -> Sequence[Rejudge]:
     return db.scalars(select(Rejudge).filter_by(problem_id=problem_id).order_by(Rejudge.id.desc())).all()
 
 
-def retry(db: Session, rejudge: Rejudge) -> None:
+def retry(db: Session, rejudge: Rejudge, organizer: User | None = None) -> None:
     """Queue again what we failed to judge."""
     _lock_open(db, rejudge)
     is_fault = Job.evaluation.has(Evaluation.verdict == Verdict.SYSTEM_ERROR)
     faults = db.scalars(select(Job.id).where(*preview.jobs_of(rejudge), is_fault)).all()
     _queue_again(db, rejudge, Job.id.in_(faults))
     db.execute(update(Job).where(Job.id.in_(faults)).values(status=Status.CANCELLED))
+    if faults:
+        _record(db, organizer, rejudge, "retry", submissions=len(faults))
 
 
 def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False) -> None:
@@ -162,7 +164,7 @@ def _end(db: Session, rejudge: Rejudge, state: RejudgeState) -> None:
 
 
 def _record(
-    db: Session, organizer: User, rejudge: Rejudge, verb: str, reason: str = "", **details: object
+    db: Session, organizer: User | None, rejudge: Rejudge, verb: str, reason: str = "", **details: object
 ) -> None:
     subject = f"problem {rejudge.version.manifest.slug}"
     audit.record(

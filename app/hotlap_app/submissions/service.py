@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
 from hotlap_app.accounts.models import User
 from hotlap_app.bundles import load_bundle, store_bundle
-from hotlap_app.competitions import access, membership, open_code, rules
+from hotlap_app.competitions import access, open_code, rules
 from hotlap_app.database import MAX_ID, arrival
 from hotlap_app.errors import (
     ConflictError,
@@ -123,7 +123,7 @@ def _accept(
 def job_of(db: Session, viewer: User, submission_id: int) -> Job:
     """The submission's job, for its owner, their team and organizers. To anyone else it does not exist."""
     job = _job(db, submission_id)
-    if job is not None and (viewer.is_organizer or _is_own(db, viewer, job.submission)):
+    if job is not None and access.can_read(db, viewer, job.submission):
         return job
     raise NotFoundError("There is no such submission, or it is not yours.", code="unknown_submission")
 
@@ -167,12 +167,6 @@ def recent_jobs(
 
 def _job(db: Session, submission_id: int) -> Job | None:
     return db.scalar(_jobs().where(Submission.id == submission_id)) if 0 < submission_id <= MAX_ID else None
-
-
-def _is_own(db: Session, viewer: User, submission: Submission) -> bool:
-    return viewer.id == submission.user_id or viewer.id in membership.with_teammates(
-        db, submission.competition_id, [submission.user_id]
-    )
 
 
 def _jobs() -> Select[Job]:
