@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 from argon2 import PasswordHasher, profiles
+from sqlalchemy.orm import Session
 
 from hotlap_app import admin
 from hotlap_app.accounts import passwords
@@ -26,3 +27,14 @@ def start_site(database_url, broker_url):
 @pytest.fixture
 def site(start_site):
     return start_site()
+
+
+@pytest.fixture
+def nothing_is_kept(monkeypatch):
+    """Once this is called, each request finds the site as it was, since its changes are rolled back."""
+
+    def commit(db):
+        db.flush()
+        db.rollback()
+
+    return lambda: monkeypatch.setattr(Session, "commit", commit)

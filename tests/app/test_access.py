@@ -4,88 +4,95 @@ import re
 
 import pytest
 
-from hotlap_app import main
-from hotlap_protocol.job import WORKER_API
-from hotlap_protocol.report import Verdict
 from tests.app.competing import CUP, Cup, code, hours, reason
-from tests.app.support import failed, passed, refusal
+from tests.app.support import JUDGE_CODE, SECRET_SIZE, failed, passed, refusal
+from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
 
-ROUTES = [
-    (method, route.path)
-    for router in main._ROUTERS
-    for route in router.routes
-    for method in route.methods
-    if not route.path.startswith(WORKER_API)
-]
-FOR_ALL = re.compile(
-    r"(GET|POST) /(api/docs|healthz|sign\w+|account.*|submissions)?"
-    r"|GET (/api/v1)?/(problems|competitions)(/{slug}(/(leaderboard|standings|starters/.*|submit))?)?"
-    r"|GET /api/v1/(me/submissions|records|problems/{slug}/(records|leaderboard/events))"
-    r"|(GET|POST) /api/v1/submissions/{submission_id}/(cancel|compare|events)"
-    r"|GET (/api/v1)?/submissions/{submission_id}(/(run|source|source.zip|downloads/.*))?"
-    r"|POST (/api/v1)?/(problems/{slug}/(submit|submissions)|submissions/{submission_id}/rank-best)"
-    r"|POST (/api/v1)?/competitions/{slug}/team(/join|/leave)?"
-    r"|(GET|POST) (/api/v1)?/invitations(/{code}|/accept)?"
-)
-"""Any other route is for organizers, so a new one fails here until it is placed."""
-QUERY = {"hardware": "cpu", "competition": "cup", "problem": "add"}
+CALLERS = {
+    "anyone": [
+        "GET /(healthz|api/docs|records|pauses|users/{name})?",
+        "(GET|POST) /(signin|signup|signout|login|oauth/{provider}(/callback)?)",
+        "GET /problems(/{slug}(/leaderboard(/events)?|/board(/part|/events)?|/records|/starters/{path})?)?",
+        "GET /competitions(/{slug}(/standings)?)?",
+        "GET /invitations/{code}",
+    ],
+    "competitors": [
+        "[A-Z]+ /(account|me)(/.*)?",
+        "(GET|POST) /problems/{slug}/(submit|submissions)",
+        "POST /(submissions|invitations(/accept)?|competitions/{slug}/team(/join|/leave)?)",
+    ],
+    "owners": [
+        "GET /submissions/{submission_id}(/(run|events|compare|source(.zip|/{path})?|downloads/{name}))?",
+        "POST /submissions/{submission_id}/(cancel|rank-best)",
+    ],
+    "workers": ["POST /worker/.*"],
+    "discord": ["POST /discord/interactions"],
+}
+"""With or without /api/v1. Any other route must prove to be for organizers, or be placed here."""
+OF_OWNERS = ("private_code", "private_log", "private_message", "private_trace")
+OF_ORGANIZERS = (SECRET_SIZE, HELD_OUT_SIZE, JUDGE_CODE, "private_fault", "private_draft", "private_reason")
 
 
-class Person:
-    """Calls pages with a cookie and the API with a token."""
+def callers_of(route):
+    if str(route) == "GET /submissions":  # one's own, where the API's lists everyone's
+        return "competitors"
+    name = str(route).replace("/api/v1", "")
+    return next((key for key, named in CALLERS.items() if re.fullmatch("|".join(named), name)), "organizers")
 
-    def __init__(self, site, name=None):
-        self.browser = site.browser(name)
-        self.api = site.competitor(name) if name else site.api()
-        page = self.browser.get("/account" if name else "/signin").text
-        self.form = {"csrf_token": re.search(r'name="csrf_token" value="(\w+)"', page)[1]}
 
-    def call(self, method, path, **query):
-        slug = "cup" if "/competitions/" in path else "add"
-        values = {"slug": slug, "problem": "add", "name": "ada", "form": "csv", "path": "départ 1.py"}
-        url = re.sub(r"{(\w+).*?}", lambda part: values.get(part[1], "1"), path)
-        fields = {"hardware": "cpu", "mode": "ranked", "name": "Mine", "code": "1", "reason": "To see."}
-        options = {"params": QUERY | query}
-        if method != "GET" and path.endswith(("/submit", "}/submissions")):
-            options |= {"data": self.form | fields, "files": {"files": ("a.py", b"a = 1")}}
-        elif method != "GET":
-            options |= {"json": fields} if path.startswith("/api/") else {"data": self.form | fields}
-        return (self.api if path.startswith("/api/") else self.browser).request(method, url, **options)
-
-    def read_all(self, under="/", **query):
-        readable = [path for method, path in ROUTES if method == "GET" and FOR_ALL.fullmatch(f"GET {path}")]
-        replies = {
-            path: self.call("GET", path, **query)
-            for path in readable
-            if under in path and not path.endswith("/events")
-        }
-        assert all(reply.status_code < 500 for reply in replies.values())
-        return replies
+def read_all(person, under="/", **values):
+    readable = (route for route in ROUTES if route.method == "GET" and callers_of(route) != "organizers")
+    replies = {route.path: person.call(route, **values) for route in readable if under in route.path}
+    assert all(reply.status_code < 500 for reply in replies.values())
+    return replies
 
 
 def showing(replies, *secrets):
     return {path for path, reply in replies.items() if any(secret in reply.text for secret in secrets)}
 
 
-def test_only_organizers_can_organize(site):
-    ada, stranger, olga = Person(site, "ada"), Person(site), Person(site, "olga")
-    cup = Cup(site, access="invitation", invited=["ada"], team_size=2)
-    cup.team("Team", ada.api)
-    cup.enter(ada.api, failed(Verdict.SUSPECT))
-    guarded = [route for route in ROUTES if not FOR_ALL.fullmatch(" ".join(route))]
-    events = site.sql("SELECT count(*) FROM audit_events")
-    for method, path in guarded:
-        assert ada.call(method, path).status_code == 403, path
-        reply = stranger.call(method, path)
-        assert reply.status_code == 401 or reply.headers["Location"].startswith("/signin"), path
-        if method == "POST" and not path.startswith("/api/"):
-            assert olga.browser.post(re.sub("{.*?}", "1", path)).status_code == 403, f"{path} takes any form"
-    assert site.sql("SELECT count(*) FROM audit_events") == events
-    for method, path in sorted(guarded, key=lambda route: route[0] != "GET"):
-        status = olga.call(method, path).status_code
-        if method == "GET" and not re.search("draft|rejudge|problems", path):
-            assert status == (303 if path == "/organize" else 200), path
-        assert status in (200, 201, 202, 204, 303, 404, 409, 422), path
+def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(site, nothing_is_kept):
+    stranger, ada, eve, olga = Person(site), *(Person(site, name) for name in ("ada", "eve", "olga"))
+    cup = fill(site, ada)
+    eves = eve.api.submit()
+    cup.worker.judge(failed())
+    cup.worker.judge(passed())
+    nothing_is_kept()
+    of_owners, of_organizers = (*OF_OWNERS, cup.team_code), (*OF_ORGANIZERS, cup.invitation_code)
+    seen = {ada: "", olga: ""}
+
+    for route in ROUTES:
+        callers = callers_of(route)
+        calls = [{}]
+        if callers == "owners" and route.method == "GET":
+            calls += [{"submission_id": 2}, {"submission_id": 3}] if route.path.endswith("_id}") else []
+            calls += [{"submission_id": eves, "base": 1}] if route.path.endswith("/compare") else []
+        for values in calls:
+            people = (stranger, eve, olga) if callers == "organizers" else (stranger, eve, olga, ada)
+            replies = {person: person.call(route, **values) for person in people}
+            statuses = {person: reply.status_code for person, reply in replies.items()}
+            assert max(statuses.values()) < 500, str(route)
+            if callers in ("workers", "discord"):
+                assert set(statuses.values()) <= {401, 404}, str(route)
+            elif callers != "anyone":
+                assert replies[stranger].asks_to_sign_in, f"{route} is open to strangers"
+                assert not replies[olga].asks_to_sign_in, str(route)
+            if callers == "owners":
+                assert statuses[eve] == 404, str(route)
+            if callers == "organizers":
+                assert statuses[eve] == 403 != statuses[olga], f"{route} is not placed in CALLERS"
+                assert route.method != "GET" or statuses[olga] in (200, 303), str(route)
+            for person, hidden in ((stranger, of_owners), (eve, of_owners), (ada, ())):
+                text = replies[person].text if person in replies else ""
+                assert [one for one in (*hidden, *of_organizers) if one in text] == [], str(route)
+            for person in seen.keys() & replies.keys():
+                seen[person] += replies[person].text
+        if route.is_page and route.method != "GET":
+            assert olga.call(route, csrf_token="0").status_code == 403, f"{route} takes any form"
+
+    # The walk does reach each of them.
+    assert [one for one in of_owners if one not in seen[ada]] == []
+    assert [one for one in (*of_owners, *of_organizers) if one not in seen[olga]] == []
 
 
 @pytest.mark.parametrize("closed_by", ["invitation", "opening"])
@@ -99,7 +106,7 @@ def test_what_is_not_open_to_someone_does_not_exist_for_them(site, closed_by):
     cup.enter(ada.api, 0.4321, "hidden_code")
     cup.organizer.put(f"{CUP}/code", json={"open": True}).raise_for_status()
     secrets = ["Hidden", "432.1", "0.4321", "hidden_code", "custom_kernel", team_code, link[-24:]]
-    assert len(showing(ada.read_all(), *secrets)) > 10
+    assert len(showing(read_all(ada), *secrets)) > 10
     if closed_by == "opening":
         cup.change(access="public", opens=hours(1)).raise_for_status()
         assert '"add"' not in outsiders[0].api.get(CUP).text + outsiders[0].api.get(f"{CUP}/standings").text
@@ -107,11 +114,12 @@ def test_what_is_not_open_to_someone_does_not_exist_for_them(site, closed_by):
         secrets.append("The Cup")
 
     for person in outsiders:
-        assert showing(person.read_all(), *secrets) == set()
+        assert showing(read_all(person), *secrets) == set()
     eve = outsiders[1]
-    for method, path in ROUTES:
-        if method == "POST" and FOR_ALL.fullmatch(f"POST {path}") and re.search("problems|submissions", path):
-            assert eve.call(method, path).status_code == 404, path
+    for route in ROUTES:
+        is_open = route.method != "GET" and callers_of(route) in ("competitors", "owners")
+        if is_open and re.search("problems|submissions", route.path):
+            assert eve.call(route).status_code == 404, str(route)
     hidden, unknown = (
         eve.api.get(f"/api/v1/problems/{slug}/leaderboard?hardware=X") for slug in ("add", "no")
     )
@@ -145,9 +153,9 @@ def test_a_freeze_hides_later_results_until_the_final_standings(site):
     for after in (0, 1):
         cup.travel(after)
         viewer = ada if after else stranger
-        assert showing(viewer.read_all(), *secrets) == set()
+        assert showing(read_all(viewer), *secrets) == set()
         for board in ("live", "final", "practice"):
-            assert showing(viewer.read_all("/problems/{slug}", board=board, version=1), *secrets) == set()
+            assert showing(read_all(viewer, "/problems/{slug}", board=board, version=1), *secrets) == set()
         assert (cup.board()["total"], cup.points(late.api)) == (1, [("ada", 100)])
         assert ada.api.state(early)["standing"] == {
             "rank": 1,
@@ -156,8 +164,8 @@ def test_a_freeze_hides_later_results_until_the_final_standings(site):
 
     cup.sweep()
     assert cup.rows() == [("latecomer", 0.4321), ("ada", 2.0)]
-    assert showing(stranger.read_all("/submissions"), "hidden_code") == {
-        "/submissions/{submission_id}/source"
+    assert showing(read_all(stranger, "/submissions"), "hidden_code") == {
+        route.path for route in ROUTES if "/source" in route.path
     }
     assert stranger.api.get(f"/api/v1/submissions/{hidden}/source.zip").status_code == 200
     assert ada.api.get(f"/api/v1/submissions/{hidden}").status_code == 404
