@@ -1,5 +1,6 @@
 """Real servers for the tests that ask for them. Each pytest run has its own."""
 
+import os
 import shutil
 import tempfile
 import uuid
@@ -19,6 +20,12 @@ def pytest_collection_modifyitems(items):
         folder = item.path.parent.name
         item.add_marker(pytest.mark.xdist_group(folder if folder in _LONG_FOLDERS else item.path.stem))
     items.sort(key=lambda item: item.path.parent.name not in _LONG_FOLDERS)
+
+
+def pytest_configure():
+    """With a bot in the environment, a test's site would announce its records on the real Discord."""
+    for name in [name for name in os.environ if name.upper().startswith("HOTLAP_DISCORD_")]:
+        del os.environ[name]
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,7 @@
 """The site, put together: `uvicorn --factory hotlap_app.main:create_app`."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
 import anyio
@@ -19,6 +19,7 @@ from hotlap_app.competitions import api as competitions_api
 from hotlap_app.competitions import organizer_api, organizer_pages
 from hotlap_app.competitions import pages as competition_pages
 from hotlap_app.database import connect
+from hotlap_app.discord.bot import Bot
 from hotlap_app.events import api as events_api
 from hotlap_app.events.hub import Hub
 from hotlap_app.exports import routes as exports
@@ -93,13 +94,15 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     waker.follow(sessions)
     sweeper = Sweeper(sessions, waker, settings)
     hub = Hub(engine)
+    bot = Bot(settings, sessions, waker) if settings.has_bot else None
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         waker.start()
         sweeper.start()
         try:
-            yield
+            with bot or nullcontext():
+                yield
         finally:
             await hub.stop()
             sweeper.stop()
@@ -125,5 +128,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router)
     openapi.complete(app, _ROUTERS)
+    if bot:
+        bot.serve(app)
     app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
     return app

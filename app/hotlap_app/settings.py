@@ -3,7 +3,8 @@
 from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, HttpUrl, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from hotlap_app.discord.settings import BotSettings
 
 
 def _origin(text: str) -> str:
@@ -16,15 +17,7 @@ def _origin(text: str) -> str:
 _Origin = Annotated[str, AfterValidator(_origin)]
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="HOTLAP_",
-        frozen=True,
-        hide_input_in_errors=True,
-        env_ignore_empty=True,
-        str_strip_whitespace=True,
-    )
-
+class Settings(BotSettings):
     database_url: str = Field(min_length=1, repr=False)
     broker_url: str = Field(min_length=1, repr=False)
     public_url: _Origin | None = None
@@ -61,4 +54,10 @@ class Settings(BaseSettings):
                 raise ValueError(
                     f"set both HOTLAP_{name}_CLIENT_ID and HOTLAP_{name}_CLIENT_SECRET, or neither"
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _bot_can_link(self) -> Self:
+        if self.has_bot and self.public_url is None:
+            raise ValueError("the Discord bot needs HOTLAP_PUBLIC_URL, for its links")
         return self

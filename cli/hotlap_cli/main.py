@@ -10,6 +10,9 @@ from hotlap_cli.lazy import LazyGroup, Subcommand
 _SUBCOMMANDS = {
     "admin": Subcommand("hotlap_cli.admin", "server", "Manage a site's tokens, passwords and problems."),
     "competition": Subcommand("hotlap_cli.competition", None, "Set up, follow and close competitions."),
+    "discord": Subcommand(
+        "hotlap_cli.discord", "server", "Invite the Discord bot and register its commands."
+    ),
     "export": Subcommand("hotlap_cli.export", None, "Write standings and submissions as CSV or JSON Lines."),
     "moderate": Subcommand("hotlap_cli.moderate", None, "Review results, disqualify, ban and audit."),
     "eval": Subcommand("hotlap_cli.evaluate", "evaluator", "Judge a submission here, with no server."),

@@ -11,6 +11,7 @@ from typing import BinaryIO
 import click
 
 from hotlap_app import admin
+from hotlap_app.settings import Settings
 from hotlap_cli import locks, programs
 from hotlap_cli.broker import named_broker_url
 from hotlap_cli.database import named_database_url, plain_errors, register_hardware
@@ -23,12 +24,14 @@ from hotlap_cli.services.site import SiteService, reserve_port
 from hotlap_cli.services.supervisor import Supervisor
 from hotlap_cli.services.valkey import Valkey
 from hotlap_cli.services.worker import WorkerService
+from hotlap_cli.site_settings import read_settings
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
 from hotlap_protocol.problem import Problem
 from hotlap_worker.hello import runner_hello
 
 _NO_DEVICE = "none"
+_SITE_ONLY = ("HOTLAP_DISCORD_", "HOTLAP_GITHUB_")
 
 logger = logging.getLogger(__name__)
 
@@ -127,6 +130,7 @@ def _start(
         supervisor.start(valkey := Valkey(folder))
         broker_url = valkey.url
 
+    read_settings(Settings, database_url=database_url, broker_url=broker_url)  # as the site will
     admin.migrate(database_url)
     opened = _publish(database_url, problems)
     # The site may be healthy before a worker has said hello, and must take its hardware's jobs by then.
@@ -140,7 +144,7 @@ def _start(
         token = {"HOTLAP_WORKER_TOKEN": admin.create_worker_token(database_url, name)}
         if device:  # or else uploads would be refused for the languages that it had at its last start
             admin.announce_worker(database_url, name, runner_hello(device))
-        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | environment | token
+        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | _less_the_sites_secrets(environment) | token
         workers.append(WorkerService(device.name if device else None, site.url, folder.path, settings))
     supervisor.launch(site)
     supervisor.launch(*workers)
@@ -171,6 +175,11 @@ def _inherited_environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if name != "HOTLAP_DATABASE_URL" and not name.startswith("CELERY_")
     }
+
+
+def _less_the_sites_secrets(environment: dict[str, str]) -> dict[str, str]:
+    """Workers run strangers' code. The site reads its settings in any case of letters."""
+    return {name: value for name, value in environment.items() if not name.upper().startswith(_SITE_ONLY)}
 
 
 def _welcome(

@@ -60,7 +60,8 @@ class Waker:
         self._thread.join(_BROKER_TIMEOUT_SECONDS)
 
     def _send_owed(self, db: Session) -> None:
-        if owed := db.info.pop(_OWED, None):
+        # A savepoint's release counts as a commit too, but shows a worker nothing yet.
+        if not db.in_nested_transaction() and (owed := db.info.pop(_OWED, None)):
             with self._changed:
                 self._new.update(owed)
                 self._changed.notify()

@@ -1,0 +1,64 @@
+"""The organizers' commands. Hotlap's role decides who may use them, and Discord's roles do not."""
+
+import re
+
+from hotlap_app.accounts import identities
+from hotlap_app.accounts.models import Provider
+from hotlap_app.discord.context import Context
+from hotlap_app.discord.messages import plain
+from hotlap_app.errors import NotFoundError
+from hotlap_app.moderation import people, results
+from hotlap_app.pauses import service as pauses
+from hotlap_app.pauses.models import Activity
+from hotlap_app.submissions.service import job_of
+
+_MENTION = re.compile(r"<@!?([0-9]{1,20})>")
+
+
+def pause(context: Context) -> str:
+    pauses.pause(context.db, context.organizer(), Activity.INTAKE, context.text("reason"))
+    return "Submissions are paused on every channel. Those in the queue still run."
+
+
+def resume(context: Context) -> str:
+    pauses.resume(context.db, context.organizer(), Activity.INTAKE)
+    return "Submissions are open."
+
+
+def ban(context: Context) -> str:
+    user = people.ban(context.db, context.organizer(), _name(context), context.text("reason"))
+    return f"**{plain(user.name)}** is banned, and off every board."
+
+
+def unban(context: Context) -> str:
+    user = people.unban(context.db, context.organizer(), _name(context), context.text("reason"))
+    return f"**{plain(user.name)}** is no longer banned."
+
+
+def disqualify(context: Context) -> str:
+    organizer = context.organizer()
+    job = job_of(context.db, organizer, context.number("submission_id") or 0)
+    results.disqualify(context.db, organizer, job, context.text("reason"))
+    return f"Submission {job.submission_id} of **{plain(job.submission.user.name)}** is disqualified."
+
+
+def restore(context: Context) -> str:
+    organizer = context.organizer()
+    job = job_of(context.db, organizer, context.number("submission_id") or 0)
+    results.restore(context.db, organizer, job, context.text("reason"))
+    return f"Submission {job.submission_id} of **{plain(job.submission.user.name)}** counts again."
+
+
+def user_names(context: Context) -> list[str]:
+    viewer = context.viewer()
+    if viewer is None or not viewer.is_organizer:
+        return []
+    return [user.name for user in people.search(context.db, context.text("user"), limit=100)]
+
+
+def _name(context: Context) -> str:
+    if (mention := _MENTION.fullmatch(context.text("user"))) is None:
+        return context.text("user")
+    if user := identities.find(context.db, Provider.DISCORD, mention[1]):
+        return user.name
+    raise NotFoundError("That Discord user has no account on Hotlap.")
