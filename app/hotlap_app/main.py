@@ -14,7 +14,9 @@ from hotlap_app.accounts import api as accounts_api
 from hotlap_app.audit import api as audit_api
 from hotlap_app.audit import pages as audit_pages
 from hotlap_app.boards import api as boards_api
+from hotlap_app.boards import pages as board_pages
 from hotlap_app.compare import api as compare_api
+from hotlap_app.compare import pages as compare_pages
 from hotlap_app.competitions import api as competitions_api
 from hotlap_app.competitions import organizer_api, organizer_pages
 from hotlap_app.competitions import pages as competition_pages
@@ -23,6 +25,7 @@ from hotlap_app.discord.bot import Bot
 from hotlap_app.events import api as events_api
 from hotlap_app.events.hub import Hub
 from hotlap_app.exports import routes as exports
+from hotlap_app.home import pages as home_pages
 from hotlap_app.jobs import api as jobs_api
 from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
@@ -43,6 +46,7 @@ from hotlap_app.rejudges import pages as rejudge_pages
 from hotlap_app.settings import Settings
 from hotlap_app.submissions import api as submissions_api
 from hotlap_app.submissions import pages as submission_pages
+from hotlap_app.submissions import upload_pages
 from hotlap_app.web import health
 from hotlap_app.web.dependencies import Site
 from hotlap_app.web.failures import handle_failures
@@ -58,12 +62,16 @@ _ROUTERS = (
     problems_api.router,
     publishing_api.router,
     rejudges_api.router,
+    home_pages.router,
     problem_pages.router,
+    board_pages.router,
     publishing_pages.router,
     draft_pages.router,
     edit_pages.router,
     rejudge_pages.router,
+    upload_pages.router,
     submission_pages.router,
+    compare_pages.router,
     signin_pages.router,
     account_pages.router,
     oauth_pages.router,
@@ -130,5 +138,6 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     openapi.complete(app, _ROUTERS)
     if bot:
         bot.serve(app)
+    app.mount("/static/ace", StaticFiles(packages=[("django_ace", "static/django_ace/ace")]))
     app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
     return app

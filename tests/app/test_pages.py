@@ -1,6 +1,6 @@
 import re
 
-from hotlap_app.problems import pages as problem_pages
+from hotlap_app.boards import display
 from hotlap_app.submissions import pages as submission_pages
 from hotlap_protocol.report import CaseResult, Interval, Mismatch, Phase, Progress, Timing, Verdict
 from tests.app.support import CODE, JUDGE_CODE, SECRET_SIZE, failed, passed
@@ -101,6 +101,9 @@ def test_code_and_logs_are_private(site):
         assert eve.get(address).status_code == 404
     assert "Nothing here yet" in words(eve.get("/submissions"))
     assert "def custom_kernel" in words(organizer.get(page))
+    assert organizer.get(f"{page}/source/a.py").content == CODE
+    for address in (f"{page}/source/a.py", f"{page}/compare", f"{page}/events", f"{UPLOAD}?from=1"):
+        assert eve.get(address).status_code == 404
 
 
 def test_a_refused_upload_comes_back_with_the_form(site):
@@ -117,7 +120,7 @@ def test_a_double_click_submits_once_and_a_reused_form_submits_again(site):
 
 
 def test_long_lists_are_paged(site, monkeypatch):
-    monkeypatch.setattr(problem_pages, "PAGE_SIZE", 2)
+    monkeypatch.setattr(display, "PAGE_SIZE", 2)
     monkeypatch.setattr(submission_pages, "PAGE_SIZE", 2)
     browser, worker = site.browser("ada"), site.worker()
     for score, name in enumerate(["bob", "cy", "dee", "ada", "ada", "ada"], start=1):
@@ -128,11 +131,11 @@ def test_long_lists_are_paged(site, monkeypatch):
         return browser.get(re.search(r'rel="next" href="([^"]+)"', reply.text)[1].replace("&amp;", "&"))
 
     def ranks(reply):
-        return re.findall(r"(\d \w+) \d\.000 s", words(reply))
+        return re.findall(r" (\d [a-z]+) \d\.000 s", words(reply))
 
-    first = browser.get("/problems/add")
+    first = browser.get("/problems/add/board")
     assert ranks(first) == ["1 bob", "2 cy", "4 ada"]
-    assert ranks(follow_next(first)) == ["3 dee", "4 ada"]
+    assert ranks(follow_next(first)) == ranks(browser.get("/problems/add?page=2")) == ["3 dee", "4 ada"]
     assert re.findall(r"#\d", words(follow_next(browser.get("/submissions")))) == ["#4"]
 
 

@@ -1,5 +1,6 @@
 """Competitions as competitors see them: standings, invitations and teams."""
 
+import math
 from collections.abc import Callable
 from typing import Annotated
 
@@ -9,7 +10,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.accounts.visitor import CSRF_CHECK, AnyVisitor, SignedIn
-from hotlap_app.competitions import access, describing, invitations, standings, teams
+from hotlap_app.competitions import access, cards, describing, invitations, standings, teams
 from hotlap_app.competitions.models import Competition
 from hotlap_app.errors import HotlapError
 from hotlap_app.web.dependencies import Db
@@ -23,7 +24,7 @@ Field = Annotated[str, Form()]
 
 @router.get("/competitions")
 def competition_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
-    listed = [describing.summary(one) for one in access.competitions(db, visitor.user)]
+    listed = cards.of(db, visitor.user, access.competitions(db, visitor.user))
     return render(request, "competitions/list.html", competitions=listed)
 
 
@@ -88,6 +89,6 @@ def _page(
         competition=describing.detail(db, viewer, competition, manage=False),
         standings=table,
         page=page,
-        has_more=table.total > page * PAGE_SIZE,
+        pages=max(1, math.ceil(table.total / PAGE_SIZE)),
         max_name=teams.MAX_NAME_LENGTH,
     )

@@ -1,15 +1,18 @@
 """A problem's starters. Each is one file, or a folder of files."""
 
 from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import quote as quote_url
 
 from fastapi import Response
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import as_zip, load_bundle
 from hotlap_app.errors import NotFoundError, quote
-from hotlap_app.problems.models import Content
+from hotlap_app.problems.models import Content, ProblemVersion
 from hotlap_app.web.attachments import attachment
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.starters import starters_of
 
@@ -25,6 +28,18 @@ class Starter:
     @property
     def download_name(self) -> str:
         return f"{self.name}.zip" if self.is_folder else self.name
+
+    @property
+    def languages(self) -> tuple[str, ...]:
+        return _languages(self.bundle)
+
+    def addresses(self, problem: ProblemVersion) -> dict[str, str]:
+        """Where each file is downloaded, by its path."""
+        folder = f"/problems/{problem.manifest.slug}/starters/" + f"{self.name}/" * self.is_folder
+        return {path: f"{quote_url(folder + path)}?version={problem.number}" for path in self.bundle.contents}
+
+
+_languages = lru_cache(maxsize=256)(detect_languages)
 
 
 def of(db: Session, problem: Content) -> list[Starter]:

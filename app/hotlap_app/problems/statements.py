@@ -15,7 +15,10 @@ from markupsafe import Markup, escape
 from mdit_py_plugins.amsmath import amsmath_plugin
 from mdit_py_plugins.dollarmath import dollarmath_plugin
 
+from hotlap_app.web.highlighting import highlighted
+
 _MAX_FORMULA = 10_000
+_SUFFIXES = {"python": "py", "triton": "py", "cuda": "cu", "c++": "cpp"}
 _RESPELLINGS = (
     (re.compile(r"(\\begin|\\end)\{(?:aligned|gathered|gather\*?)\}"), r"\1{align*}"),
     (re.compile(r"\\[lr]Vert(?![A-Za-z])"), r"\\|"),
@@ -56,6 +59,13 @@ def _formula(_renderer: object, tokens: Sequence[Token], index: int, *_: Any) ->
     return Markup('<code class="unread" title="This formula could not be read">{}</code>').format(tex)
 
 
+def _code(_renderer: object, tokens: Sequence[Token], index: int, *_: Any) -> str:
+    """It can be focused, so that the keyboard can scroll it."""
+    name = tokens[index].info.strip().partition(" ")[0].lower()
+    lines = highlighted(tokens[index].content, f"code.{_SUFFIXES.get(name, name)}")
+    return Markup('<pre tabindex="0"><code>{}</code></pre>\n').format(Markup("\n").join(lines))
+
+
 def _respelled(tex: str) -> str:
     for pattern, replacement in _RESPELLINGS:
         tex = pattern.sub(replacement, tex)
@@ -81,3 +91,5 @@ _markdown.use(
 _markdown.use(amsmath_plugin)
 for _kind in ("math_inline", "math_inline_double", "math_block", "amsmath"):
     _markdown.add_render_rule(_kind, _formula)
+for _kind in ("fence", "code_block"):
+    _markdown.add_render_rule(_kind, _code)

@@ -1,26 +1,69 @@
-// Keeps the submission page current until the run ends, also across a restart of the site.
+// Keeps a part of the page current, also across a restart of the site.
+//
+// The part's `data-follow` is the address of its HTML, and goes once nothing more can change. With `data-events` it is
+// fetched when that stream reports a change, and otherwise on a timer.
 
-const INTERVAL_MS = 700;
-const SLOW_INTERVAL_MS = 3000;
+const POLL_MS = 700;
+const SLOW_POLL_MS = 3000;
+const SILENCE_MS = 30000;
 const TIMEOUT_MS = 15000;
 
+const id = document.querySelector("[data-follow]")?.id;
+const part = () => document.getElementById(id);
 const offline = document.getElementById("offline");
 const announcer = document.getElementById("announcer");
-let run = document.getElementById("run");
+const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
+const lastSeen = new Map([[id, part()?.outerHTML]]);
+let stream = null;
+let changed = Promise.withResolvers();
 
-async function refresh() {
-  const reply = await fetch(run.dataset.follow, { signal: AbortSignal.timeout(TIMEOUT_MS) });
-  if (reply.redirected) return location.reload(); // signed out
-  if (!reply.ok) throw new Error(reply.statusText);
-  const next = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("run");
-  if (next.isEqualNode(run)) return;
-  if (next.dataset.state !== run.dataset.state) announcer.textContent = next.dataset.state;
-  run.replaceWith(next);
-  run = next;
+// A browser has only six connections to a site, so a hidden tab gives up its stream.
+function listen() {
+  const address = document.hidden ? null : part().dataset.events;
+  if (address && stream && stream.readyState !== EventSource.CLOSED) return;
+  stream?.close();
+  stream = address ? new EventSource(address) : null;
+  for (const name of ["ready", "changed", "state", "error"]) stream?.addEventListener(name, () => changed.resolve());
 }
 
-while (run.dataset.follow) {
-  const slow = document.hidden || !offline.hidden;
-  await new Promise((resolve) => setTimeout(resolve, slow ? SLOW_INTERVAL_MS : INTERVAL_MS));
-  offline.hidden = await refresh().then(() => true, () => false);
+// What the reader has opened, scrolled or focused stays so.
+function swap(old, next) {
+  const inside = (element, selector) => [...element.querySelectorAll(selector)];
+  const keyOf = (element) => element.id || element.getAttribute("href") || element.ariaLabel || element.textContent;
+  const twin = (element) => inside(next, element.localName).find((other) => keyOf(other) === keyOf(element));
+  const focused = old.contains(document.activeElement) && twin(document.activeElement);
+  const scrolled = inside(old, ".scrolls, pre").map((box) => [twin(box), box.scrollLeft, box.scrollTop]);
+  for (const details of inside(old, "details[id][open]")) twin(details)?.setAttribute("open", "");
+  old.replaceWith(next);
+  for (const [box, left, top] of scrolled) box?.scrollTo(left, top);
+  if (focused) focused.focus({ preventScroll: true });
+}
+
+async function refresh() {
+  const reply = await fetch(part().dataset.follow, { signal: AbortSignal.timeout(TIMEOUT_MS) });
+  if (reply.redirected || reply.status === 404) return location.reload(); // signed out, or no longer shown
+  if (!reply.ok) throw new Error(reply.statusText);
+  const { state } = part().dataset;
+  for (const next of [...new DOMParser().parseFromString(await reply.text(), "text/html").body.children]) {
+    const old = document.getElementById(next.id);
+    if (!old || lastSeen.get(next.id) === next.outerHTML) continue;
+    lastSeen.set(next.id, next.outerHTML);
+    swap(old, next);
+  }
+  if (part().dataset.state !== state) announcer.textContent = part().dataset.state;
+}
+
+if (id) {
+  document.addEventListener("visibilitychange", () => changed.resolve());
+  while (part().dataset.follow) {
+    listen();
+    const { events, pause } = part().dataset;
+    const isPolled = !events || !offline.hidden;
+    const slow = document.hidden || !offline.hidden;
+    if (!isPolled) await Promise.race([changed.promise, sleep(SILENCE_MS)]);
+    await sleep(isPolled ? (slow ? SLOW_POLL_MS : POLL_MS) : Number(pause ?? 0) * (0.5 + Math.random()));
+    changed = Promise.withResolvers();
+    offline.hidden = await refresh().then(() => true, () => false);
+  }
+  stream?.close();
 }

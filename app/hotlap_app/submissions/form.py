@@ -6,24 +6,46 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from hotlap_app.competitions import rules
+from hotlap_app.pauses import service as pauses
+from hotlap_app.pauses.models import Activity
+from hotlap_app.problems import starters
 from hotlap_app.problems.models import ProblemVersion
-from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
+from hotlap_app.problems.starters import Starter
+from hotlap_protocol.intake.limits import MAX_FILES, MAX_UPLOAD_BYTES, MIB
+from hotlap_protocol.intake.names import LITTER
 
 
 @dataclass(frozen=True)
 class UploadForm:
-    slug: str
+    problem: ProblemVersion
     hardware_choices: list[str]
+    starters: list[Starter]
     nonce: str
     """New each time the form is shown, so that a double click submits once."""
     is_practice: bool
     """Whether the problem's deadline has passed."""
+    pause: str | None
     max_mib: int = MAX_UPLOAD_BYTES // MIB
+    max_files: int = MAX_FILES
+    litter: tuple[str, ...] = tuple(sorted(LITTER))
+
+    @property
+    def slug(self) -> str:
+        return self.problem.manifest.slug
+
+    @property
+    def first_starter(self) -> Starter | None:
+        """What the editor opens with. Plain PyTorch runs on every worker."""
+        return min(self.starters, key=lambda starter: starter.languages != ("pytorch",), default=None)
 
 
 def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
-    choices = rules.offered(db, problem)
     contest = rules.contest_of(db, problem.manifest.slug)
     return UploadForm(
-        problem.manifest.slug, choices, secrets.token_hex(16), bool(contest and contest.is_over)
+        problem,
+        rules.offered(db, problem),
+        starters.of(db, problem),
+        secrets.token_hex(16),
+        bool(contest and contest.is_over),
+        pauses.notice(db, Activity.INTAKE),
     )

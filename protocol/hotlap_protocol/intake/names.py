@@ -8,7 +8,7 @@ from hotlap_protocol.text import MAX_NAME_BYTES, printable
 
 MAX_PATH_BYTES = 1024
 
-_LITTER = frozenset(
+LITTER = frozenset(
     {
         *("__macosx", ".ds_store", "thumbs.db", "desktop.ini"),
         *("icon\r", ".appledouble", ".localized", ".spotlight-v100", ".trashes", ".fseventsd"),
@@ -26,7 +26,7 @@ def is_litter(name: str) -> bool:
     """Whether a tool, not the author, left this file or one of its folders."""
     parts = name.lower().replace("\\", "/").split("/")
     return parts[-1].endswith((".pyc", ".swp", "~", ":zone.identifier")) or any(
-        part in _LITTER or part.startswith(("._", ".#")) for part in parts
+        part in LITTER or part.startswith(("._", ".#")) for part in parts
     )
 
 

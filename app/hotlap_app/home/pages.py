@@ -1,0 +1,35 @@
+"""What is on now: competitions, problems with their leaders, and the latest records."""
+
+from fastapi import APIRouter, Request, Response
+
+from hotlap_app.accounts.visitor import AnyVisitor
+from hotlap_app.boards import records
+from hotlap_app.boards import service as boards
+from hotlap_app.competitions import access, cards, rules
+from hotlap_app.competitions.models import Phase
+from hotlap_app.web.dependencies import Db
+from hotlap_app.web.templates import render
+
+router = APIRouter(include_in_schema=False)
+
+_RECORDS = 8
+
+
+@router.get("/")
+def home(request: Request, visitor: AnyVisitor, db: Db) -> Response:
+    viewer = visitor.user
+    problems = [
+        (
+            version.manifest,
+            [boards.read(db, version, name, viewer=viewer, limit=1) for name in rules.offered(db, version)],
+        )
+        for version in access.current_versions(db, viewer)
+    ]
+    current = [one for one in access.competitions(db, viewer) if one.phase is not Phase.FINAL]
+    return render(
+        request,
+        "home/home.html",
+        problems=problems,
+        competitions=cards.of(db, viewer, current),
+        records=records.recent(db, viewer, _RECORDS),
+    )

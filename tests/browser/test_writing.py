@@ -1,0 +1,120 @@
+"""The upload form: the editor, starters, dropping, and the same without a script."""
+
+import io
+import zipfile
+
+from playwright.sync_api import expect
+
+from tests.app.support import CODE, SOLVE
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+
+
+def tabs(page):
+    return page.locator(".desk-tabs button")
+
+
+def type_code(page, text):
+    page.locator("#editor").click()
+    page.keyboard.press("Control+End")
+    page.keyboard.insert_text(text)
+
+
+def sent(page, client):
+    """The files of the submission whose page comes up."""
+    page.wait_for_url("**/submissions/*")
+    archive = zipfile.ZipFile(io.BytesIO(client.get(f"{page.url}/source.zip").content))
+    return {name: archive.read(name) for name in archive.namelist()}
+
+
+def drop(page, *paths):
+    """As from a file manager, which no script in the page can imitate for a folder."""
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": list(map(str, paths)), "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 200, "y": 300, "data": data})
+
+
+def test_a_starter_is_edited_kept_and_submitted(site, visit):
+    site.publish(solve=SOLVE)
+    ada = site.browser("ada")
+    page = visit("/problems/add", ada)
+    expect(page.locator("#editor .ace_keyword").first).to_have_text("def")
+    type_code(page, "# é mine")
+    press(page, "New file")
+    page.get_by_label("File name").fill("lib/more.h")
+    page.keyboard.press("Enter")
+    type_code(page, "int x;")
+
+    page.get_by_label("Starter").select_option("solve.cpp")
+    expect(page.locator("#editor")).to_contain_text('extern "C" void solve')
+    press(page, "Undo")
+    expect(tabs(page)).to_have_text(["départ 1.py", "lib/more.h"])
+    page.reload()
+    expect(page.locator("#editor")).to_contain_text("# é mine")
+
+    page.get_by_label("Mode").select_option("test")
+    page.locator("#editor").click()
+    page.keyboard.press("Escape")
+    page.keyboard.press("Tab")
+    assert page.evaluate("!document.activeElement.closest('#editor')"), "the editor holds the keyboard"
+    page.locator("#editor").click()
+    page.keyboard.press("Control+Enter")
+    files = {"départ 1.py": CODE + "# é mine".encode(), "lib/more.h": b"int x;"}
+    assert sent(page, ada) == files
+    assert site.competitor().state(1)["mode"] == "test"
+
+    press(page, "Cancel")
+    page.evaluate("localStorage.clear()")
+    page.get_by_role("link", name="Edit and submit again").click()
+    page.get_by_role("button", name="lib/more.h").click()
+    press(page, "Remove")
+    press(page, "Submit")
+    assert sent(page, ada) == {"départ 1.py": files["départ 1.py"]}
+
+
+def test_a_dropped_folder_is_sent_whole_after_a_refusal(site, visit, tmp_path):
+    folder = tmp_path / "mine"
+    for name in ("lib", ".git"):
+        (folder / name).mkdir(parents=True)
+    (folder / ".git" / "pack").write_bytes(bytes(5 << 20))
+    (folder / "lib" / "wide.py").write_bytes("x = 'é'\r\n".encode("utf-16"))
+    (folder / "other.py").write_bytes(CODE)
+    (tmp_path / "submission.py").write_bytes(CODE)
+    ada = site.browser("ada")
+    page = visit("/problems/add", ada)
+    expect(tabs(page)).to_have_text(["départ 1.py"])
+
+    drop(page, folder / ".git" / "pack")
+    expect(page.locator("#bench")).to_contain_text("That is too large: the limit is 4 MiB.")
+    drop(page, folder)
+    expect(tabs(page)).to_have_text(["other.py", "lib/wide.py"])
+    press(page, "Submit")
+    expect(page.locator("#bench .notice.bad")).to_contain_text("submission.py")
+    drop(page, tmp_path / "submission.py")
+    press(page, "Keep the earlier ones too")
+    press(page, "Submit")
+    assert sent(page, ada) == {"submission.py": CODE, "other.py": CODE, "lib/wide.py": "x = 'é'\n".encode()}
+
+
+def test_reading_and_uploading_need_no_script(site, visit):
+    ada = site.browser("ada")
+    page = visit("/", ada, java_script_enabled=False)
+    page.get_by_role("link", name="Addition").click()
+    page.locator("#starters summary").first.click()
+    expect(page.locator("#starters .listing")).to_contain_text("def custom_kernel(data):")
+    page.get_by_label("Files").set_input_files({"name": "a.py", "mimeType": "text/plain", "buffer": CODE})
+    press(page, "Submit")
+    assert sent(page, ada) == {"a.py": CODE}
+
+    page.goto("/problems/add/submit")
+    page.get_by_text("Or paste the code").click()
+    page.get_by_label("Text", exact=True).fill(f"\n{CODE.decode()}")
+    page.get_by_label("Save as").fill("../b.py")
+    press(page, "Submit")
+    expect(page.get_by_role("alert")).to_contain_text("leads outside")
+    page.get_by_label("Save as").fill("b.py")
+    press(page, "Submit")
+    assert sent(page, ada) == {"b.py": b"\n" + CODE}
