@@ -7,7 +7,19 @@ import click
 
 from hotlap_cli.lazy import LazyGroup, Subcommand
 
+# httpx loads a command line of its own, with rich and Pygments, if it can. That would double our start.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+
 _SUBCOMMANDS = {
+    "login": Subcommand("hotlap_cli.compete.login", None, "Save a login for a site."),
+    "logout": Subcommand("hotlap_cli.compete.logout", None, "Forget a saved login."),
+    "problems": Subcommand("hotlap_cli.compete.problems", None, "List a site's problems, or read one."),
+    "init": Subcommand("hotlap_cli.compete.init", None, "Start a submission from a problem's starter."),
+    "submit": Subcommand("hotlap_cli.compete.submit", None, "Send a submission, and follow it to its rank."),
+    "status": Subcommand("hotlap_cli.compete.status", None, "List your submissions, or show one."),
+    "cancel": Subcommand("hotlap_cli.compete.cancel", None, "Withdraw a submission that has no result yet."),
+    "board": Subcommand("hotlap_cli.compete.board", None, "Show a problem's leaderboard."),
+    "compare": Subcommand("hotlap_cli.compete.compare", None, "Compare two submissions, case by case."),
     "admin": Subcommand("hotlap_cli.admin", "server", "Manage a site's tokens, passwords and problems."),
     "competition": Subcommand("hotlap_cli.competition", None, "Set up, follow and close competitions."),
     "discord": Subcommand(

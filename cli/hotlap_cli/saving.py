@@ -1,8 +1,9 @@
-"""`hotlap eval --save`: a report's files on disk. A submission may have chosen their names."""
+"""`--save`: a report's files on disk. A submission may have chosen their names."""
 
 import re
 from pathlib import Path
 
+from hotlap_client.errors import ClientError
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import with_parameters
 from hotlap_protocol.report import Report
@@ -12,7 +13,7 @@ _LONGEST_PART = 200
 _DEEPEST = 8
 
 
-class SaveError(Exception):
+class SaveError(ClientError):
     """The folder cannot take the files."""
 
 

@@ -48,6 +48,19 @@ def conclusion(report: Json) -> Line:
     return Line(f"{verdict.text}: {ending}", verdict.tone)
 
 
+def describe_state(state: Json) -> str:
+    """One line for a submission that has no report."""
+    if state["status"] != "queued":
+        doing = state["status"].capitalize()
+        return f"{doing}: {describe_progress(state['progress'])}" if state["progress"] else doing
+    line = "Queued"
+    if place := state["queue"]:
+        line += f" at place {place['position']:,}"
+        if wait := place["wait_seconds"]:
+            line += f", about {wait:.0f} s" if wait < 90 else f", about {wait / 60:,.0f} min"
+    return f"{line}. {state['waiting'] or ''}".rstrip()
+
+
 def describe_progress(progress: Json) -> str:
     line = " ".join(filter(None, (progress["phase"] or "starting", progress["case"])))
     if (tuning := progress["tuning"]) is None:

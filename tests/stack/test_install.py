@@ -40,7 +40,7 @@ def test_the_wheel_holds_all_that_a_site_needs(tmp_path):
     (packages,) = prefix.glob("lib/python*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     installed = {path.name for path in packages.iterdir() if path.is_dir() and path.suffix != ".dist-info"}
-    parts = ("app", "cli", "evaluator", "protocol", "worker")
+    parts = ("app", "cli", "client", "evaluator", "protocol", "worker")
     assert installed == {"hotlap", *(f"hotlap_{part}" for part in parts)}
 
     with Up(tmp_path, "--device", "cpu", program=[prefix / "bin" / "hotlap"]) as up:

@@ -1,0 +1,72 @@
+"""`hotlap submit`."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hotlap_cli.client import Site, competitor_options, tell
+from hotlap_cli.compete import following
+from hotlap_client import submitting
+
+MODES = ("test", "benchmark", "ranked", "profile", "tune")
+
+
+@click.command("submit")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--problem", "-p", default="", metavar="NAME", help="Default: the `#!POPCORN leaderboard` line."
+)
+@click.option("--hardware", default="", metavar="NAME", help="Default: the `#!POPCORN gpu` line.")
+@click.option("--mode", "-m", type=click.Choice(MODES, case_sensitive=False), help="Default: ranked.")
+@click.option("--rank-best", is_flag=True, help="Tune, then submit the fastest configuration for rank.")
+@click.option("--no-wait", is_flag=True, help="Return once the site has it.")
+@click.option("--key", help="A repeat with the same key shows the first submission, and makes no other.")
+@following.save_option
+@competitor_options
+def command(
+    site: Site,
+    paths: tuple[Path, ...],
+    problem: str,
+    hardware: str,
+    mode: str | None,
+    rank_best: bool,
+    no_wait: bool,
+    key: str | None,
+    save_folder: Path | None,
+) -> None:
+    """Send a submission, follow its run, and print its cases and its rank.
+
+    PATH is a file, a folder, or a zip or tar.gz. The exit status is 0 if it passed, 1 for any other
+    verdict, and 2 if it could not be submitted or followed.
+    """
+    mode = mode or ("tune" if rank_best else "ranked")
+    if rank_best and mode != "tune":
+        raise click.UsageError(f"--rank-best tunes first, so it cannot go with --mode {mode}.")
+    if no_wait and (rank_best or save_folder):
+        raise click.UsageError("--rank-best and --save need the result, so they cannot go with --no-wait.")
+    following.prepare(save_folder)
+    key = key or submitting.new_key()
+    submission_id = _send(site, key, lambda: submitting.submit(site, paths, problem, hardware, mode, key))
+    if no_wait:
+        site.show({"id": submission_id}, str(submission_id))
+        return
+    state: Any = following.watch(site, submission_id)
+    is_half_way = rank_best and not following.has_failed(state)
+    following.conclude(site, state, save_folder, silent=is_half_way and site.as_json)
+    if is_half_way:
+        best = _send(site, key, lambda: submitting.rank_best(site, submission_id, f"{key}.best"))
+        following.conclude(site, state := following.watch(site, best))
+    sys.exit(following.has_failed(state))
+
+
+def _send(site: Site, key: str, send: Callable[[], int]) -> int:
+    try:
+        submission_id = send()
+    except KeyboardInterrupt:
+        tell(submitting.resend_advice(key))
+        sys.exit(following.INTERRUPTED)
+    tell(f"Submitted as {submission_id}: {site.url}/submissions/{submission_id}")
+    return submission_id

@@ -1,0 +1,145 @@
+"""Requests to a site, and trying them again while it is away."""
+
+import json
+import random
+import ssl
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+import httpx
+
+from hotlap_client.errors import ClientError, RefusedError, UnreachableError
+
+PATIENCE_SECONDS = 600
+FIRST_PATIENCE_SECONDS = 20
+"""For a site that has not answered yet, whose address may simply be wrong."""
+_TIMEOUT = httpx.Timeout(120, connect=10)
+_AWAY = (502, 503, 504, 520, 521, 522, 523, 524)
+"""From the site without its database, or from a proxy without the site."""
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+
+_Value = TypeVar("_Value")
+
+
+def http_client(token: str) -> httpx.Client:
+    """It follows no redirect, so the token and the files reach one address only."""
+    return httpx.Client(headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=_TIMEOUT)
+
+
+def segment(text: str) -> str:
+    """What a user typed, as one part of a path."""
+    return quote(text, safe="", errors="replace").replace(".", "%2E") or "%20"
+
+
+class Connection:
+    """Paths are under /api/v1. Options are those of httpx, such as `json`, `params` and `files`."""
+
+    def __init__(self, http: httpx.Client, url: str, patience: float | None = 0) -> None:
+        self._http = http
+        self.url = url
+        self.patience = patience
+        """How long to go on trying, in seconds. None for the defaults."""
+        self._was_reached = False
+
+    def get(self, path: str, **options: Any) -> Any:
+        return self.persist(lambda: self.call("GET", path, **options))
+
+    def post(self, path: str, **options: Any) -> Any:
+        return self.call("POST", path, **options)
+
+    def put(self, path: str, **options: Any) -> Any:
+        return self.call("PUT", path, **options)
+
+    def delete(self, path: str, **options: Any) -> Any:
+        return self.call("DELETE", path, **options)
+
+    def download(self, path: str) -> bytes:
+        def read() -> bytes:
+            with self.stream("GET", path) as reply:
+                return reply.read()
+
+        return self.persist(read)
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """The reply's JSON, or None if it has no body."""
+        with self.stream(method, path, **options) as reply:
+            try:
+                return json.loads(body) if (body := reply.read()) else None
+            except ValueError:
+                raise self.not_a_site(reply) from None
+
+    @contextmanager
+    def stream(self, method: str, path: str, **options: Any) -> Iterator[httpx.Response]:
+        """A successful reply that has not been read. Parameters that are None are left out."""
+        params = {key: value for key, value in options.pop("params", {}).items() if value is not None}
+        try:
+            with self._http.stream(
+                method, f"{self.url}/api/v1{path}", params=params or None, **options
+            ) as reply:
+                self._was_reached = True
+                if not reply.is_success:
+                    raise self._refusal(reply)
+                yield reply
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            is_away = isinstance(error, httpx.TransportError) and not _is_untrusted(error)
+            reason = str(error).rstrip(".") or type(error).__name__
+            kind = UnreachableError if is_away else ClientError
+            self._was_reached |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise kind(f"Cannot reach {self.url}: {reason}.") from error
+        except UnicodeEncodeError as error:
+            raise ClientError("An argument is not valid Unicode.") from error
+
+    def persist(self, attempt: Callable[[], _Value]) -> _Value:
+        """Repeat `attempt` while the site is away. Only for what may be done twice."""
+        since, pause = None, _FIRST_PAUSE
+        while True:
+            try:
+                return attempt()
+            except (UnreachableError, RefusedError) as error:
+                if isinstance(error, RefusedError) and error.status not in _AWAY:
+                    raise
+                is_first, since = since is None, since or time.monotonic()
+                if (left := since + self._patience() - time.monotonic()) <= 0:
+                    raise
+                if is_first:
+                    self.on_outage(error, self._patience())
+                time.sleep(min(left, random.uniform(pause / 2, pause)))
+                pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def on_outage(self, error: ClientError, patience: float) -> None:
+        """Called at the first failure of each outage."""
+
+    def not_a_site(self, reply: httpx.Response) -> ClientError:
+        moved = f", and points to {reply.headers['Location']}" if reply.next_request else ""
+        kind = UnreachableError if reply.status_code in _AWAY else ClientError
+        return kind(f"{self.url} did not answer as a Hotlap site: HTTP {reply.status_code}{moved}.")
+
+    def _patience(self) -> float:
+        if self.patience is not None:
+            return self.patience
+        return PATIENCE_SECONDS if self._was_reached else FIRST_PATIENCE_SECONDS
+
+    def _refusal(self, reply: httpx.Response) -> ClientError:
+        try:
+            error = json.loads(reply.read())["error"]
+            code, message = str(error["code"]), str(error["message"])
+        except (ValueError, KeyError, TypeError):
+            return self.not_a_site(reply)
+        lacks_token = reply.status_code == 401 and "Authorization" not in self._http.headers
+        if lacks_token and not reply.url.path.endswith("/login"):
+            message = (
+                f"A token is needed. Run `hotlap login {self.url}`, "
+                "or make one on your account page and put it in HOTLAP_TOKEN."
+            )
+        wait = reply.headers.get("Retry-After", "")
+        return RefusedError(reply.status_code, code, message, float(wait) if wait.isdecimal() else None)
+
+
+def _is_untrusted(error: BaseException | None) -> bool:
+    """Waiting does not mend a certificate."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None
