@@ -33,6 +33,8 @@ from hotlap_app.moderation import api as moderation_api
 from hotlap_app.moderation import pages as moderation_pages
 from hotlap_app.pauses import api as pauses_api
 from hotlap_app.pauses import pages as pause_pages
+from hotlap_app.popcorn import admin_routes as popcorn_admin
+from hotlap_app.popcorn import routes as popcorn
 from hotlap_app.problems import api as problems_api
 from hotlap_app.problems import pages as problem_pages
 from hotlap_app.profiles import routes as profiles
@@ -89,6 +91,8 @@ _ROUTERS = (
     exports.page_router,
     audit_api.router,
     audit_pages.router,
+    popcorn_admin.router,
+    popcorn.router,
     reference_pages.router,
 )
 

@@ -56,7 +56,7 @@ def describe_state(state: Json) -> str:
     line = "Queued"
     if place := state["queue"]:
         line += f" at place {place['position']:,}"
-        if wait := place["wait_seconds"]:
+        if (wait := place["wait_seconds"] or 0) >= 1:
             line += f", about {wait:.0f} s" if wait < 90 else f", about {wait / 60:,.0f} min"
     return f"{line}. {state['waiting'] or ''}".rstrip()
 

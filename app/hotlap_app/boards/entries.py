@@ -164,6 +164,7 @@ def _runs(
             Submission.competition_id,
             Submission.by_organizer,
             Submission.created_at,
+            Submission.deleted_at,
             func.coalesce(Submission.fingerprint, Submission.bundle_digest).label("code"),
             TeamMember.team_id,
         )
@@ -173,12 +174,18 @@ def _runs(
         .where(*wanted, User.ban_reason.is_(None), ~IS_DISQUALIFIED)
     )
     found: dict[_Key, dict[_Entrant, list[Run]]] = defaultdict(lambda: defaultdict(list))
-    for row in db.execute(results):
+    kept = set()
+    for row in db.execute(results.order_by(Submission.deleted_at.nulls_first())):
         time = Time(row.score, row.low, row.high, cases=row.cases)
         run = Run(row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages)
         entrant = (row.team_id, None) if row.team_id else (None, row.user_id)
         for kind in _kinds(contest, row.competition_id, row.by_organizer, row.created_at, row.entered_at):
-            found[_Key(row.problem_version_id, row.hardware, row.method, kind)][entrant].append(run)
+            key = _Key(row.problem_version_id, row.hardware, row.method, kind)
+            if row.deleted_at is None:
+                kept.add((key, entrant, run.code))
+            # A deleted run stays in the pool of its code, or deleting the slow ones would gain time.
+            if row.deleted_at is None or (kind is not Kind.OPEN and (key, entrant, run.code) in kept):
+                found[key][entrant].append(run)
     return found
 
 

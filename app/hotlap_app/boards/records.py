@@ -73,6 +73,7 @@ def _by_upload(db: Session, view: View, board: Board) -> list[Record]:
             ),
             TeamMember.team_id,
         )
+        .having(func.bool_or(Submission.deleted_at.is_(None)))
         .subquery()
     )
     best_before = func.min(pools.c.score).over(

@@ -73,6 +73,7 @@ def _best_other(db: Session, viewer: User, head: Job, evaluation: Evaluation) ->
         .join(Job.evaluation)
         .where(is_theirs, Submission.id != submission.id, ~IS_DISQUALIFIED, Evaluation.score.is_not(None))
         .where(access.readable(viewer))
+        .where(Submission.deleted_at.is_(None))
         .where(Submission.problem_id == submission.problem_id, Submission.hardware == submission.hardware)
         .order_by(
             func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) != head.version.boards_id,

@@ -1,3 +1,5 @@
+from datetime import datetime
+
 from sqlalchemy import ForeignKey, Index, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
@@ -34,5 +36,7 @@ class Submission(Base):
     by_organizer: Mapped[bool] = mapped_column(server_default="false")
     fingerprint: Mapped[str | None]
     """Equal for ranked submissions that differ only in comments and layout."""
+    deleted_at: Mapped[datetime | None]
+    """It has left its author's lists and the boards. Nothing else of it goes."""
 
     user: Mapped[User] = relationship()

@@ -151,6 +151,7 @@ def recent_jobs(
 ) -> Sequence[Job]:
     """The jobs of the user's submissions, newest first. A name that is unknown matches none."""
     jobs = _jobs().where(Submission.user_id == user.id, Submission.id <= (before - 1 if before else MAX_ID))
+    jobs = jobs.where(Submission.deleted_at.is_(None))
     if problem := printable(problem).strip():
         jobs = jobs.join(PublishedProblem, PublishedProblem.id == Submission.problem_id)
         jobs = jobs.where(PublishedProblem.slug == problem)

@@ -73,6 +73,8 @@ def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing |
 def _obstacle(db: Session, job: Job, evaluation: Evaluation) -> str | None:
     """What keeps it off every board."""
     submission = job.submission
+    if submission.deleted_at is not None:
+        return "it was deleted."
     if submission.mode is Mode.RANKED:
         if submission.user.ban_reason is not None:
             return "its author is banned."

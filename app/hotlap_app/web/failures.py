@@ -88,13 +88,15 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def _wants_json(request: Request) -> bool:
-    return f"{request.scope['path']}/".startswith(("/api/", "/healthz"))
+    return f"{request.scope['path']}/".startswith(("/api/", "/healthz", "/popcorn/"))
 
 
 def _reply(
     request: Request, status: int, code: str, message: str, headers: Mapping[str, str] | None = None
 ) -> Response:
     message = printable(message)
+    if f"{request.scope['path']}/".startswith("/popcorn/"):
+        return JSONResponse({"detail": message}, status, headers)
     if _wants_json(request):
         return JSONResponse(ErrorReply(error=Error(code=code, message=message)).model_dump(), status, headers)
     page = render(request, "error.html", status=status, title=HTTPStatus(status).phrase, message=message)

@@ -1,0 +1,1 @@
+"""The routes that GPU MODE's popcorn-cli calls, under /popcorn. They only translate."""
