@@ -133,9 +133,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     )
     app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
     app.add_middleware(BodyLimit)
-    app.add_middleware(
-        SecurityHeaders, form_targets=[one.origin for one in providers.offered(settings).values()]
-    )
+    app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))
     handle_failures(app, _ROUTERS)
     for router in _ROUTERS:
         app.include_router(router)

@@ -111,6 +111,7 @@ def test_bans_and_closed_sign_up_hold(site, providers):
     assert says(go(browser, "discord"), 403, "Sign-up is closed")
     assert go(site.browser(), "github").status_code == 303
     olga.post("/api/v1/users/ada/ban", json={"reason": "Spam."}).raise_for_status()
+    olga.post("/api/v1/users/ada/reset-password", json={"revoke": True}).raise_for_status()
     assert says(go(browser, "github"), 403, "has banned this account. The reason: Spam.")
     assert who(browser) is None
 
@@ -142,7 +143,7 @@ def test_linking_and_unlinking_lock_nobody_out(site, start_site, providers):
 def test_the_public_address_and_the_policy(start_site, providers):
     browser = start_site(**providers.settings, public_url="HTTP://LocalHost:1/").browser()
     assert consent(browser, "github").startswith("http://localhost:1/oauth/github/callback?")
-    assert providers.url in browser.get("/signin").headers["Content-Security-Policy"]
+    assert f"{providers.url} http://localhost:1" in browser.get("/signin").headers["Content-Security-Policy"]
     plain = start_site().browser().get("/signin")
     assert "form-action 'self';" in plain.headers["Content-Security-Policy"]
     assert "GitHub" not in plain.text

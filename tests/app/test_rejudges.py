@@ -110,6 +110,7 @@ def test_our_own_faults_cost_nobody_a_place_unless_it_is_forced(start_site):
     assert "Retry those" in refusal(olga.ask("/rejudges/1/apply"))[2]
     assert "Leaves" in browser.get(page).text
     assert browser.form(page, f"{page}/retry").status_code == 303
+    assert olga.get("/audit?limit=1")["events"][0]["action"] == "rejudge.retry"
     assert "1 of 2" in browser.get(f"{page}/run").text
     assert browser.form(page, f"{page}/apply", force="true").status_code == 303
     assert board(site) == (2, [("bob", 1)])

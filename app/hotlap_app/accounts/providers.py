@@ -2,17 +2,17 @@
 
 import logging
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import anyio
-import httpx2
-from authlib.common.errors import AuthlibBaseError
-from authlib.integrations.httpx_client import AsyncOAuth2Client
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
 from hotlap_app.accounts.models import Provider
 from hotlap_app.errors import ForbiddenError, HotlapError, quote
 from hotlap_app.settings import Settings
+
+if TYPE_CHECKING:  # imported on first use, since it is slow to load and many sites never need it
+    from authlib.integrations.httpx_client import AsyncOAuth2Client
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +72,9 @@ class Application:
 
     async def account(self, redirect_uri: str, proofs: Proofs, code: str) -> Account:
         """The access token is used once, and not kept."""
+        import httpx2
+        from authlib.common.errors import AuthlibBaseError
+
         verifier = proofs.verifier if self.pkce else None
         try:
             with anyio.fail_after(_SECONDS):
@@ -99,7 +102,9 @@ class Application:
         explanation = _EXPLANATIONS.get(code, "{} refused the sign-in.").format(self.provider.label)
         return ForbiddenError(f"{explanation} Its answer: {quote(code)}.")
 
-    def _client(self, redirect_uri: str) -> AsyncOAuth2Client:
+    def _client(self, redirect_uri: str) -> "AsyncOAuth2Client":
+        from authlib.integrations.httpx_client import AsyncOAuth2Client
+
         return AsyncOAuth2Client(
             self.client_id,
             self.client_secret,
@@ -136,3 +141,9 @@ def offered(settings: Settings) -> dict[Provider, Application]:
         scope="identify",
     )
     return {one.provider: one for one in (github, discord) if one.client_id}
+
+
+def form_targets(settings: Settings) -> list[str]:
+    """Where a form's redirects lead. A provider that needs no consent sends the browser straight back."""
+    origins = [application.origin for application in offered(settings).values()]
+    return [*origins, settings.public_url] if origins and settings.public_url else origins

@@ -38,6 +38,7 @@ def reset_password(
     users.set_password(db, user, password)
     if revoke:
         db.execute(delete(ApiToken).where(ApiToken.user_id == user.id))
+    if revoke and user.ban_reason is None:  # a freed identity could sign up anew
         db.execute(delete(Identity).where(Identity.user_id == user.id))
     audit.record(db, organizer, "user.reset_password", f"user {user.name}", revoke=revoke)
     return user, password

@@ -97,6 +97,8 @@ def _placings(db: Session, viewer: User | None, user: User) -> Iterator[Placing]
     )
     for slug, hardware in db.execute(entered).all():
         version = problems.get(db, slug)
+        if not version.manifest.allows(hardware):
+            continue
         main = views.choose(db, viewer, version, hardware)
         others = [kind for kind in main.kinds[1:] if kind in (Kind.PRACTICE, Kind.OPEN)]
         for view in (main, *(views.choose(db, viewer, version, hardware, kind=kind) for kind in others)):
