@@ -131,6 +131,9 @@ class Discord(Listener):
         self.mishaps = []
         """What the next API requests meet: an answer, or "lost" for one that works and is never answered."""
         self.is_down = self.files_are_down = False
+        self.files_flow = threading.Event()
+        """While it is clear, downloads hang."""
+        self.files_flow.set()
         self.limited = 0
         self.faults = []
         """What a well-behaved bot never does. A test ends by checking that there are none."""
@@ -240,6 +243,7 @@ class Discord(Listener):
         if not path.startswith("/api/v10/"):
             if "Authorization" in headers:
                 self.faults.append("a token went to the file host")
+            self.files_flow.wait()
             return (503, {}, b"down") if self.files_are_down else self.files.get(path, (404, {}, b"gone"))
         with self._lock:
             if self.is_down:

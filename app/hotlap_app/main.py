@@ -135,11 +135,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))
     handle_failures(app, _ROUTERS)
+    if bot:  # first, or its first request would wait while FastAPI prepares every other route
+        bot.serve(app)
     for router in _ROUTERS:
         app.include_router(router)
     openapi.complete(app, _ROUTERS)
-    if bot:
-        bot.serve(app)
     app.mount("/static/ace", StaticFiles(packages=[("django_ace", "static/django_ace/ace")]))
     app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
     return app

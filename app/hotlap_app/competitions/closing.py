@@ -17,6 +17,7 @@ from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasureme
 from hotlap_app.boards.pooling import Time, pooled
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import Competition, CompetitionProblem
+from hotlap_app.discord.models import unfetched_uploads
 from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
 from hotlap_app.jobs import series
@@ -145,6 +146,8 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
         return None
     if rejudge := open_for(db, version.problem_id):
         return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
+    if unfetched := unfetched_uploads(db, contest.deadline):  # asked first, since they become jobs
+        return f"Waiting for Discord to hand over uploads from before the deadline: {unfetched:,} left."
     # Written so that the indexes of waiting and of leased jobs serve it.
     unfinished = or_(Job.status == literal_column(f"'{Status.QUEUED}'"), Job.worker_id.is_not(None))
     uploads = db.scalars(

@@ -14,7 +14,8 @@ from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.service import recent_jobs
 from hotlap_app.submissions.state import summary_of
 from hotlap_app.workers.hardware import resolve
-from hotlap_protocol.languages import detect_languages
+from hotlap_protocol import starting
+from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plain import Table
 from hotlap_protocol.replies.boards import Entry, Kind, Leaderboard
 from hotlap_protocol.units import format_ratio, format_seconds
@@ -97,7 +98,7 @@ def template(context: Context) -> list[Part]:
     starter = _starter(offered, context.text("lang"))
     return [
         f"**Starter for {plain(slug)}**: {plain(starter.name)}",
-        as_file(starter.name, starter.bundle),
+        as_file(starter.name, Bundle.of(starting.with_header(starter.bundle.contents, slug, None))),
         "Edit it, and send it with `/leaderboard submit test`.",
     ]
 
@@ -114,7 +115,7 @@ def hardware_names(context: Context) -> list[str]:
 
 
 def starter_names(context: Context) -> list[str]:
-    return [starter.name for starter in starters.of(context.db, _problem(context))]
+    return [starter.download_name for starter in starters.of(context.db, _problem(context))]
 
 
 def _problem(context: Context) -> ProblemVersion:
@@ -143,7 +144,7 @@ def _board(context: Context, board: Leaderboard) -> Iterator[Part]:
     if any(entry.within_noise_of for entry in entries):
         yield "-# ≈ marks a time within noise of a neighbour's."
     if entries:
-        yield context.link(f"/problems/{board.problem}", hardware=board.hardware)
+        yield context.link(f"/problems/{board.problem}/board", hardware=board.hardware)
 
 
 def _row(entry: Entry) -> tuple[object, ...]:
@@ -157,15 +158,12 @@ def _title(board: Leaderboard) -> str:
 
 
 def _starter(offered: list[starters.Starter], wanted: str) -> starters.Starter:
-    name = wanted.lower()
-    for matches in (
-        lambda one: name in (one.name.lower(), one.name.lower().rpartition(".")[0]),
-        lambda one: (name,) == detect_languages(one.bundle),
-        lambda one: name in detect_languages(one.bundle),
-    ):
-        if found := next(filter(matches, offered), None):
-            return found
-    choices = f"Choose one of: {', '.join(one.name for one in offered)}." if offered else "It has none."
+    by_name = {one.download_name: one for one in offered}
+    if wanted in by_name:
+        return by_name[wanted]
+    if chosen := starting.choose([one.details.model_dump() for one in offered], wanted, None):
+        return by_name[chosen["name"]]
+    choices = f"Choose one of: {', '.join(by_name)}." if offered else "It has none."
     raise NotFoundError(f"This problem has no starter for {quote(wanted)}. {choices}")
 
 

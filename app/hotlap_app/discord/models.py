@@ -1,7 +1,7 @@
 from datetime import datetime
 
-from sqlalchemy import ARRAY, BigInteger, ForeignKey, Index, func, text
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy import ARRAY, JSON, BigInteger, ForeignKey, Index, cast, func, select, text
+from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from hotlap_app.database import Base, Document, Id, Now
 from hotlap_app.discord.interactions import Call
@@ -49,6 +49,13 @@ class Reply(Owed, Base):
     def end(self) -> None:
         super().end()
         self.call = self.token = self.outcome = self.shown = None
+
+
+def unfetched_uploads(db: Session, before: datetime) -> int:
+    """The ranked ones, for any problem: it may be named only in their files."""
+    is_ranked = cast(Reply.call, JSON)["name"].as_string() == "leaderboard submit ranked"
+    waiting = (Reply.ended_at.is_(None), ~Reply.is_carried_out, Reply.created_at < before, is_ranked)
+    return db.scalars(select(func.count()).where(*waiting)).one()
 
 
 class Announcement(Owed, Base):

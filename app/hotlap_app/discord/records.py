@@ -71,7 +71,7 @@ class Announcer:
         return (
             f"**New record** in {plain(manifest.title)} on {plain(view.hardware)}: "
             f"**{plain(record.name)}** with {format_seconds(record.score)}, {change}.\n"
-            + site_link(self.site_url, f"/problems/{manifest.slug}", hardware=view.hardware)
+            + site_link(self.site_url, f"/problems/{manifest.slug}/board", hardware=view.hardware)
         )
 
 

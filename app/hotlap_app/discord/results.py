@@ -1,6 +1,5 @@
 """The commands about one's own submissions."""
 
-import math
 from collections.abc import Iterator, Sequence
 
 from hotlap_app.bundles import load_bundle
@@ -15,7 +14,7 @@ from hotlap_protocol import plain_report
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plain import Table
 from hotlap_protocol.replies.comparison import Change, Measured
-from hotlap_protocol.replies.submissions import Place, Status, SubmissionState
+from hotlap_protocol.replies.submissions import SubmissionState
 from hotlap_protocol.report import CaseResult, Mode, Report, Verdict
 from hotlap_protocol.units import format_ratio, format_seconds, format_throughput
 
@@ -73,7 +72,7 @@ def state(context: Context, submission_id: int) -> list[Part]:
         f"**Submission {now.id}**: {plain(now.problem)} on {plain(now.hardware)}, {now.mode}"
     ]
     if now.report is None:
-        parts.append(_progress(now))
+        parts.append(plain(plain_report.describe_state(now.model_dump(mode="json")), 400))
         parts += _cases(now.id, now.progress.cases if now.progress else ())
     else:
         parts += _result(now, now.report)
@@ -94,22 +93,6 @@ def _named_or_latest(context: Context) -> int:
     for job in service.recent_jobs(context.db, context.user(), before=None, limit=1):
         return job.submission_id
     raise NotFoundError("You have no submissions yet. Send one with /leaderboard submit.")
-
-
-def _progress(now: SubmissionState) -> str:
-    if now.status is Status.QUEUED:
-        return f"Queued{_place(now.queue)}. {plain(now.waiting or '', 300)}".strip()
-    if now.status is Status.RUNNING and now.progress:
-        return f"Running: {plain(plain_report.describe_progress(now.progress.model_dump(mode='json')))}"
-    return f"{now.status.capitalize()}."
-
-
-def _place(place: Place | None) -> str:
-    if place is None:
-        return ""
-    seconds = place.wait_seconds or 0
-    wait = f", about {math.ceil(seconds / 60)} min" if seconds >= 30 else ""
-    return f" at place {place.position}{wait}"
 
 
 def _result(now: SubmissionState, report: Report) -> Iterator[Part]:

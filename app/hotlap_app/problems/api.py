@@ -10,8 +10,7 @@ from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.paging import AnyLimit, Offset, stretch
-from hotlap_protocol.languages import detect_languages
-from hotlap_protocol.replies.problems import ProblemSummary, ProblemView, Starter
+from hotlap_protocol.replies.problems import ProblemSummary, ProblemView
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
 
@@ -35,15 +34,7 @@ def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) 
         statement=problem.statement,
         manifest=problem.manifest.model_copy(update={"secret": (), "held_out": ()}),
         starters=[starter.download_name for starter in offered],
-        starter_details=[
-            Starter(
-                name=starter.download_name,
-                languages=list(detect_languages(starter.bundle)),
-                files=[file.path for file in starter.bundle.files],
-                is_empty=starter.is_empty,
-            )
-            for starter in offered
-        ],
+        starter_details=[starter.details for starter in offered],
         languages={
             name: [language for language in fleet.languages(name) if not allowed or language in allowed]
             for name in summary.hardware

@@ -14,6 +14,7 @@ from hotlap_app.web.attachments import attachment
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
+from hotlap_protocol.replies import problems as replies
 from hotlap_protocol.starters import starters_of
 
 
@@ -28,6 +29,15 @@ class Starter:
     @property
     def download_name(self) -> str:
         return f"{self.name}.zip" if self.is_folder else self.name
+
+    @property
+    def details(self) -> replies.Starter:
+        return replies.Starter(
+            name=self.download_name,
+            languages=list(detect_languages(self.bundle)),
+            files=[file.path for file in self.bundle.files],
+            is_empty=self.is_empty,
+        )
 
     @property
     def languages(self) -> tuple[str, ...]:

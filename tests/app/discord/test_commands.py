@@ -1,12 +1,15 @@
 """Each slash command, as a user sends it."""
 
+import html
 import io
+import re
 import zipfile
 
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.report import CaseResult, Download, Launch, PhaseName, Progress, Verdict
 from tests.app.competing import Cup, hours
-from tests.app.discord.support import PUBLIC_URL, enter, number_in, send, settled
+from tests.app.discord.support import PUBLIC_URL, bot_settings, enter, number_in, send, settled
+from tests.app.oauth_provider import serve_providers
 from tests.app.support import CODE, JUDGE_CODE, SECRET_SIZE, eventually, failed, passed, timed
 from tests.discord_stand_in import CHANNEL, Upload
 
@@ -114,7 +117,7 @@ def test_boards_and_problems_are_read(site, discord):
     discord.run("cy", "leaderboard list").says("Problem  Hardware\nadd      cpu")
     board = discord.run("cy", "leaderboard show", leaderboard_name="add").says("2 entries")
     assert "#  Name      Time\n1  bob   1.000 ms\n2  ada   2.000 ms" in board
-    assert f"<{PUBLIC_URL}/problems/add?hardware=cpu>" in board
+    assert f"<{PUBLIC_URL}/problems/add/board?hardware=cpu>" in board
     mine = discord.run("ada", "leaderboard show-personal", leaderboard_name="add").says(
         "#2 of 2 on the cpu board"
     )
@@ -125,10 +128,10 @@ def test_boards_and_problems_are_read(site, discord):
     assert task.files == {"statement.md": b"Add **two** vectors."}
     assert SECRET_SIZE not in task.content
     assert JUDGE_CODE not in task.content
-    for wanted in ("départ 1.py", "PyTorch"):
+    for wanted in ("départ 1.py", "Python"):
         starter = discord.run("cy", "leaderboard template", leaderboard_name="add", lang=wanted)
         starter.says("Starter for add")
-        assert starter.files == {"d_part_1.py": CODE}
+        assert starter.files == {"d_part_1.py": b"#!POPCORN leaderboard add\n" + CODE}
     discord.run("cy", "leaderboard template", leaderboard_name="add", lang="cobol").says(
         "Choose one of: départ"
     )
@@ -152,7 +155,7 @@ def test_submissions_are_compared_and_cancelled_by_their_owner_alone(site, disco
             {},
         )
     discord.run("ada", "leaderboard cancel").says("Submission 3 is cancelled")
-    waiting.says("Cancelled.")
+    waiting.says("Cancelled")
     discord.run("ada", "leaderboard cancel", submission_id=1).says("has been judged")
 
 
@@ -214,6 +217,19 @@ def test_first_use_makes_an_account_of_its_own_and_a_token_opens_it(site, discor
     send(discord, "bob").says("Sign-up is closed")
     discord.run("bob", "leaderboard list").says("add")
     send(discord, "ada").says("Queued")
+
+
+def test_discord_sign_in_opens_the_account_that_the_bot_made(start_site, discord):
+    with serve_providers() as providers:
+        site = start_site(**bot_settings(discord) | providers.settings)
+        discord.site_url, providers.person = site.url, (discord.id_of("ada"), "renamed")
+        site.worker()
+        submission, browser = number_in(send(discord, "ada")), site.browser()
+        consent = browser.get(browser.form("/signin", "/oauth/discord").headers["Location"]).text
+        back = html.unescape(re.search('href="([^"]+)">Authorize', consent)[1])
+        browser.get(back.removeprefix(PUBLIC_URL))
+    assert browser.get(f"/submissions/{submission}").status_code == 200
+    assert site.sql("SELECT name FROM users") == [("ada",)]
 
 
 def test_organizers_pause_ban_and_disqualify(site, discord):

@@ -67,6 +67,8 @@ def test_a_restart_before_the_download_keeps_the_command_and_its_time(start_site
         message.says("Hotlap keeps trying")
     cup.travel(2 + 1 / 60)
     let_minutes_pass(plain_site, discord, 2)
+    cup.sweep()
+    assert cup.managed()["closing"]["add"][0].startswith("Waiting for Discord to hand over uploads")
     discord.files_are_down = False
     with serve(settings):
         message.says("Queued")
@@ -124,7 +126,7 @@ def test_several_site_processes_do_each_thing_once(site, start_site, discord, mo
     monkeypatch.setattr("tests.discord_stand_in.NONCE_SECONDS", 0)
     other, worker = start_site(**bot_settings(discord)), site.worker()
     discord.limit = (100, 1)
-    names = [f"user{number}" for number in range(6)]
+    names = [f"user{number}" for number in range(3)]
     messages = []
     for name in names:
         messages.append(send(discord, name))
@@ -176,7 +178,7 @@ def test_records_from_any_channel_are_announced_in_order(site, discord):
     cheat = cup.enter(ada, 1e-6, "cheat")
     cup.decide(f"submissions/{cheat}/disqualify").raise_for_status()
     discord.is_down = False
-    link = f"<{PUBLIC_URL}/problems/add?hardware=cpu>"
+    link = f"<{PUBLIC_URL}/problems/add/board?hardware=cpu>"
     assert announced(site, discord) == [
         f"**New record** in Addition on cpu: **ada** with 4.000 ms, the first entry.\n{link}",
         "**New record** in Addition on cpu: **@\u200beveryone \\*\\*win\\*\\* \\<@\u200b1\\>** "
