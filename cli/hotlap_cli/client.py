@@ -112,7 +112,7 @@ def _with_site(command: Command, refused: type[click.ClickException]) -> Command
     ) -> None:
         with reporting(as_json, refused):
             url, token = logins.choose(url, token)
-            with http_client(token) as http:
+            with http_client(url, token) as http:
                 command(site=Site(http, url, as_json, patience), **arguments)
 
     return with_site

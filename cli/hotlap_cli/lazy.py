@@ -1,9 +1,12 @@
 """A group that imports a subcommand's module only when that subcommand runs."""
 
+import gc
 import importlib
 import importlib.util
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any
 
 import click
@@ -42,12 +45,25 @@ class LazyGroup(click.Group):
         if subcommand.extra is not None:
             group = "hotlap" if ctx.parent is None else f"hotlap {self.name}"
             require_extra(subcommand.extra, f"{group} {cmd_name}")
-        command: click.Command = importlib.import_module(subcommand.module).command
+        load = importlib.import_module if subcommand.extra else _import_briskly
+        command: click.Command = load(subcommand.module).command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):
             formatter.write_dl([(name, self._subcommands[name].summary) for name in self.list_commands(ctx)])
+
+
+def _import_briskly(module: str) -> ModuleType:
+    """Imports make next to no garbage, yet looking for it takes a fifth of a command's start."""
+    if module in sys.modules or not gc.isenabled():
+        return importlib.import_module(module)
+    gc.disable()
+    try:
+        return importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def require_extra(extra: str, command: str) -> None:

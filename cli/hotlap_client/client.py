@@ -23,7 +23,7 @@ class Client:
         self, site: str | None = None, token: str | None = None, *, patience: float | None = None
     ) -> None:
         url, token = logins.choose(site, token)
-        self._http = http_client(token)
+        self._http = http_client(url, token)
         self._site = Connection(self._http, url, patience)
 
     def __enter__(self) -> Self:

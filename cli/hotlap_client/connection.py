@@ -24,9 +24,12 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 _Value = TypeVar("_Value")
 
 
-def http_client(token: str) -> httpx.Client:
+def http_client(url: str, token: str) -> httpx.Client:
     """It follows no redirect, so the token and the files reach one address only."""
-    return httpx.Client(headers={"Authorization": f"Bearer {token}"} if token else {}, timeout=_TIMEOUT)
+    # Plain HTTP gets a context that trusts nobody, which saves loading the certificates.
+    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    return httpx.Client(headers=headers, timeout=_TIMEOUT, verify=trust)
 
 
 def segment(text: str) -> str:

@@ -78,13 +78,14 @@ def _send(site: Connection, path: str, key: str, **options: Any) -> int:
     except (UnreachableError, RefusedError) as error:
         if isinstance(error, RefusedError) and error.status < 500:
             raise
-        unsure = UnreachableError(f"{error} {resend_advice(key)}")
-        unsure.key = key
-        raise unsure from error
+        raise in_doubt(str(error), key) from error
 
 
-def resend_advice(key: str) -> str:
-    return f"The upload may have arrived. Send it again with the key {key} (--key), and it counts only once."
+def in_doubt(cause: str, key: str) -> UnreachableError:
+    advice = f"Send it again with the key {key} (--key), and it counts only once."
+    error = UnreachableError(f"{cause} The upload may have arrived. {advice}")
+    error.key = key
+    return error
 
 
 def _read(files: Files) -> list[tuple[str, bytes]]:

@@ -165,6 +165,7 @@ def test_submit_shows_the_cases_and_the_rank_and_exits_by_the_verdict(site, ada)
 
     assert hotlap("submit gone.py --json", exits=2)["error"]["message"] == "'gone.py' does not exist."
     assert hotlap("submit kernel.py -p nope --json", exits=2)["error"]["code"] == "unknown_problem"
+    assert "--problem add" in hotlap("submit add kernel.py", exits=2)
     assert "not valid Unicode" in hotlap("submit kernel.py -p \udcff", exits=2)
     assert set(MODES) == set(Mode)
 
@@ -237,7 +238,8 @@ def test_an_upload_whose_reply_is_lost_counts_once(site, ada):
         assert lost.value.key in str(lost.value)
         again = hotlap(line, "--key", lost.value.key)["id"]
     assert site.sql("SELECT id FROM submissions ORDER BY id") == [(1,), (again,)]
-    assert hotlap(line, "--patience", 0, exits=2)["error"]["code"] == "unreachable"
+    error = hotlap(line, "--patience", 0, "--key", "mine", exits=2)["error"]
+    assert (error["code"], error["message"].count("the key mine")) == ("unreachable", 1)
 
 
 def test_submit_rides_out_an_outage_and_makes_no_heavy_import(site, ada, tmp_path):

@@ -37,7 +37,7 @@ def command(address: str | None, url: str | None, name: str | None, token: str |
         made = None
         if name:
             label = f"hotlap login on {socket.gethostname()}"[:60]
-            with http_client("") as http:
+            with http_client(url, "") as http:
                 body = {"name": name, "password": _ask("Password", hidden=True), "label": label}
                 reply = Site(http, url, as_json).post("/login", json=body)
             token, made = reply["token"], reply["id"]
@@ -45,7 +45,7 @@ def command(address: str | None, url: str | None, name: str | None, token: str |
             token = _ask(f"Token from {url}/account", hidden=True)
         if not (token := logins.checked_token((token or "").strip())):
             raise ClientError("No name and no token were given.")
-        with http_client(token) as http:
+        with http_client(url, token) as http:
             site = Site(http, url, as_json)
             me = site.get("/me")
         logins.save(url, Login(me["name"], token, made))

@@ -20,7 +20,7 @@ def command(address: str | None, url: str | None, as_json: bool) -> None:
         if (login := saved.get(url)) is None:
             raise ClientError(f"No login is saved for {url}.")
         logins.save(url, None)
-        with http_client(logins.checked_token(login.token)) as http:
+        with http_client(url, logins.checked_token(login.token)) as http:
             site = Site(http, url, as_json)
             is_revoked = login.made_token is not None and _revoke(site, login.made_token)
         rest = "is revoked" if is_revoked else f"works until you revoke it at {url}/account"

@@ -1,5 +1,6 @@
 """`hotlap submit`."""
 
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ import click
 from hotlap_cli.client import Site, competitor_options, tell
 from hotlap_cli.compete import following
 from hotlap_client import submitting
+from hotlap_client.errors import ClientError, UnreachableError
 
 MODES = ("test", "benchmark", "ranked", "profile", "tune")
 
@@ -47,6 +49,8 @@ def command(
         raise click.UsageError(f"--rank-best tunes first, so it cannot go with --mode {mode}.")
     if no_wait and (rank_best or save_folder):
         raise click.UsageError("--rank-best and --save need the result, so they cannot go with --no-wait.")
+    if len(paths) > 1 and not problem and not os.path.lexists(paths[0]):  # as `hotlap eval` takes them
+        raise ClientError(f"'{paths[0]}' does not exist. To name a problem, write --problem {paths[0]}.")
     following.prepare(save_folder)
     key = key or submitting.new_key()
     submission_id = _send(site, key, lambda: submitting.submit(site, paths, problem, hardware, mode, key))
@@ -66,7 +70,9 @@ def _send(site: Site, key: str, send: Callable[[], int]) -> int:
     try:
         submission_id = send()
     except KeyboardInterrupt:
-        tell(submitting.resend_advice(key))
+        tell(submitting.in_doubt("Interrupted.", key).message)
         sys.exit(following.INTERRUPTED)
+    except UnreachableError as error:  # the command's key, from which --rank-best makes its second
+        raise submitting.in_doubt(str(error.__cause__), key) from error
     tell(f"Submitted as {submission_id}: {site.url}/submissions/{submission_id}")
     return submission_id
