@@ -51,3 +51,12 @@ def test_header_lines_that_do_not_settle_it_are_refused_with_the_cause(site):
         assert got[0] == status, got
         assert cause in got[2]
     assert site.sql("SELECT count(*) FROM submissions") == [(0,)]
+
+
+def test_the_upload_form_can_leave_the_hardware_to_the_file(site):
+    site.worker("gpu-0", "H100")
+    ada, page = site.browser("ada"), "/problems/add/submit"
+    assert '<option value="">From #!POPCORN line' in ada.get(page).text
+    files = {"files": ("a.py", b"#!POPCORN gpu CPU\n" + CODE)}
+    assert ada.form(page, files=files, hardware="", mode="test").status_code == 303
+    assert site.sql("SELECT hardware FROM submissions") == [("cpu",)]
