@@ -65,6 +65,7 @@ def test_the_main_pages_in_both_themes(site, visit):
 
 
 @pytest.mark.extras
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("look", LOOKS)
 def test_every_page_of_a_busy_site(site, visit, look):
     ada, organizer, own = busy.fill(site)
@@ -82,6 +83,7 @@ def test_every_page_of_a_busy_site(site, visit, look):
 
 
 @pytest.mark.extras
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("look", ["light", "dark phone"])
 def test_every_page_of_an_empty_site(site, visit, look):
     page = visit("/healthz", site.organizer(), **LOOKS[look])

@@ -5,7 +5,7 @@
 
 const POLL_MS = 700;
 const SLOW_POLL_MS = 3000;
-const SILENCE_MS = 30000;
+const SILENCE_MS = 120000;
 const TIMEOUT_MS = 15000;
 
 const id = document.querySelector("[data-follow]")?.id;
@@ -15,6 +15,7 @@ const announcer = document.getElementById("announcer");
 const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const lastSeen = new Map([[id, part()?.outerHTML]]);
 let stream = null;
+let hasSpoken = false;
 let changed = Promise.withResolvers();
 
 // A browser has only six connections to a site, so a hidden tab gives up its stream.
@@ -23,7 +24,13 @@ function listen() {
   if (address && stream && stream.readyState !== EventSource.CLOSED) return;
   stream?.close();
   stream = address ? new EventSource(address) : null;
-  for (const name of ["ready", "changed", "state", "error"]) stream?.addEventListener(name, () => changed.resolve());
+  hasSpoken = false;
+  for (const name of ["ready", "changed", "state", "error"]) {
+    stream?.addEventListener(name, () => {
+      hasSpoken = name !== "error";
+      changed.resolve();
+    });
+  }
 }
 
 // What the reader has opened, scrolled or focused stays so.
@@ -53,15 +60,22 @@ async function refresh() {
   if (part().dataset.state !== state) announcer.textContent = part().dataset.state;
 }
 
+async function nextTurn() {
+  const { events, pause } = part().dataset;
+  if (!offline.hidden) return sleep(SLOW_POLL_MS);
+  if (!events) return sleep(document.hidden ? SLOW_POLL_MS : POLL_MS);
+  listen();
+  if (!stream) return changed.promise;
+  // A proxy may hold a stream back, so it is trusted only once it has spoken.
+  await Promise.race([changed.promise, sleep(hasSpoken ? SILENCE_MS : SLOW_POLL_MS)]);
+  // Readers of one board spread out.
+  await sleep(stream.readyState === EventSource.CLOSED ? SLOW_POLL_MS : Number(pause ?? 0) * (0.5 + Math.random()));
+}
+
 if (id) {
   document.addEventListener("visibilitychange", () => changed.resolve());
   while (part().dataset.follow) {
-    listen();
-    const { events, pause } = part().dataset;
-    const isPolled = !events || !offline.hidden;
-    const slow = document.hidden || !offline.hidden;
-    if (!isPolled) await Promise.race([changed.promise, sleep(SILENCE_MS)]);
-    await sleep(isPolled ? (slow ? SLOW_POLL_MS : POLL_MS) : Number(pause ?? 0) * (0.5 + Math.random()));
+    await nextTurn();
     changed = Promise.withResolvers();
     offline.hidden = await refresh().then(() => true, () => false);
   }

@@ -80,8 +80,7 @@ class Listings:
             listing = next(one for one in self._longest_first if text.endswith(one.path, 0, match.start()))
             start, line = match.start() - len(listing.path), int(match[1])
             # `torch/utils.py` is not the submission's `utils.py`.
-            is_whole = not (start and _PATH_CHARACTER.match(text[start - 1])) or text.endswith(
-                " ./", 0, start
-            )
+            before = start - 2 * text.endswith("./", 0, start)
+            is_whole = not (before and _PATH_CHARACTER.match(text[before - 1]))
             if is_whole and 1 <= line <= len(listing.lines):
                 yield listing, line, start, match.end()
