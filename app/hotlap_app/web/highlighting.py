@@ -25,7 +25,8 @@ _BUDGET_SECONDS = 0.5
 """Of this thread's processor time, for one text. The rest of it is left plain."""
 _MAX_LINE = 2000
 """Some patterns take time in the square of a line's length."""
-_MAX_CACHED = 16_000
+_MAX_CACHED = 6000
+"""Enough for a starter, which every visit to its problem shows."""
 
 _CLASSES = (
     (Comment.Preproc, "meta"),
@@ -75,7 +76,7 @@ def _lines(text: str, syntax: str | None) -> tuple[Markup, ...]:
     return tuple(Markup("".join(line)) for line in lines[:-1])
 
 
-_cached = lru_cache(maxsize=256)(_lines)
+_cached = lru_cache(maxsize=128)(_lines)
 
 
 def _tokens(text: str, syntax: str | None) -> Iterator[tuple[_TokenType, str]]:
