@@ -18,6 +18,7 @@ APPLICATION, SERVER, CHANNEL, RECORDS = "1000", "2000", "3000", "3001"
 BOT_TOKEN = "the.bot-token_of.the-tests"
 EPHEMERAL, SUPPRESS_EMBEDS = 64, 4
 TOKEN_SECONDS, NONCE_SECONDS = 15 * 60, 120
+GLOBAL_LIMIT = 50
 MAX_FILE, MAX_REQUEST = 10 * 2**20, 25 * 2**20
 SUBCOMMAND, GROUP, STRING, INTEGER, ATTACHMENT = 1, 2, 3, 4, 11
 
@@ -266,17 +267,23 @@ class Discord(Listener):
         require(re.match(r"DiscordBot \(.+, .+\)", headers.get("User-Agent", "")), "the User-Agent")
         if not path.startswith("/webhooks/") and headers.get("Authorization") != f"Bot {BOT_TOKEN}":
             raise RefusalError(401, 0, "401: Unauthorized")
-        now, (count, seconds) = time.monotonic(), self.limit
-        used, end = self._windows.get(path, (0, 0))
-        used, end = self._windows[path] = (used + 1, end) if now < end else (1, now + seconds)
-        left = round(end - now + 0.001, 3)
+        count, seconds = self.limit
+        used, left = self._use(path, seconds)
+        in_all, left_in_all = (0, 0) if path.startswith("/webhooks/") else self._use("global", 1)
         limits = {"Limit": count, "Remaining": max(0, count - used), "Reset-After": left, "Bucket": method}
         limits = {f"X-RateLimit-{name}": value for name, value in limits.items()}
-        if used > count:
+        if (is_global := in_all > GLOBAL_LIMIT) or used > count:
             self.limited += 1
-            wait = {"message": "You are being rate limited.", "retry_after": left, "global": False}
+            left = left_in_all if is_global else left
+            wait = {"message": "You are being rate limited.", "retry_after": left, "global": is_global}
             return 429, limits | {"Retry-After": int(left) + 1}, wait
         return 200, limits, self._route(f"{method} {path}", *_parsed(headers, body))
+
+    def _use(self, bucket, seconds):
+        """The uses in its window so far, and the seconds left of that."""
+        now, (used, end) = time.monotonic(), self._windows.get(bucket, (0, 0))
+        used, end = self._windows[bucket] = (used + 1, end) if now < end else (1, now + seconds)
+        return used, round(end - now + 0.001, 3)
 
     def _route(self, route, data, files):
         if match := re.fullmatch(f"PATCH /webhooks/{APPLICATION}/([^/]+)/messages/@original", route):

@@ -90,7 +90,7 @@ _COMMANDS = {
     "leaderboard status": Command(
         "Show a submission's progress or result", (_OR_LATEST,), read=results.status
     ),
-    "leaderboard cancel": Command("Cancel a submission", (_OR_LATEST,), change=results.cancel),
+    "leaderboard cancel": Command("Cancel a submission", (_SUBMISSION,), change=results.cancel),
     "leaderboard compare": Command("Compare two submissions", (_OR_LATEST, _BASE), read=results.compare),
     "leaderboard token": Command(
         "Get an API token, privately",

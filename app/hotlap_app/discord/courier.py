@@ -96,8 +96,10 @@ def trying(db: Session, owed: Owed, poll_seconds: float) -> Iterator[None]:
             yield
     except LaterError as error:
         _put_off(owed, error, poll_seconds)
-    except OperationalError:
-        raise
+    except OperationalError as error:
+        if error.connection_invalidated:
+            raise
+        _put_off(owed, LaterError(str(error.orig)), poll_seconds)
     except Exception:
         log.exception("Discord %s failed", owed.label)
         _put_off(owed, LaterError("Hotlap failed"), poll_seconds)

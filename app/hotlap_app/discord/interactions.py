@@ -70,7 +70,6 @@ class _Data(Model):
 class Interaction(Model):
     type: int
     id: Snowflake = "0"
-    application_id: str = ""
     token: str = Field(default="", repr=False)
     channel_id: Snowflake | None = None
     member: _Member | None = None

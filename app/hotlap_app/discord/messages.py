@@ -61,16 +61,18 @@ def table(name: str, content: Table) -> Block:
 
 
 def compose(parts: Sequence[Part], max_file_bytes: int = MAX_FILE_BYTES) -> Message:
-    """The lines get their room first, and then the blocks in turn."""
+    """The lines get their room first, and then the blocks in turn. Of too many files, the first are sent."""
     lines = [part for part in parts if isinstance(part, str)]
-    files = [part for part in parts if isinstance(part, File)]
+    files: list[File] = []
     too_large = "Not all files fit in a Discord message. The site has them."
     room = MAX_CONTENT - _length(too_large) - sum(_length(line) + 1 for line in lines)
     shown = []
     for part in parts:
         if isinstance(part, str):
             shown.append(part)
-        elif isinstance(part, Block) and part.text.strip():
+        elif isinstance(part, File):
+            files.append(part)
+        elif part.text.strip():
             text = printable(part.text).strip("\n")
             whole = re.sub("(?<=`)(?=`)", _ZERO_WIDTH, text)
             kept = _start(whole, room - len("```\n\n```\n"))

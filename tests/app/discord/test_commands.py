@@ -154,15 +154,15 @@ def test_submissions_are_compared_and_cancelled_by_their_owner_alone(site, disco
             "There is no such submission, or it is not yours.",
             {},
         )
-    discord.run("ada", "leaderboard cancel").says("Submission 3 is cancelled")
+    discord.run("ada", "leaderboard cancel", submission_id=3).says("Submission 3 is cancelled")
     waiting.says("Cancelled")
     discord.run("ada", "leaderboard cancel", submission_id=1).says("has been judged")
 
 
 def test_autocomplete_offers_what_the_user_may_see(site, discord):
     site.runner()
-    for number in range(26):
-        site.publish(slug=f"pad-{number:02}", hardware=("H100",))
+    site.publish(slug="a-pad", hardware=("H100",))
+    site.sql("INSERT INTO users (name, role) SELECT 'u' || n, 'competitor' FROM generate_series(1, 30) n")
     site.publish(slug="adder")
     Cup(site, access="invitation", problems=["adder"])
     make_organizer(site, discord)
@@ -171,12 +171,12 @@ def test_autocomplete_offers_what_the_user_may_see(site, discord):
         return discord.complete(name, command, focused, **options)
 
     submit = "leaderboard submit test"
-    assert len(offered("ada", submit, "leaderboard_name", leaderboard_name="")) == 25
-    assert offered("ada", submit, "leaderboard_name", leaderboard_name="AD")[:2] == ["add", "pad-00"]
+    assert len(offered("oona", "admin ban", "user", user="")) == 25
+    assert offered("ada", submit, "leaderboard_name", leaderboard_name="AD") == ["add", "a-pad"]
     assert offered("ada", submit, "leaderboard_name", leaderboard_name="add") == ["add"]
     assert offered("oona", submit, "leaderboard_name", leaderboard_name="add") == ["add", "adder"]
     assert offered("ada", submit, "gpu", gpu="") == ["H100", "cpu"]
-    assert offered("ada", submit, "gpu", gpu="", leaderboard_name="pad-01") == ["H100"]
+    assert offered("ada", submit, "gpu", gpu="", leaderboard_name="a-pad") == ["H100"]
     assert offered("ada", submit, "gpu", gpu="H100,c") == ["H100,cpu"]
     assert offered("ada", "leaderboard template", "lang", lang="", leaderboard_name="add") == ["départ 1.py"]
     assert offered("ada", "leaderboard template", "lang", lang="", leaderboard_name="adder") == []

@@ -1,7 +1,9 @@
 """What is owed arrives, and once: late, after a restart, and through Discord's troubles."""
 
 import pytest
+from sqlalchemy.orm import sessionmaker
 
+from hotlap_app.jobs.wakeups import Waker, wake_after_commit
 from hotlap_app.settings import Settings
 from hotlap_protocol.intake import MAX_UPLOAD_BYTES
 from tests.app.competing import Cup, hours
@@ -77,6 +79,16 @@ def test_a_restart_before_the_download_keeps_the_command_and_its_time(start_site
         message.says("Ranked #1 on the cpu board of The Cup")
 
 
+def test_a_worker_is_woken_by_the_commit_and_not_by_a_savepoint(broker_url):
+    waker, sessions = Waker(broker_url), sessionmaker()
+    waker.follow(sessions)
+    with sessions.begin() as db:
+        with db.begin_nested():
+            wake_after_commit(db, ["cpu"])
+        assert not waker._new
+    assert waker._new == {"cpu": 1}
+
+
 def test_rate_limits_and_outages_lose_and_double_nothing(site, discord):
     worker = site.worker()
     discord.limit = (1, 0.1)
@@ -103,7 +115,6 @@ def test_rate_limits_and_outages_lose_and_double_nothing(site, discord):
     worker.judge(timed(3e-3))
     settled(site)
     assert len(discord.dms("ada")) == 1
-    assert discord.limited == 0
 
 
 def test_a_429_is_waited_out_by_every_process(site, start_site, discord):
@@ -125,7 +136,7 @@ def test_a_reply_that_discord_refuses_is_replaced_by_a_link(site, discord):
 def test_several_site_processes_do_each_thing_once(site, start_site, discord, monkeypatch):
     monkeypatch.setattr("tests.discord_stand_in.NONCE_SECONDS", 0)
     other, worker = start_site(**bot_settings(discord)), site.worker()
-    discord.limit = (100, 1)
+    discord.limit = (1, 0.1)
     names = [f"user{number}" for number in range(3)]
     messages = []
     for name in names:
@@ -167,6 +178,7 @@ def test_attachments_come_only_from_discords_host_within_the_limit(site, discord
 
 def test_records_from_any_channel_are_announced_in_order(site, discord):
     cup, ada, bob = Cup(site, team_size=2), site.competitor("ada"), site.competitor("bob")
+    discord.limit = (1, 0.3)
     cup.team("@everyone **win** <@1>", bob)
     discord.is_down = True
     cup.enter(ada, 4e-3, "first")
@@ -185,6 +197,7 @@ def test_records_from_any_channel_are_announced_in_order(site, discord):
         f"with 2.940 ms, 26.5% below 4.000 ms.\n{link}",
     ]
     assert not any(message.pings for message in discord.channels[RECORDS])
+    assert discord.limited == 0
 
 
 @pytest.mark.parametrize("kept_from_view", ["frozen", "invited", "hidden"])

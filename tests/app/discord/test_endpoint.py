@@ -41,7 +41,7 @@ def test_a_repeated_request_submits_once(site, discord):
     worker, message = site.worker(), send(discord)
     assert discord.post(discord.sent[0]).json()["type"] == 5
     message.says("Queued")
-    discord.run("ada", "leaderboard cancel").says("cancelled")
+    discord.run("ada", "leaderboard cancel", submission_id=1).says("cancelled")
     settled(site)
     discord.post(discord.sent[0]).raise_for_status()
     settled(site)
@@ -71,13 +71,21 @@ def test_a_command_that_is_no_longer_known_says_what_to_do(site, discord):
     discord.run("ada", "ping").says("hotlap discord register")
 
 
+def test_a_command_that_we_fail_at_says_so_changes_nothing_and_holds_up_no_other(site, discord, caplog):
+    site.worker()
+    site.sql("ALTER TABLE jobs ADD CHECK (false) NOT VALID")
+    send(discord).says("Hotlap failed")
+    discord.run("ada", "leaderboard status").says("no submissions yet")
+    assert "/leaderboard submit ranked failed" in caplog.text
+
+
 def test_no_secret_is_logged_or_kept(site, discord, caplog):
     caplog.set_level(logging.DEBUG)
     site.worker()
     discord.mishaps = [(500, {}, b""), "lost"]
     send(discord).says("Queued")
     token = discord.run("ada", "leaderboard token").says("hl_").split("```")[1].strip()
-    discord.run("ada", "leaderboard cancel").says("cancelled")
+    discord.run("ada", "leaderboard cancel", submission_id=1).says("cancelled")
     settled(site)
     assert "/webhooks/1000/HIDDEN/" in caplog.text
     kept = str(site.sql("SELECT * FROM discord_replies"))
