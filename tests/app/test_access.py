@@ -15,15 +15,19 @@ CALLERS = {
         "GET /problems(/{slug}(/leaderboard(/events)?|/board(/part|/events)?|/records|/starters/{path})?)?",
         "GET /competitions(/{slug}(/standings)?)?",
         "GET /invitations/{code}",
+        "GET /popcorn/(auth/init|leaderboards|gpus/{slug})",
     ],
     "competitors": [
         "[A-Z]+ /(account|me)(/.*)?",
         "(GET|POST) /problems/{slug}/(submit|submissions)",
         "POST /(submissions|invitations(/accept)?|competitions/{slug}/team(/join|/leave)?)",
+        "GET /popcorn/user/submissions",
+        "POST /popcorn/(user/join|(submission/)?{slug}/{hardware}/{mode})",
     ],
     "owners": [
         "GET /submissions/{submission_id}(/(run|events|compare|source(.zip|/{path})?|downloads/{name}))?",
         "POST /submissions/{submission_id}/(cancel|rank-best)",
+        "(GET|DELETE) /popcorn/user/submissions/{submission_id}",
     ],
     "workers": ["POST /worker/.*"],
     "discord": ["POST /discord/interactions"],
@@ -118,7 +122,7 @@ def test_what_is_not_open_to_someone_does_not_exist_for_them(site, closed_by):
     eve = outsiders[1]
     for route in ROUTES:
         is_open = route.method != "GET" and callers_of(route) in ("competitors", "owners")
-        if is_open and re.search("problems|submissions", route.path):
+        if is_open and re.search("problems|submissions|{hardware}", route.path):
             assert eve.call(route).status_code == 404, str(route)
     hidden, unknown = (
         eve.api.get(f"/api/v1/problems/{slug}/leaderboard?hardware=X") for slug in ("add", "no")

@@ -109,9 +109,14 @@ def invitation(
     count: Annotated[int, Body(ge=1)] = 1,
 ) -> Json:
     competition, *others = {_competition_of(db, organizer, slug) for slug in leaderboards}
-    if others:
+    if competition is None and not others:
+        raise ConflictError(
+            "Only a problem in a competition with 'access: invitation' takes invitations. "
+            "See `hotlap competition --help`."
+        )
+    if competition is None or others:
         raise HotlapError(
-            "These are in different competitions, and each has its own code. Ask for one at a time."
+            "These are not in one competition, and each has its own code. Ask for one at a time."
         )
     if count > 1:
         raise HotlapError(
@@ -124,7 +129,8 @@ def invitation(
 @router.get("/leaderboards/{slug}/invites")
 def list_invitations(slug: str, organizer: ApiOrganizer, db: Db) -> Json:
     """Each admitted user has a code of the form COMPETITION:USER, which serves only to revoke."""
-    competition = _competition_of(db, organizer, slug)
+    if (competition := _competition_of(db, organizer, slug)) is None:
+        return _OK | {"invites": []}
     names = {f"{competition.slug}:{name}": name for name in invitations.invited(db, competition)}
     codes = {competition.invitation_code: None} | names
     return _OK | {
@@ -142,12 +148,7 @@ def revoke(code: str, organizer: ApiOrganizer, db: Db) -> Json:
     return _OK | {"was_claimed": bool(is_claimed)}
 
 
-def _competition_of(db: Session, organizer: User, slug: str) -> Competition:
-    slug = access.problem(db, organizer, slug.lower()).manifest.slug
-    contest = rules.contest_of(db, slug)
-    if contest is None or contest.competition.access is Access.PUBLIC:
-        raise ConflictError(
-            f"{slug} takes no invitations. For that, put it in a competition with 'access: invitation': "
-            "see `hotlap competition --help`."
-        )
-    return contest.competition
+def _competition_of(db: Session, organizer: User, slug: str) -> Competition | None:
+    """None for a problem that needs no invitation."""
+    contest = rules.contest_of(db, access.problem(db, organizer, slug.lower()).manifest.slug)
+    return contest.competition if contest and contest.competition.access is not Access.PUBLIC else None
