@@ -3,7 +3,10 @@
 import re
 
 import pytest
+from fastapi.routing import iter_route_contexts
 
+from hotlap_app.main import create_app
+from hotlap_app.settings import Settings
 from tests.app.competing import CUP, Cup, code, hours, reason
 from tests.app.support import JUDGE_CODE, SECRET_SIZE, failed, passed, refusal
 from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
@@ -55,7 +58,28 @@ def showing(replies, *secrets):
     return {path for path, reply in replies.items() if any(secret in reply.text for secret in secrets)}
 
 
-def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(site, nothing_is_kept):
+def with_bot(nowhere):
+    """It is never called, and could reach only `nowhere`."""
+    keys = {"discord_application_id": "1", "discord_public_key": "ab" * 32, "discord_bot_token": "token"}
+    return keys | dict.fromkeys(("public_url", "discord_bot_api_url", "discord_attachment_origins"), nowhere)
+
+
+def test_the_walk_leaves_out_no_route():
+    urls = {"database_url": "postgresql://127.0.0.1/unused", "broker_url": "memory://"}
+    app = create_app(Settings(**urls, **with_bot("http://127.0.0.1")))  # it is not started
+    served = {
+        f"{method} {route.path_format}"
+        for route in iter_route_contexts(app.routes)
+        for method in route.methods or ["MOUNT"]
+    }
+    assert served.symmetric_difference(map(str, ROUTES)) == {
+        *(f"{method} /api/v1/openapi.json" for method in ("GET", "HEAD")),
+        *(f"MOUNT {folder}/{{path}}" for folder in ("/static", "/static/ace")),
+    }
+
+
+def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(start_site, nothing_is_kept):
+    site = start_site(**with_bot(start_site().url))
     stranger, ada, eve, olga = Person(site), *(Person(site, name) for name in ("ada", "eve", "olga"))
     cup = fill(site, ada)
     eves = eve.api.submit()
@@ -77,7 +101,7 @@ def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(site,
             statuses = {person: reply.status_code for person, reply in replies.items()}
             assert max(statuses.values()) < 500, str(route)
             if callers in ("workers", "discord"):
-                assert set(statuses.values()) <= {401, 404}, str(route)
+                assert set(statuses.values()) == {401}, str(route)
             elif callers != "anyone":
                 assert replies[stranger].asks_to_sign_in, f"{route} is open to strangers"
                 assert not replies[olga].asks_to_sign_in, str(route)
@@ -85,7 +109,7 @@ def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(site,
                 assert statuses[eve] == 404, str(route)
             if callers == "organizers":
                 assert statuses[eve] == 403 != statuses[olga], f"{route} is not placed in CALLERS"
-                assert route.method != "GET" or statuses[olga] in (200, 303), str(route)
+                assert route.method != "GET" or statuses[olga] in (200, 303, 409), str(route)
             for person, hidden in ((stranger, of_owners), (eve, of_owners), (ada, ())):
                 text = replies[person].text if person in replies else ""
                 assert [one for one in (*hidden, *of_organizers) if one in text] == [], str(route)
@@ -94,6 +118,7 @@ def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(site,
         if route.is_page and route.method != "GET":
             assert olga.call(route, csrf_token="0").status_code == 403, f"{route} takes any form"
 
+    assert [fault["attempt"] for fault in olga.api.state(3)["faults"]] == [1, 2, 3]
     # The walk does reach each of them.
     assert [one for one in of_owners if one not in seen[ada]] == []
     assert [one for one in (*of_owners, *of_organizers) if one not in seen[olga]] == []

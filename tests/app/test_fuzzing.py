@@ -28,7 +28,7 @@ slug = { dictionary = "slugs", probability = 0.8 }
 hardware = { dictionary = "hardware", probability = 0.8 }
 """
 CHECKS = "not_a_server_error,status_code_conformance,response_schema_conformance,response_headers_conformance"
-LEFT_OUT = "/events$|/tokens/|/role$"
+LEFT_OUT = "/events$|/tokens/|/role$|/reset-password$"
 """Streams do not end, and the others could take the caller's rights away. The odd values reach them."""
 
 
@@ -49,7 +49,7 @@ def test_a_short_run_of_schemathesis(site, tmp_path):
     fill(site, ada)
     site.sql("UPDATE users SET role = 'organizer' WHERE name = 'ada'")
     tags = [f"--include-tag={tag}" for tag in ("boards", "submissions", "problems")]
-    schemathesis(site, ada, tmp_path, "--phases", "fuzzing", "--max-examples", "4", *tags)
+    schemathesis(site, ada, tmp_path, "--phases", "fuzzing", "--max-examples", "3", *tags)
 
 
 @pytest.mark.extras

@@ -13,6 +13,7 @@ from fastapi.dependencies.utils import get_flat_params
 from pydantic import BaseModel
 
 from hotlap_app import main
+from hotlap_app.discord import endpoint
 from hotlap_protocol.competition import CompetitionSpec
 from hotlap_protocol.report import Download, Verdict
 from tests.app import publishing
@@ -21,14 +22,14 @@ from tests.app.support import CODE, PASSWORD, failed, timed
 
 HELD_OUT_SIZE = "246813"
 GOOD = {
-    **dict.fromkeys(("slug", "problem", "leaderboard", "leaderboard_name"), "add"),
-    **dict.fromkeys(("hardware", "gpu_type"), "cpu"),
+    **dict.fromkeys(("slug", "problem"), "add"),
+    "leaderboards": ["add"],
+    "hardware": "cpu",
     **dict.fromkeys(("name", "user"), "ada"),
     **dict.fromkeys(("password", "current", "new"), PASSWORD),
     **dict.fromkeys(("reason", "label", "title"), "To see."),
     "competition": "cup",
     "mode": "ranked",
-    "submission_mode": "test",
     "form": "csv",
     "path": "départ 1.py",
     "activity": "intake",
@@ -48,6 +49,7 @@ GOOD_THERE = {
     ("slug", "competition"): "new-cup",
     ("name", "/downloads/"): "trace.json",
     ("name", "POST .*/(signup|users|team)$"): "newcomer",
+    ("mode", "/popcorn/"): "leaderboard",
     ("path", "/source/"): "submission.py",
 }
 
@@ -104,7 +106,10 @@ def _body_fields(dependant):
 
 
 ROUTES = [
-    Route(method, route) for router in main._ROUTERS for route in router.routes for method in route.methods
+    Route(method, route)
+    for router in (endpoint.router, *main._ROUTERS)
+    for route in router.routes
+    for method in route.methods
 ]
 
 

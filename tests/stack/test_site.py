@@ -1,6 +1,9 @@
 """One `hotlap up`, used through the browser, the API and `hotlap admin`."""
 
+import contextlib
+
 import httpx
+import psutil
 import pytest
 
 from tests.stack.browser_flow import compete, sign_in, tune_a_folder
@@ -74,6 +77,23 @@ def test_cpp_goes_through_the_builder_and_the_worker_to_the_board(up):
     assert up.query(claimed_by, *up.query("SELECT id FROM jobs WHERE submission_id = %s", broken)) == [
         "local-build"
     ]
+
+
+def test_a_cancelled_run_loses_its_sandbox_and_frees_the_worker(up):
+    dee = up.user("dee")
+    marked = "import ctypes\nctypes.CDLL(None).prctl(15, b'to-be-cancelled')\n" + slow_solution(600)
+    slow, behind = dee.submit(marked, mode="test"), dee.submit(RIGHT.read_text(), mode="test")
+
+    def sleepers():
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return [process for process in up.descendants() if process.name() == "to-be-cancelled"]
+
+    running = eventually(sleepers, "the submission's process")
+    assert dee.state(behind)["queue"]["position"] == 1
+    assert dee.request("POST", f"/submissions/{slow}/cancel")["status"] == "cancelled"
+    assert_all_end(running)
+    assert dee.report(behind)["verdict"] == "passed"
+    assert (dee.state(slow)["status"], up.attempts(slow)) == ("cancelled", ["cancelled"])
 
 
 def test_a_second_up_on_the_same_folder_is_refused(up):

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 from sqlalchemy import ColumnElement, delete, func, insert, literal, or_, select
 from sqlalchemy.orm import Session
@@ -129,6 +130,8 @@ def restate(
             rows.append(_row(boards[key], team_id, choice))
     if rows:
         db.execute(insert(BoardEntry).execution_options(render_nulls=True), rows)
+    for board in boards.values():
+        board.stamp = uuid4()
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
     _announce(db, contest, [board for board in boards.values() if board.id in changed])

@@ -1,6 +1,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Annotated
+from uuid import UUID
 
 from sqlalchemy import ARRAY, Double, ForeignKey, Index, Text, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
@@ -43,6 +44,8 @@ class Board(Base):
     """The latest measurement of a final board's leaders."""
     is_decided: Mapped[bool] = mapped_column(server_default="false")
     """Whether that series is the one that orders them."""
+    stamp: Mapped[UUID] = mapped_column(server_default=text("gen_random_uuid()"))
+    """New whenever the results that count for it may have changed."""
 
 
 class BoardEntry(Base):

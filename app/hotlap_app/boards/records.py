@@ -13,12 +13,15 @@ from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.replies.boards import RecentRecord, Record
 
+_LATEST: dict[int, tuple[object, list[Record]]] = {}
+"""By board: its records, and the state that they hold for."""
+
 
 def of_board(db: Session, view: View) -> list[Record]:
     """Oldest first. Pooled code has its time of today, at its first upload. The last is the leader's."""
     if view.board is None:
         return []
-    records = _by_upload(db, view, view.board)
+    records = list(_remembered(db, view, view.board))
     if view.kind is Kind.FINAL and view.contest and view.contest.settled_at:
         last = records[-1] if records else None
         winner = service.leader_of(db, view)
@@ -47,6 +50,16 @@ def recent(db: Session, viewer: User | None, limit: int) -> list[RecentRecord]:
         for record in of_board(db, views.choose(db, viewer, version, hardware))[-limit:]
     ]
     return sorted(found, key=lambda record: (record.set_at, record.submission_id), reverse=True)[:limit]
+
+
+def _remembered(db: Session, view: View, board: Board) -> list[Record]:
+    """Working them out reads every result of the board."""
+    contest = view.contest
+    state = board.stamp, contest and (contest.freeze, contest.deadline, contest.settled_at)
+    latest = _LATEST.get(board.id)
+    if latest is None or latest[0] != state:
+        latest = _LATEST[board.id] = state, _by_upload(db, view, board)
+    return latest[1]
 
 
 def _by_upload(db: Session, view: View, board: Board) -> list[Record]:

@@ -11,7 +11,7 @@ from hotlap_app.rejudges import history
 from hotlap_app.submissions.cancelling import can_cancel
 from hotlap_app.submissions.standing import standing_of
 from hotlap_app.submissions.waiting import place_of, waiting_for
-from hotlap_protocol.replies.submissions import SubmissionState, SubmissionSummary
+from hotlap_protocol.replies.submissions import Fault, SubmissionState, SubmissionSummary
 
 
 def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
@@ -31,6 +31,11 @@ def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
         figures=figures,
         case_figures=case_figures,
         standing=standing_of(db, job, viewer),
+        faults=[
+            Fault(attempt=one.number, worker=one.worker.name, detail=one.detail)
+            for one in (job.attempts if viewer.is_organizer else ())
+            if one.detail
+        ],
         results=history.results(db, viewer, job),
     )
 

@@ -57,6 +57,14 @@ class Figures(Model):
     """The least time that the hardware's measured limits allow, over this time. 1 is the limit."""
 
 
+class Fault(Model):
+    """A try that failed on our side. `detail` may quote the problem's code."""
+
+    attempt: int
+    worker: str
+    detail: str
+
+
 class _Submitted(Model):
     id: int
     status: Status
@@ -92,6 +100,8 @@ class SubmissionState(_Submitted):
     can_cancel: bool = False
     figures: Figures | None = None
     case_figures: list[Figures] = []
+    faults: list[Fault] = []
+    """Only for organizers."""
 
     @property
     def has_ended(self) -> bool:
