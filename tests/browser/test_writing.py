@@ -48,7 +48,8 @@ def test_a_starter_is_edited_kept_and_submitted(site, visit):
     page.keyboard.press("Enter")
     type_code(page, "int x;")
 
-    page.get_by_label("Starter").select_option("solve.cpp")
+    for starter in ("solve.c", "solve.cpp"):
+        page.get_by_label("Starter").select_option(starter)
     expect(page.locator("#editor")).to_contain_text('extern "C" void solve')
     press(page, "Undo")
     expect(tabs(page)).to_have_text(["départ 1.py", "lib/more.h"])
@@ -71,6 +72,8 @@ def test_a_starter_is_edited_kept_and_submitted(site, visit):
     page.get_by_role("link", name="Edit and submit again").click()
     page.get_by_role("button", name="lib/more.h").click()
     press(page, "Remove")
+    expect(tabs(page)).to_have_count(1)
+    page.reload()
     press(page, "Submit")
     assert sent(page, ada) == {"départ 1.py": files["départ 1.py"]}
 

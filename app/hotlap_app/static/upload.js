@@ -11,6 +11,7 @@ const isLitter = (name) => JSON.parse(litter).includes(name.toLowerCase());
 const pickers = [...form.querySelectorAll('input[type="file"]')];
 const starters = part("starters");
 let earlier = [];
+let starter = null;
 let isKept = true;
 let isSending = false;
 let lastLoad = Promise.resolve();
@@ -39,8 +40,8 @@ function tell(text, { canUndo = false, canMerge = false } = {}) {
 
 const leftOut = () => earlier.filter((old) => !desk.items.some((item) => item.path === old.path));
 
-async function replace(items, news, { canMerge = false } = {}) {
-  earlier = desk.items;
+async function replace(items, news, { canMerge = false, undoTo = desk.items } = {}) {
+  earlier = undoTo;
   const shown = desk.open(items);
   complain("");
   tell(news, { canUndo: Boolean(news) && earlier.length > 0, canMerge: canMerge && leftOut().length > 0 });
@@ -73,7 +74,13 @@ const filesOf = (option) => fetched(JSON.parse(option.dataset.files));
 
 function start(option) {
   starters.value = option.value;
-  load(async () => replace(await filesOf(option), `Opened the starter ${option.value}.`));
+  load(async () => {
+    const items = await filesOf(option);
+    // Arrow keys open one starter after another, and Undo must still lead back to one's own work.
+    const isBrowsing = desk.items === starter && !starter.some((item) => item.isEdited);
+    starter = items;
+    await replace(items, `Opened the starter ${option.value}.`, { undoTo: isBrowsing ? earlier : desk.items });
+  });
 }
 
 async function send() {
@@ -138,8 +145,12 @@ if (draft && !form.dataset.modeGiven) mode.value = draft.mode;
 load(async () => {
   const first = starters.querySelector("[data-first]");
   await desk.open(draft?.items ?? []);
-  if (given) await replace(await fetched(given.files), `Opened submission ${given.id}.`);
-  else if (draft?.items.length) tell("This is your draft from last time.");
+  if (given) {
+    await replace(await fetched(given.files), `Opened submission ${given.id}.`);
+    const address = new URL(location);
+    address.searchParams.delete("from");
+    history.replaceState(null, "", address); // or a reload would open it again, over the edits
+  } else if (draft?.items.length) tell("This is your draft from last time.");
   else if (first) await desk.open(await filesOf(first));
 });
 for (const picker of pickers) if (picker.files.length) takeFrom(picker);
