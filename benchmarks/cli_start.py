@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import socket
 import statistics
 import subprocess
@@ -41,6 +42,12 @@ def until_exit(command: list[str], settings: dict[str, str], folder: Path) -> fl
     return time.perf_counter() - began
 
 
+def _processor_seconds() -> float:
+    """Of the commands that have ended. Other work on the machine changes it least."""
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
 def print_table(
     program: str, runs: int, base: int, head: int, settings: dict[str, str], folder: Path
 ) -> None:
@@ -57,17 +64,20 @@ def print_table(
     ]
     names = {"token": settings["TOKEN"], "base": base, "head": head}
     print(f"Medians of {runs} runs. Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores.\n")
-    print("| `hotlap` | Until its first request | Until it exits | Starts in 0.3 s |\n|---|---|---|---|")
+    print("| `hotlap` | Until its first request | Until it exits | Mean processor time | Starts in 0.3 s |")
+    print("|---|---|---|---|---|")
     for line in lines:
         commands = [
             [program, *line.format(folder=f"run{run}", id=head + 1 + run, **names).split()]
             for run in range(runs)
         ]
         start = statistics.median(until_request(one, settings, folder) for one in commands)
+        before = _processor_seconds()
         whole = statistics.median(until_exit(one, settings, folder) for one in commands)
+        used = (_processor_seconds() - before) / runs
         shown = re.sub(r"{(\w+)}", lambda name: name[1].upper(), line)
         met = "met" if start < _TARGET_SECONDS else "MISSED"
-        print(f"| `{shown}` | {start:.2f} s | {whole:.2f} s | {met} |", flush=True)
+        print(f"| `{shown}` | {start:.2f} s | {whole:.2f} s | {used:.2f} s | {met} |", flush=True)
 
 
 @click.command(help=__doc__)
