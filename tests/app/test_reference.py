@@ -75,3 +75,4 @@ def test_every_failure_has_the_one_form(site, monkeypatch):
         reply = ada.get("/api/v1/problems")
         assert (*refusal(reply)[:2], reply.headers.get("Retry-After")) == expected
         assert "secret" not in reply.text
+    assert reply.headers["Connection"] == "close"

@@ -96,7 +96,7 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
         assert board(site) == (2, [(1, SCORE)])
         assert ada.state(1)["standing"] == {"rank": 1, "reason": "Ranked #1 on the cpu board."}
         for page in ("/", "/problems/vectoradd", "/problems/vectoradd?version=1"):
-            assert '<td class="name">ada</td>' in browser.get(page).text
+            assert 'href="/users/ada">ada</a>' in browser.get(page).text
         for page in ("/submissions", "/submissions/1", "/submissions/2", "/submissions/3"):
             assert browser.get(page).status_code == 200
 

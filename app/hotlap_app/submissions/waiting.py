@@ -66,6 +66,7 @@ def _usual_seconds(db: Session, hardware: str) -> float | None:
         select(cast(func.extract("epoch", latest.c.ended_at - latest.c.started_at), Float))
         .join_from(latest, Job, Job.id == latest.c.job_id)
         .where(Job.hardware == hardware, latest.c.outcome == Outcome.JUDGED, latest.c.builds_for.is_(None))
+        .where(latest.c.ended_at.is_not(None))
         .order_by(Job.id.desc())
         .limit(_RUNS_AVERAGED)
     ).all()

@@ -63,10 +63,9 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
 
     @app.exception_handler(Exception)
     async def crashed(request: Request, error: Exception) -> Response:
-        # This reply is sent from outside all middleware, and the server then logs the traceback.
-        return _reply(
-            request, 500, "internal_error", "Hotlap failed. The cause is in its log.", SECURITY_HEADERS
-        )
+        # This reply is sent from outside all middleware. The server then logs the traceback and hangs up.
+        headers = SECURITY_HEADERS | {"Connection": "close"}
+        return _reply(request, 500, "internal_error", "Hotlap failed. The cause is in its log.", headers)
 
 
 def _methods(routers: Sequence[APIRouter], path: str) -> list[str]:
