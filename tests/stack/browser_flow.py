@@ -15,6 +15,11 @@ def enter(page, action, name, password):
         page.get_by_role("button", name=action).click()
 
 
+def _open_vectoradd(page):
+    """Other tests of the same site publish copies with its title."""
+    page.locator('a[href="/problems/vectoradd"]', has_text="Vector addition").click()
+
+
 def upload(page, source):
     file = {"name": "submission.py", "mimeType": "text/x-python", "buffer": source.encode()}
     page.get_by_label("Files").set_input_files(file)
@@ -26,7 +31,7 @@ def _upload_as_newcomer(browser, url, name, source):
     page = browser.new_page()
     page.goto(url)
     enter(page, "Sign up", name, "a long enough password")
-    page.get_by_role("link", name="Vector addition").click()
+    _open_vectoradd(page)
     upload(page, source)
     return page
 
@@ -71,7 +76,7 @@ def tune_a_folder(browser, url, folder):
     with browser.new_page() as page:
         page.goto(url)
         enter(page, "Sign up", "tess", "a long enough password")
-        page.get_by_role("link", name="Vector addition").click()
+        _open_vectoradd(page)
         page.get_by_label("Or a folder").set_input_files(folder)
         page.get_by_label("Mode").select_option("tune")
         page.get_by_role("button", name="Submit").click()

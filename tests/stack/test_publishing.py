@@ -27,6 +27,7 @@ def reference(data):
 """
 
 
+@pytest.mark.extras
 def test_a_problem_is_checked_published_corrected_and_rejudged(tmp_path, database_url, broker_url):
     (folder := tmp_path / "double").mkdir()
     (folder / "problem.yaml").write_text(MANIFEST)
