@@ -12,7 +12,9 @@ INPUTS := pyproject.toml constraints.txt
 up: .venv/.has-all
 	@exec $(BIN)/hotlap up $(ARGS)
 
+# The tests start Hotlap many times, so its bytecode is written even where Python is told not to.
 test: .venv/.has-dev chromium
+	@$(BIN)/python -m compileall -q protocol evaluator worker app cli
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # Slow: installs every kernel language, several GB, in a folder of its own.

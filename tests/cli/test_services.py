@@ -29,9 +29,12 @@ def test_both_servers_want_a_password(database_url, broker_url):
 
 
 def test_both_servers_listen_on_loopback_only(database_url, broker_url):
+    running = (child for child in psutil.Process().children() if child.status() != psutil.STATUS_ZOMBIE)
     listening = {
         tuple(connection.laddr)
-        for child in psutil.Process().children(recursive=True)
+        for own in running
+        if "up" not in own.cmdline()  # the shared site has servers of its own
+        for child in (own, *own.children(recursive=True))
         if child.name() in ("postgres", "valkey-server")
         for connection in child.net_connections()
         if connection.status == psutil.CONN_LISTEN

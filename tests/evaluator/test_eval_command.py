@@ -52,6 +52,7 @@ def test_a_failure_as_a_table_with_the_log_as_plain_text_on_an_ascii_terminal(tm
     assert "case n=127: output[64] is nan" in result.stdout
 
 
+@pytest.mark.extras
 def test_tuning_ranks_and_saves_the_best_which_a_zip_reruns_from_the_cache(tmp_path):
     config = tmp_path / "hotlap.toml"
     config.write_text('# mine\r\n[tune.space]\r\nPAUSE_MS = [10, 0]\r\nINDEX = "long"\r\n', "utf-16")

@@ -12,7 +12,9 @@ HONEST = sorted(path.stem for path in (SUBMISSIONS / "honest").glob("*.py"))
 STARTERS = reference_folder() / "vectoradd" / "starters"
 
 
-@pytest.mark.parametrize("name", HONEST)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=pytest.mark.extras) if name == "compiled" else name for name in HONEST]
+)
 def test_honest_code_passes(name, evaluator, judge):
     skip_unless_for(evaluator, name)
     report = judge(source(f"honest/{name}"))

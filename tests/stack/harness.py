@@ -115,7 +115,8 @@ class Up(Running):
         self.settings = settings
         self.program = program
         command = [*program, "up", "--data-dir", self.data_dir, "--port", "0", *map(str, arguments)]
-        super().__init__(command, folder / "up.log", **settings)
+        idle = {"HOTLAP_REST_SECONDS": 3600}  # or its workers would time every reference problem
+        super().__init__(command, folder / "up.log", **idle | settings)
 
     @property
     def url(self):
