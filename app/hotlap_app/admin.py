@@ -11,10 +11,11 @@ from hotlap_app import schema
 from hotlap_app.accounts import api_tokens, users
 from hotlap_app.database import connect
 from hotlap_app.errors import HotlapError
-from hotlap_app.jobs import leases
 from hotlap_app.moderation import people
 from hotlap_app.problems import versions
+from hotlap_app.workers import cards, hosts
 from hotlap_app.workers import service as workers
+from hotlap_protocol.card import Card
 from hotlap_protocol.job import WorkerHello
 from hotlap_protocol.problem import Problem
 
@@ -51,7 +52,7 @@ def create_api_token(database_url: str, name: str) -> str:
 def create_worker_token(database_url: str, name: str) -> str:
     """Creates the worker if needed. Its earlier token stops working."""
     with _transaction(database_url) as db:
-        return workers.issue_token(db, name)
+        return hosts.admit(db, name)
 
 
 def announce_worker(database_url: str, name: str, hello: WorkerHello) -> None:
@@ -61,9 +62,15 @@ def announce_worker(database_url: str, name: str, hello: WorkerHello) -> None:
 
 
 def revoke_worker(database_url: str, name: str) -> None:
-    """Its token stops working, and its jobs go back to the queue."""
+    """Its token stops working, as do its slots', and their jobs go back to the queue."""
     with _transaction(database_url) as db:
-        leases.release_all(db, workers.revoke(db, name))
+        hosts.turn_away(db, name)
+
+
+def pin_card(database_url: str, name: str) -> Card:
+    """Hold the other GPUs of its hardware type to this worker's."""
+    with _transaction(database_url) as db:
+        return cards.pin(db, workers.named(db, name))
 
 
 def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:

@@ -38,7 +38,7 @@ def reset_password(name: str, data_dir: Path) -> None:
 @click.argument("name")
 @data_dir_option
 def worker_token(name: str, data_dir: Path) -> None:
-    """Print a new token for the worker NAME. Its earlier token stops working."""
+    """Print a new token for the host or worker NAME. Its earlier token stops working."""
     with open_database(data_dir) as url:
         click.echo(admin.create_worker_token(url, name))
 
@@ -47,9 +47,21 @@ def worker_token(name: str, data_dir: Path) -> None:
 @click.argument("name")
 @data_dir_option
 def revoke_worker(name: str, data_dir: Path) -> None:
-    """Stop accepting the token of the worker NAME."""
+    """Stop accepting the token of the host or worker NAME, and requeue its jobs."""
     with open_database(data_dir) as url:
         admin.revoke_worker(url, name)
+
+
+@command.command("pin-card")
+@click.argument("name")
+@data_dir_option
+def pin_card(name: str, data_dir: Path) -> None:
+    """Hold every GPU of a hardware type to that of the worker NAME, and print that card.
+
+    Times on the boards stay as they are. Rejudge them if the card's speed has changed.
+    """
+    with open_database(data_dir) as url:
+        click.echo(admin.pin_card(url, name).model_dump_json(indent=2))
 
 
 @command.command("add-problem")

@@ -2,6 +2,7 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -11,7 +12,7 @@ from hotlap_evaluator.build import Builder, language_versions
 from hotlap_evaluator.build.cache import DiskCache
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.exchange.host_messages import Assignment
-from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.gpu_monitor import CardError, GpuMonitor
 from hotlap_evaluator.languages import detect_languages
 from hotlap_evaluator.pair import Pair
 from hotlap_evaluator.plan import plan_cases
@@ -22,6 +23,7 @@ from hotlap_evaluator.supervisor import EvaluationCancelledError, Supervisor
 from hotlap_evaluator.tuning import tune
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.card import Card
 from hotlap_protocol.languages import needs_build
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import TIMING_METHODS, Environment, Mode, PhaseName, Progress, Report, Verdict
@@ -30,6 +32,8 @@ from hotlap_protocol.rules import language_refusal
 __all__ = ["EvaluationCancelledError", "Evaluator"]
 
 _TRIES_WHEN_DISTURBED = 3
+_LEAVING_SECONDS = 1
+"""How long the driver may still list a process that has ended."""
 
 
 class Evaluator:
@@ -71,6 +75,18 @@ class Evaluator:
     def wait_until_ready(self) -> None:
         """Block until a job would start at once."""
         self._pool.wait_until_ready()
+
+    def check_card(self) -> Card:
+        """Describe and time the GPU, between jobs. Raises `CardError` if it fails or is not ours alone."""
+        if self._monitor is None:
+            raise CardError(f"{self.device.name} is not a GPU.")
+        pair = self._pool.wait_until_ready()
+        deadline = time.monotonic() + _LEAVING_SECONDS
+        while self._monitor.foreign_processes(pair.pids()):
+            if time.monotonic() > deadline:
+                raise CardError("Another process is using the GPU.")
+            time.sleep(0.05)
+        return self._monitor.card(pair.calibrate())
 
     def take_pair(self) -> AbstractContextManager[Pair]:
         """For a job that is not a submission."""

@@ -6,6 +6,8 @@ from typing import Any
 
 import pynvml
 
+from hotlap_protocol.card import Calibration, Card
+
 logger = logging.getLogger(__name__)
 
 _SLOWDOWNS = (
@@ -15,6 +17,10 @@ _SLOWDOWNS = (
     | pynvml.nvmlClocksThrottleReasonSwThermalSlowdown
 )
 _LOWEST_CAPPED_CLOCK = 0.75
+
+
+class CardError(Exception):
+    """The card cannot be relied on now."""
 
 
 def is_throttled(reasons: int, clock_share: Callable[[], float]) -> bool:
@@ -34,12 +40,27 @@ def count_foreign(on_card: Collection[int], own: Collection[int]) -> int:
 class GpuMonitor:
     def __init__(self, uuid: str) -> None:
         pynvml.nvmlInit()
+        self._uuid = uuid
         self._handle = pynvml.nvmlDeviceGetHandleByUUID(uuid)
         self._top_clock: int = self._read(pynvml.nvmlDeviceGetMaxClockInfo, pynvml.NVML_CLOCK_SM) or 1
 
     @property
     def driver(self) -> str:
         return str(pynvml.nvmlSystemGetDriverVersion())
+
+    def card(self, calibration: Calibration) -> Card:
+        milliwatts = self._read(pynvml.nvmlDeviceGetEnforcedPowerLimit)
+        try:
+            return Card(
+                model=pynvml.nvmlDeviceGetName(self._handle),
+                memory_mb=pynvml.nvmlDeviceGetMemoryInfo(self._handle).total >> 20,
+                power_limit_watts=milliwatts and round(milliwatts / 1000),
+                calibration=calibration,
+                uuid=self._uuid,
+                driver=self.driver,
+            )
+        except pynvml.NVMLError as error:
+            raise CardError(f"The driver does not answer for the card: {error}.") from error
 
     def clocks_mhz(self) -> dict[str, int]:
         kinds = {"sm": pynvml.NVML_CLOCK_SM, "memory": pynvml.NVML_CLOCK_MEM}

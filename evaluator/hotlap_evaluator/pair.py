@@ -7,14 +7,25 @@ from contextlib import ExitStack
 
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
-from hotlap_evaluator.exchange.host_messages import TO_HOST, Warm, WarmUp
+from hotlap_evaluator.exchange.host_messages import (
+    TO_HOST,
+    Calibrate,
+    Calibrated,
+    ToHost,
+    ToJudge,
+    Warm,
+    WarmUp,
+)
+from hotlap_evaluator.gpu_monitor import CardError
 from hotlap_evaluator.sandbox import Confined, Confinement, Nursery, Sandbox, SandboxError
 from hotlap_evaluator.sandbox.nursery import NestingError
+from hotlap_protocol.card import Calibration
 
 logger = logging.getLogger(__name__)
 
 JUDGE, RUNNER = "hotlap_evaluator.judge", "hotlap_evaluator.runner"
 _WARM_UP_SECONDS = 300
+_CALIBRATION_SECONDS = 60
 _NAMESPACE_HINT = (
     "The sandbox needs user namespaces. Check the sysctls user.max_user_namespaces and "
     "kernel.apparmor_restrict_unprivileged_userns; in a container, also its seccomp and /proc masks."
@@ -61,11 +72,7 @@ class Pair:
             on_failure.pop_all()
 
     def warm_up(self) -> None:
-        try:
-            self.channel.send(WarmUp())
-            answer = self.channel.receive() if self.channel.readable(_WARM_UP_SECONDS) else None
-        except ChannelClosedError:
-            answer = None
+        answer = self._ask(WarmUp(), _WARM_UP_SECONDS)
         if not isinstance(answer, Warm):
             self.close()
             printed = dict.fromkeys(box.output.text().strip() for box in (self.runner, self.judge))
@@ -73,6 +80,19 @@ class Pair:
         self.versions = answer.versions
         self.judge.start_accounting()
         self.runner.start_accounting()
+
+    def calibrate(self) -> Calibration:
+        """A pair that fails at it is killed."""
+        answer = self._ask(Calibrate(), _CALIBRATION_SECONDS)
+        if not isinstance(answer, Calibrated):
+            self.kill()
+            self.judge.exit_status(wait=5)
+            printed = self.judge.output.text().strip()[-1000:]
+            raise CardError(f"The calibration kernel did not finish. {printed}".strip())
+        return answer.calibration
+
+    def pids(self) -> list[int]:
+        return self.judge.pids() + self.runner.pids()
 
     @property
     def alive(self) -> bool:
@@ -87,6 +107,13 @@ class Pair:
         self.runner.close()
         self.judge.close()
         self.channel.close()
+
+    def _ask(self, question: ToJudge, seconds: float) -> ToHost | None:
+        try:
+            self.channel.send(question)
+            return self.channel.receive() if self.channel.readable(seconds) else None
+        except ChannelClosedError:
+            return None
 
 
 def _variables(role: str, device: Device) -> dict[str, str]:

@@ -143,7 +143,6 @@ class Supervisor:
         return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message) if message else None
 
     def _look_for_strangers(self) -> None:
-        if self._monitor is not None and self._record.disturbance is None:
-            own = self._pair.judge.pids() + self._pair.runner.pids()
-            if self._monitor.foreign_processes(own):
-                self._record.disturbance = "Another process was using the GPU."
+        is_calm = self._record.disturbance is None
+        if is_calm and self._monitor is not None and self._monitor.foreign_processes(self._pair.pids()):
+            self._record.disturbance = "Another process was using the GPU."

@@ -2,8 +2,11 @@
 
 A worker calls these routes with its own bearer token:
 
+    POST /api/v1/worker/join                  Join -> 200 Joined; with a host's token, for its slots' tokens
+    POST /api/v1/worker/broker                -> 200 Broker
     POST /api/v1/worker/hello                 WorkerHello -> 204
     POST /api/v1/worker/builder-hello         BuilderHello -> 204
+    POST /api/v1/worker/health                Health -> 200 Fitness; one that is set aside loses its job
     POST /api/v1/worker/claim                 -> 200 Job or CheckJob, or 204 if it can do none
     POST /api/v1/worker/jobs/{id}/heartbeat   Heartbeat -> 204, or 409 if the lease is no longer its own
     POST /api/v1/worker/jobs/{id}/build       BuildResult -> 204 (also when repeated), or 409
@@ -23,6 +26,7 @@ from pydantic import Field, StringConstraints
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.card import Card
 from hotlap_protocol.hardware import DeviceKind, HardwareName
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.problem import Problem
@@ -39,12 +43,43 @@ FIRST_LANGUAGES = frozenset({"pytorch", "torch.compile", "triton", "c++", "cuda"
 """What a worker of the first release has, whose hello names no target. C++ and CUDA only through Python."""
 
 QueueName = Annotated[str, StringConstraints(pattern=r"^hotlap\.(run|build)\.[A-Za-z0-9_.-]{1,80}$")]
+SlotName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]{0,31}$")]
+MOST_SLOTS = 128
 Languages = dict[Text, Text]
 """The version of each."""
 
 
 def queue_name(hardware: str) -> str:
     return f"hotlap.run.{hardware}"
+
+
+class Join(Model):
+    """The host's other slots, and the earlier tokens of these, stop working."""
+
+    slots: tuple[SlotName, ...] = Field(min_length=1, max_length=MOST_SLOTS)
+
+
+class Joined(Model):
+    host: str
+    tokens: dict[SlotName, str] = Field(repr=False)
+
+
+class Broker(Model):
+    url: str | None = Field(repr=False)
+    """None if the site hands out none."""
+
+
+class Health(Model):
+    """Sent before the first claim, before each timed job on a GPU, and now and then."""
+
+    card: Card | None = None
+    fault: Text | None = Field(default=None, max_length=5000)
+    """Why it cannot work, if it knows."""
+
+
+class Fitness(Model):
+    set_aside: str | None
+    """Why it gets no jobs."""
 
 
 class WorkerHello(Model):

@@ -3,49 +3,25 @@
 import shutil
 import signal
 import socket
+import sys
 
 import httpx
 import psutil
 import pytest
 from click.testing import CliRunner
 
-from hotlap_app import admin
 from hotlap_cli.main import main
+from hotlap_evaluator.devices import find_devices
 from hotlap_protocol.report import Interval, Mode, Report, Verdict
 from hotlap_worker.slot import discount_disturbance
 from tests.stack.harness import (
     CPP,
-    HOTLAP,
     RIGHT,
-    Running,
-    Up,
     assert_all_end,
     eventually,
     hotlap,
     slow_solution,
 )
-
-
-@pytest.fixture
-def start_site(tmp_path, database_url, broker_url):
-    def start(*arguments, **settings):
-        named = {"HOTLAP_DATABASE_URL": database_url, "HOTLAP_BROKER_URL": broker_url}
-        return Up(tmp_path, "--device", "none", *arguments, **named, **settings)
-
-    return start
-
-
-@pytest.fixture
-def start_worker(tmp_path, database_url, broker_url):
-    def start(site, name="bench-1", role=("--device", "cpu"), **settings):
-        url = site.url
-        token_file = tmp_path / f"{name}.token"
-        token_file.write_text(admin.create_worker_token(database_url, name) + "\n")
-        command = [*HOTLAP, "worker", "--site", url, *role, "--token-file", token_file]
-        settings |= {"HOTLAP_BROKER_URL": broker_url, "HOTLAP_CACHE_DIR": tmp_path / "cache"}
-        return Running(command, tmp_path / f"{name}.log", **settings)
-
-    return start
 
 
 def test_a_lease_is_kept_lost_and_handed_back(start_site, start_worker):
@@ -69,7 +45,8 @@ def test_a_lease_is_kept_lost_and_handed_back(start_site, start_worker):
             ada.wait_until_in_sandbox(endless)
             sandboxes = worker.descendants()
             worker.process.terminate()
-            assert worker.process.wait(30) == 0
+            worker.wait_for("finishing it before stopping")
+            assert worker.press_ctrl_c() == 0
             assert site.attempts(endless) == ["lost", "released"]
             assert ada.state(endless)["status"] == "queued"
             assert sandboxes
@@ -128,9 +105,9 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
         away = switch.rename(tmp_path / "away")
         for sandbox in psutil.Process(worker.process.pid).children():
             sandbox.kill()
-        worker.wait_for("taking no jobs until the sandbox works again")
+        worker.wait_for("set aside, and taking no jobs. The sandbox did not start")
         waiting = ada.submit({"add.cpp": CPP}, mode="test")
-        builder.wait_for("taking no jobs until the sandbox works again")
+        builder.wait_for("set aside, and taking no jobs")
         builder.press_ctrl_c()
         assert (site.attempts(waiting), ada.state(waiting)["status"]) == (["fault"], "queued")
 
@@ -139,18 +116,29 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
         assert site.attempts(waiting) == ["fault", "judged"]  # with no builder left, the worker compiled it
 
 
-@pytest.mark.parametrize("role", [(), ("--device", "cpu", "--build")])
-def test_a_worker_has_one_role(role):
-    result = CliRunner().invoke(main, ["worker", "--site", "http://127.0.0.1", *role])
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (("--device", "cpu", "--build"), "either --device"),
+        (("--device", "none", "--build-slots", "0"), "would do nothing"),
+        (("--device", "cuda:99"), "There is no device 'cuda:99'"),
+        (("--hardware", "cpu"), "is not a GPU's hardware type"),
+        (("--build", "--health-file", "health"), "is for a host"),
+        (("--build", "--token-file", sys.executable), "submissions can see"),
+        pytest.param((), "has no GPU", marks=pytest.mark.skipif(find_devices()[1:], reason="there is a GPU")),
+    ],
+)
+def test_a_bad_option_is_named(options, complaint, monkeypatch):
+    monkeypatch.setattr(signal, "signal", lambda *_: None)  # pytest keeps its own handlers
+    result = CliRunner().invoke(main, ["worker", "--site", "http://127.0.0.1", *options])
     assert result.exit_code == 2
-    assert "either --device" in result.stderr
+    assert complaint in result.stderr
 
 
 @pytest.mark.parametrize(
     ("settings", "complaint"),
     [
         ({"HOTLAP_WORKER_TOKEN": ""}, "Put a worker token in HOTLAP_WORKER_TOKEN"),
-        ({"HOTLAP_BROKER_URL": ""}, "Set HOTLAP_BROKER_URL"),
         ({"HOTLAP_BROKER_URL": "amqp://me:hunter2@127.0.0.1"}, "must look like redis://"),
         ({"HOTLAP_SITE_URL": "127.0.0.1:8000"}, "is not an address"),
         ({"HOTLAP_BWRAP": "/no/such/bwrap"}, "without a sandbox. HOTLAP_BWRAP names '/no/such/bwrap'"),

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from typing import ClassVar, TypeVar
 
 from hotlap_evaluator.evaluator import EvaluationCancelledError
-from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.build import Build
+from hotlap_protocol.card import Card
 from hotlap_protocol.job import BuilderHello, CheckJob, Job, WorkerHello
 from hotlap_protocol.report import Progress, Report, Verdict
+from hotlap_worker.health import Checkups
 from hotlap_worker.heartbeat import Heartbeats
 from hotlap_worker.site import (
     LeaseLostError,
@@ -27,7 +28,9 @@ from hotlap_worker.site import (
 
 _RETRY_SECONDS = 0.5
 _REPORT_PATIENCE_SECONDS = 600
-_BROKEN_REST_SECONDS = 5
+_SET_ASIDE_SECONDS = 5
+_SIGNALS_WORK = (Verdict.COMPILE_ERROR, Verdict.RUNTIME_ERROR, Verdict.RULE_VIOLATION, Verdict.SYSTEM_ERROR)
+"""How a job may end if the signal that stops us reaches its sandboxes too."""
 
 _Answer = TypeVar("_Answer")
 
@@ -35,18 +38,20 @@ logger = logging.getLogger(__name__)
 
 
 class Claims(ABC):
-    """`stop` is meant for another thread than `drain` and `poll`."""
+    """`wind_down` and `stop` are meant for another thread than `drain` and `poll`."""
 
     doing: ClassVar[str]
     """For the log."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, check_card: Callable[[], Card] | None = None) -> None:
         self._site = site
+        self._checkups = Checkups(site, self._prepare, check_card)
         self._draining = threading.Lock()
         self._busy = threading.Lock()
+        self._winding_down = threading.Event()
         self._stopping = threading.Event()
         self._cancel = threading.Event()
-        self._broken_at: float | None = None
+        self._job: Job | CheckJob | None = None
 
     @abstractmethod
     def _prepare(self) -> None:
@@ -59,22 +64,36 @@ class Claims(ABC):
     def greet(self, hello: WorkerHello | BuilderHello) -> None:
         self._persist(lambda: self._site.hello(hello))
 
+    def ask_for_broker(self) -> str | None:
+        return self._persist(self._site.broker_url)
+
     def drain(self) -> None:
         """Do jobs until none is left. Raises `SiteError` if the site will not work with us."""
         with self._draining:
             self._drain()
 
-    def poll(self) -> None:
+    def poll(self, seconds: float = math.inf) -> None:
         """Claim now and then until stopped. It tells the site that we are live, and needs no broker."""
-        while not self._stopping.wait(self._site.claim_again_seconds):
+        while not self._winding_down.wait(min(seconds, self._site.claim_again_seconds)):
             if self._draining.acquire(blocking=False):
                 try:
                     self._drain()
                 finally:
                     self._draining.release()
 
+    def wind_down(self, timeout: float) -> None:
+        """Take no more jobs, and wait until the current one has ended."""
+        self._winding_down.set()
+        job = self._job
+        if job is None or (isinstance(job, CheckJob) and job.gives_way):
+            return
+        logger.info("%s: finishing it before stopping, for up to %g s", job.name, timeout)
+        if self._busy.acquire(timeout=timeout):
+            self._busy.release()
+
     def stop(self, timeout: float) -> None:
         """Take no more jobs, and wait until the current one has been handed back."""
+        self._winding_down.set()
         self._stopping.set()
         self._cancel.set()
         if self._busy.acquire(timeout=timeout):
@@ -83,29 +102,26 @@ class Claims(ABC):
 
     def _drain(self) -> None:
         with contextlib.suppress(SiteUnavailableError):  # only once we are stopping
-            while not self._stopping.is_set() and self._is_sound():
+            while self._wait_until_fit():
                 with self._busy:
                     self._cancel.clear()  # before the check, so that no `stop` is missed
-                    if self._stopping.is_set() or (job := self._persist(self._site.claim)) is None:
+                    if self._winding_down.is_set() or (job := self._persist(self._site.claim)) is None:
                         return
+                    self._job = job
                     self._run(job)
+                    self._job = None
 
-    def _is_sound(self) -> bool:
-        """A worker with no sandbox would use up the tries of every job in the queue."""
-        if self._broken_at is not None and time.monotonic() < self._broken_at + _BROKEN_REST_SECONDS:
-            return False
-        try:
-            self._prepare()
-        except (SandboxError, OSError) as error:
-            if self._broken_at is None and not self._stopping.is_set():
-                logger.error("taking no jobs until the sandbox works again. %s", error)
-                self._site.leave()
-            self._broken_at = time.monotonic()
-            return False
-        if self._broken_at is not None:
-            logger.info("the sandbox works again")
-        self._broken_at = None
-        return True
+    def _wait_until_fit(self) -> bool:
+        """False once we are stopping. Waiting here leaves the wake-ups to the workers that are fit."""
+        while not self._winding_down.is_set():
+            if self._persist(self._checkups.is_fit):
+                return True
+            self._winding_down.wait(_SET_ASIDE_SECONDS)
+        return False
+
+    def _require_fitness(self) -> None:
+        if not self._persist(lambda: self._checkups.is_fit(afresh=True)):
+            raise EvaluationCancelledError
 
     def _run(self, job: Job | CheckJob) -> None:
         name = job.name
@@ -119,7 +135,7 @@ class Claims(ABC):
                     self._deliver(job, result)
             if result is not None:
                 logger.info("%s: %s after %.1f s", name, _outcome(result), time.monotonic() - started)
-            elif self._stopping.is_set():
+            elif self._winding_down.is_set():
                 self._site.release(job)
                 logger.info("%s: handed back to the queue", name)
             elif isinstance(job, CheckJob) and job.gives_way:
@@ -134,14 +150,18 @@ class Claims(ABC):
     def _result(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Result | None:
         """None if the job was cancelled."""
         try:
-            return self._work(job, on_progress)
+            result = self._work(job, on_progress)
         except EvaluationCancelledError:
             return None
+        except (SiteUnavailableError, TokenRefusedError):
+            raise
         except Exception:  # a fault of ours must cost one attempt, not the worker
             logger.exception("%s: the evaluator failed", job.name)
             return Report(
                 verdict=Verdict.SYSTEM_ERROR, message="The evaluator failed.", log=traceback.format_exc()
             )
+        is_doubtful = isinstance(result, Report) and result.verdict in _SIGNALS_WORK
+        return None if is_doubtful and self._winding_down.is_set() else result
 
     def _deliver(self, job: Job | CheckJob, result: Result) -> None:
         try:

@@ -1,7 +1,8 @@
 """The worker's side of the routes in `hotlap_protocol.job`."""
 
-import contextlib
+from collections.abc import Sequence
 from http import HTTPStatus
+from typing import TypeVar
 
 import httpx
 from pydantic import TypeAdapter, ValidationError
@@ -12,14 +13,19 @@ from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
     WORKER_API,
+    Broker,
     BuilderHello,
     BuildResult,
     CheckJob,
     CheckResult,
     Claim,
+    Fitness,
+    Health,
     Heartbeat,
     Job,
     JobResult,
+    Join,
+    Joined,
     Lease,
     WorkerHello,
 )
@@ -35,6 +41,7 @@ _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 _CLAIM: TypeAdapter[Job | CheckJob] = TypeAdapter(Job | CheckJob)
 
 Result = Report | Build | Inspection
+_Answer = TypeVar("_Answer", bound=Model)
 
 
 class SiteError(Exception):
@@ -70,13 +77,26 @@ class Site:
     def close(self) -> None:
         self._client.close()
 
+    def join(self, slots: Sequence[str]) -> Joined:
+        return self._read(Joined, self._post("/join", Join(slots=tuple(slots))))
+
+    def broker_url(self) -> str | None:
+        return self._read(Broker, self._post("/broker")).url
+
+    def tell_health(self, health: Health) -> str | None:
+        """Return why the site has set this worker aside, if it has."""
+        return self._read(Fitness, self._post("/health", health)).set_aside
+
     def hello(self, hello: WorkerHello | BuilderHello) -> None:
         self._post("/hello" if isinstance(hello, WorkerHello) else "/builder-hello", hello)
 
-    def leave(self) -> None:
-        """A courtesy: without it the site notices within a lease."""
-        with contextlib.suppress(SiteError):
+    def leave(self) -> bool:
+        """A courtesy: without it the site notices within a lease. False if the token is refused."""
+        try:
             self._post("/leave", timeout=_LEAVE_SECONDS)
+        except SiteError as error:
+            return not isinstance(error, TokenRefusedError)
+        return True
 
     def claim(self) -> Job | CheckJob | None:
         response = self._post("/claim", timeout=_TRANSFER_SECONDS)
@@ -103,6 +123,12 @@ class Site:
 
     def release(self, job: Claim) -> None:
         self._post(f"/jobs/{job.id}/release", Lease(attempt=job.attempt))
+
+    def _read(self, model: type[_Answer], response: httpx.Response) -> _Answer:
+        try:
+            return model.model_validate_json(response.content)
+        except ValidationError:  # which would quote the answer, and that may hold a secret
+            raise SiteError(f"{response.url} did not answer as a Hotlap site does.") from None
 
     def _post(
         self, path: str, body: Model | None = None, timeout: float = _TIMEOUT_SECONDS

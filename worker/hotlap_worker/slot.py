@@ -27,7 +27,8 @@ class Slot(Claims):
     doing = "judging"
 
     def __init__(self, site: Site, evaluator: Evaluator, turns: Turns | None = None) -> None:
-        super().__init__(site)
+        check_card = evaluator.check_card if evaluator.device.kind == "cuda" else None
+        super().__init__(site, check_card)
         self._evaluator = evaluator
         self._turns = turns
 
@@ -36,6 +37,8 @@ class Slot(Claims):
 
     def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Report | Inspection:
         is_timed = isinstance(job, CheckJob) or job.mode is not Mode.TEST
+        if is_timed:
+            self._require_fitness()
         with contextlib.ExitStack() as stack:
             if self._turns and self._evaluator.device.kind == "cpu" and is_timed:
                 stack.enter_context(self._turns.take("timing", self._cancel))
@@ -55,4 +58,6 @@ class Slot(Claims):
                 cancel=self._cancel,
                 build=job.build,
             )
+        if is_timed and report.disturbance is not None:
+            self._require_fitness()  # if the card is at fault, the job keeps its try
         return discount_disturbance(report, job.mode)

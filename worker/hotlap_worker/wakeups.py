@@ -12,12 +12,13 @@ from hotlap_protocol.job import WAKE_TASK, queue_name
 class Wakeups:
     """Calls `drain` once at start and then for every wake-up, on a thread of its own.
 
-    It listens on `queue`, or else on the hardware type's. `poll` runs on a second thread.
+    It listens on `queue`, or else on the hardware type's. `poll` runs on a second thread, and with no
+    broker it does all the work.
     """
 
     def __init__(
         self,
-        broker_url: str,
+        broker_url: str | None,
         hardware: str,
         drain: Callable[[], None],
         *,
@@ -25,6 +26,7 @@ class Wakeups:
         poll: Callable[[], None] = lambda: None,
     ) -> None:
         self._drain = drain
+        self._has_broker = broker_url is not None
         self._poller = threading.Thread(target=self._call, args=(poll,), name="poll", daemon=True)
         self._failure: Exception | None = None
         self._ended = threading.Event()
@@ -74,6 +76,9 @@ class Wakeups:
         self._app.set_current()  # Celery looks a task up in the current app, which is per thread
         try:
             self._drain()
+            if not self._has_broker:
+                self._ended.wait()
+                return
             # Unlike `app.Worker`, this leaves signals and logging to us.
             self._app.WorkController(without_gossip=True, without_mingle=True, without_heartbeat=True).start()
         except Exception as error:

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,6 +14,7 @@ from hotlap_protocol.hardware import CPU
 from hotlap_worker.build_slot import BuildSlot
 from hotlap_worker.claims import Claims
 from hotlap_worker.hello import builder_hello, runner_hello
+from hotlap_worker.signals import Drain
 from hotlap_worker.site import Site
 from hotlap_worker.slot import Slot
 from hotlap_worker.turns import Turns
@@ -20,21 +22,23 @@ from hotlap_worker.wakeups import Wakeups
 
 _HAND_BACK_SECONDS = 15
 _DISCONNECT_SECONDS = 0.2
+_POLL_SECONDS = 1
 
 logger = logging.getLogger(__name__)
 
 
 def run_worker(
     site: Site,
-    broker_url: str,
+    broker_url: str | None,
     device: Device,
     bwrap: Path,
     *,
     hidden: Sequence[Path],
     on_ready: Callable[[], None],
     cache: Path | None = None,
+    drain_seconds: float = 0,
 ) -> NoReturn:
-    """Judge the site's jobs until KeyboardInterrupt.
+    """Judge the site's jobs until KeyboardInterrupt. With no `broker_url`, the site is asked for one.
 
     Raises `SandboxError` before it takes any job, and `SiteError` if the site will not work with it.
     """
@@ -43,17 +47,18 @@ def run_worker(
         slot.greet(hello)
         logger.info("ready for %s jobs (%s) in %s", device.hardware, device.model, ", ".join(hello.languages))
         on_ready()
-        _serve(slot, Wakeups(broker_url, device.hardware, slot.drain, queue=hello.queue, poll=slot.poll))
+        _serve(slot, broker_url, device.hardware, hello.queue, drain_seconds)
 
 
 def run_builder(
     site: Site,
-    broker_url: str,
+    broker_url: str | None,
     bwrap: Path,
     *,
     hidden: Sequence[Path],
     on_ready: Callable[[], None],
     cache: Path,
+    drain_seconds: float = 0,
 ) -> NoReturn:
     """Compile the site's jobs until KeyboardInterrupt. Raises as `run_worker` does."""
 
@@ -66,13 +71,24 @@ def run_builder(
         slot.greet(hello)
         logger.info("ready to build for %s", hello.runtime)
         on_ready()
-        _serve(slot, Wakeups(broker_url, CPU, slot.drain, queue=hello.queue, poll=slot.poll))
+        _serve(slot, broker_url, CPU, hello.queue, drain_seconds)
 
 
-def _serve(slot: Claims, wakeups: Wakeups) -> NoReturn:
+def _serve(
+    slot: Claims, broker_url: str | None, hardware: str, queue: str | None, drain_seconds: float
+) -> NoReturn:
+    poll = slot.poll
+    if (broker_url := broker_url or slot.ask_for_broker()) is None:
+        logger.info("with no broker, asking the site for jobs every %g s", _POLL_SECONDS)
+        poll = partial(slot.poll, _POLL_SECONDS)
+    wakeups = Wakeups(broker_url, hardware, slot.drain, queue=queue, poll=poll)
     try:
         wakeups.start()
         raise wakeups.wait()
+    except Drain:
+        if drain_seconds:
+            slot.wind_down(drain_seconds)
+        raise
     finally:
         slot.stop(_HAND_BACK_SECONDS)
         wakeups.stop(_DISCONNECT_SECONDS)

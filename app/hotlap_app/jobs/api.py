@@ -10,16 +10,22 @@ from hotlap_app.errors import HotlapError
 from hotlap_app.jobs import dialects, leases, queue
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings, site_of
+from hotlap_app.workers import hosts
 from hotlap_app.workers import service as workers
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
     WORKER_API,
+    Broker,
     BuilderHello,
     BuildResult,
     CheckResult,
+    Fitness,
+    Health,
     Heartbeat,
     JobResult,
+    Join,
+    Joined,
     Lease,
     WorkerHello,
 )
@@ -43,6 +49,16 @@ Caller = Annotated[Worker, Depends(_worker)]
 LargeBody = Annotated[bytes, Depends(_large_body)]
 
 
+@router.post("/join")
+def join(body: Join, worker: Caller, db: Db) -> Joined:
+    return Joined(host=worker.name, tokens=hosts.join(db, worker, body.slots))
+
+
+@router.post("/broker", dependencies=[Depends(_worker)])
+def broker(settings: SiteSettings) -> Broker:
+    return Broker(url=settings.worker_broker_url or None)
+
+
 @router.post("/hello", status_code=204)
 def hello(body: WorkerHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
     workers.introduce(db, worker, body)
@@ -55,6 +71,12 @@ def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSett
     leases.recover_after_restart(db, worker, settings.max_attempts)
 
 
+@router.post("/health")
+def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitness:
+    hosts.check_up(db, worker, _storable(body), settings.card_tolerance)
+    return Fitness(set_aside=worker.set_aside)
+
+
 @router.post("/leave", status_code=204)
 def leave(worker: Caller, db: Db) -> None:
     worker.live_until = None
@@ -63,7 +85,7 @@ def leave(worker: Caller, db: Db) -> None:
 
 @router.post("/claim")
 def claim(worker: Caller, db: Db, settings: SiteSettings) -> Response:
-    job = queue.claim(db, worker, settings.lease_seconds)
+    job = None if worker.set_aside else queue.claim(db, worker, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
     return Response(dialects.dump_job(job, worker), media_type="application/json")

@@ -1,10 +1,11 @@
 from datetime import datetime
 
 from sqlalchemy import ForeignKey, Index, text
-from sqlalchemy.orm import Mapped, mapped_column
+from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hotlap_app.database import Base, Document, Id, Now
 from hotlap_protocol.build import Target
+from hotlap_protocol.card import Card
 from hotlap_protocol.job import BuilderHello, WorkerHello
 
 
@@ -15,9 +16,13 @@ class HardwareType(Base):
     __table_args__ = (Index("hardware_types_lower_name_key", text("lower(name)"), unique=True),)
 
     name: Mapped[str] = mapped_column(primary_key=True)
+    card: Mapped[Card | None] = mapped_column(Document(Card))
+    """What each of its GPUs must match."""
 
 
 class Worker(Base):
+    """One slot, which takes one job at a time, or a host, which only has slots."""
+
     __tablename__ = "workers"
 
     id: Mapped[Id]
@@ -35,7 +40,16 @@ class Worker(Base):
     created_at: Mapped[Now]
     last_seen_at: Mapped[datetime | None]
     live_until: Mapped[datetime | None]
-    """Jobs wait for it until then. Each of its calls moves this on."""
+    """Jobs wait for it until then. Each of its calls moves this on, unless it is set aside."""
+    host_id: Mapped[int | None] = mapped_column(ForeignKey("workers.id"))
+    card: Mapped[Card | None] = mapped_column(Document(Card), deferred=True)
+    checked_at: Mapped[datetime | None]
+    set_aside: Mapped[str | None]
+    """Why it gets no jobs. For organizers only: it may quote its host's paths."""
+    passes: Mapped[int] = mapped_column(server_default="0")
+    """The checks that it has passed since it last failed one."""
+
+    slots: Mapped[list["Worker"]] = relationship(order_by="Worker.id", viewonly=True)
 
     @property
     def target(self) -> Target | None:

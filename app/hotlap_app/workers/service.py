@@ -3,13 +3,13 @@
 import re
 from datetime import timedelta
 
-from sqlalchemy import func, select, update
+from sqlalchemy import case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError, quote
 from hotlap_app.tokens import new_token, token_hash
-from hotlap_app.workers import hardware
+from hotlap_app.workers import cards, hardware
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.job import BuilderHello, WorkerHello, queue_name
 
@@ -24,15 +24,26 @@ def issue_token(db: Session, name: str) -> str:
             "starting with a letter or a digit."
         )
     token = new_token("hlw")
+    secret = {"token_hash": token_hash(token), "host_id": None}
+    new = insert(Worker).values(name=name, **secret)
+    db.execute(new.on_conflict_do_update(index_elements=["name"], set_=secret))
+    return token
+
+
+def issue_slot_token(db: Session, host: Worker, slot: str) -> str:
+    token, name = new_token("hlw"), f"{host.name}/{slot}"
     secret = {"token_hash": token_hash(token)}
-    db.execute(
-        insert(Worker).values(name=name, **secret).on_conflict_do_update(index_elements=["name"], set_=secret)
-    )
+    new = insert(Worker).values(name=name, host_id=host.id, **secret)
+    own = new.on_conflict_do_update(index_elements=["name"], set_=secret, where=Worker.host_id == host.id)
+    if db.scalar(own.returning(Worker.id)) is None:
+        raise HotlapError(
+            f"There is a worker named {name} that is not this host's. Give the host another name."
+        )
     return token
 
 
 def named(db: Session, name: str) -> Worker:
-    worker = db.scalar(select(Worker).where(Worker.name == name)) if _NAME.fullmatch(name) else None
+    worker = db.scalar(select(Worker).where(Worker.name == name)) if name.isprintable() else None
     if worker is None:
         raise NotFoundError(f"There is no worker named {quote(name)}.")
     return worker
@@ -40,13 +51,15 @@ def named(db: Session, name: str) -> Worker:
 
 def revoke(db: Session, name: str) -> Worker:
     worker = named(db, name)
-    worker.token_hash = None
+    worker.token_hash = worker.live_until = None
+    db.flush()  # the lock on a worker comes before those on its slots and its jobs
     return worker
 
 
 def authenticate(db: Session, token: str, live_seconds: float = 0) -> Worker:
     """Locks the worker's row, so its calls and its revocation happen one after another."""
-    seen = {"last_seen_at": func.now(), "live_until": func.now() + timedelta(seconds=live_seconds)}
+    live_until = case((Worker.set_aside.is_(None), func.now() + timedelta(seconds=live_seconds)))
+    seen = {"last_seen_at": func.now(), "live_until": live_until}
     caller = update(Worker).where(Worker.token_hash == token_hash(token)).values(seen)
     if worker := db.scalars(caller.returning(Worker)).first():
         return worker
@@ -59,6 +72,7 @@ def introduce(db: Session, worker: Worker, hello: WorkerHello) -> None:
     worker.model = hello.model
     worker.runner = hello if hello.target else None
     worker.builder = None
+    cards.examine_model(db, worker)
 
 
 def introduce_builder(worker: Worker, hello: BuilderHello) -> None:

@@ -15,7 +15,7 @@ class WorkerService(Service):
         """With no `device`, it is a builder."""
         super().__init__(f"the worker for {device}" if device else "the builder")
         role = ["--device", device] if device else ["--build"]
-        self._arguments = ["worker", *role, "--site", site_url, "--hide", str(hidden)]
+        self._arguments = ["worker", *role, "--site", site_url, "--hide", str(hidden), "--drain-seconds", "0"]
         self._environment = environment
         self._ready_pipe: int | None = None
 

@@ -8,6 +8,7 @@ from hotlap_evaluator.exchange.runner_messages import Packed, Profiled
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.card import Calibration
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mismatch, Mode, PhaseName, Timing, Verdict
@@ -17,6 +18,17 @@ class WarmUp(Model):
     """The device is free: take it, and get ready for a job."""
 
     type: Literal["warm_up"] = "warm_up"
+
+
+class Calibrate(Model):
+    """Only before the job, while no code but ours has run in either sandbox."""
+
+    type: Literal["calibrate"] = "calibrate"
+
+
+class Calibrated(Model):
+    type: Literal["calibrated"] = "calibrated"
+    calibration: Calibration
 
 
 class Assignment(Model):
@@ -97,9 +109,10 @@ class RunnerLost(Model):
     type: Literal["runner_lost"] = "runner_lost"
 
 
-ToJudge = WarmUp | Assignment | Examination
+ToJudge = WarmUp | Calibrate | Assignment | Examination
 ToHost = (
     Warm
+    | Calibrated
     | CaseStarted
     | PhaseEntered
     | CaseFinished

@@ -11,6 +11,8 @@ import torch
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import (
     Assignment,
+    Calibrate,
+    Calibrated,
     Concluded,
     Examination,
     RunnerLost,
@@ -18,6 +20,7 @@ from hotlap_evaluator.exchange.host_messages import (
     Warm,
 )
 from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.judge.calibration import calibrate
 from hotlap_evaluator.judge.job import calibrate_all, judge
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.probes.examiner import Examiner
@@ -36,7 +39,8 @@ def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> Non
     gc.freeze()
     host.send(Warm(versions=_versions()))
 
-    assignment = host.receive()
+    while isinstance(assignment := host.receive(), Calibrate):
+        host.send(Calibrated(calibration=calibrate()))
     if isinstance(assignment, Examination):
         Examiner(assignment, device, host.send).run()
         return

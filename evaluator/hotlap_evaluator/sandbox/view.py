@@ -42,6 +42,13 @@ def visible_paths() -> list[Path]:
     return _outermost([*present, *(path.resolve() for path in present)])
 
 
+def is_visible(path: Path, hidden: Iterable[Path] = ()) -> bool:
+    def lies_in(folders: Iterable[Path]) -> bool:
+        return any(path.resolve().is_relative_to(folder.resolve()) for folder in folders)
+
+    return lies_in([*SYSTEM_FOLDERS, *visible_paths()]) and not lies_in(hidden)
+
+
 def environment() -> dict[str, str]:
     """The whole environment of a sandbox. Of the host's, only search paths pass."""
     cuda_home = _cuda_home()
