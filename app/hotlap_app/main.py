@@ -31,6 +31,7 @@ from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.moderation import api as moderation_api
 from hotlap_app.moderation import pages as moderation_pages
+from hotlap_app.monitoring.readiness import Probe
 from hotlap_app.pauses import api as pauses_api
 from hotlap_app.pauses import pages as pause_pages
 from hotlap_app.popcorn import admin_routes as popcorn_admin
@@ -132,6 +133,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         responses=openapi.ERRORS,
     )
     app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
+    app.state.probe = Probe(app.state.site, sweeper)
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))
     handle_failures(app, _ROUTERS)

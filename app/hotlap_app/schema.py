@@ -22,12 +22,15 @@ from hotlap_app.errors import HotlapError
 metadata = Base.metadata
 
 
-def alembic_config(connection: Connection) -> Config:
+def migrations_folder() -> Path:
     package = Path(__file__).resolve().parent
     installed, checkout = package / "migrations", package.parent.parent / "migrations"
+    return installed if installed.is_dir() else checkout
+
+
+def alembic_config(connection: Connection) -> Config:
     config = Config(attributes={"connection": connection})
-    folder = installed if installed.is_dir() else checkout
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
+    config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     return config
 
 

@@ -29,6 +29,7 @@ _SUBCOMMANDS = {
     "moderate": Subcommand("hotlap_cli.moderate", None, "Review results, disqualify, ban and audit."),
     "eval": Subcommand("hotlap_cli.evaluate", "evaluator", "Judge a submission here, with no server."),
     "problem": Subcommand("hotlap_cli.problem", None, "Write, import, check and publish problems."),
+    "site": Subcommand("hotlap_cli.site", "server", "Serve the site alone, on your database and broker."),
     "up": Subcommand("hotlap_cli.up", "all", "Run a site with its database, broker and workers."),
     "worker": Subcommand("hotlap_cli.worker", "worker", "Judge a site's submissions on one device."),
 }

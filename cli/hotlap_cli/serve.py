@@ -1,20 +1,50 @@
-"""Serves the site on a socket that `hotlap up` has bound: `python -m hotlap_cli.serve FD`."""
+"""One site process, on a socket that is already bound: `python -m hotlap_cli.serve FD`."""
 
+import contextlib
+import resource
 import socket
 import sys
 
 import uvicorn
 
+from hotlap_app.main import create_app
+from hotlap_app.settings import Settings
 from hotlap_cli.logs import log_to_stderr
+
+_STOP_SECONDS = 5
+"""For the requests in progress. Live pages are let go at once."""
+_KEEP_ALIVE_SECONDS = 125
+"""Longer than proxies keep an idle connection, so that none sends a request into one that we are closing."""
+_MOST_FILES = 65536
+
+
+def serve(listener: socket.socket, settings: Settings) -> None:
+    """Until Ctrl-C or SIGTERM, which is raised again afterwards."""
+    _allow_many_connections()
+    config = uvicorn.Config(
+        create_app(settings),
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        forwarded_allow_ips=_proxies(settings),
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=_STOP_SECONDS,
+    )
+    # uvicorn's own `--fd` would take it for a Unix socket, and so leave Nagle's delay on.
+    uvicorn.Server(config).run(sockets=[listener])
+
+
+def _proxies(settings: Settings) -> list[str]:
+    return ["*"] if "*" in settings.trusted_proxies else ["127.0.0.1", "::1", *settings.trusted_proxies]
+
+
+def _allow_many_connections() -> None:
+    """Each live page is an open file, and the usual soft limit is 1,024."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, _MOST_FILES)), hard))
+
 
 if __name__ == "__main__":
     log_to_stderr("site")
-    config = uvicorn.Config(
-        "hotlap_app.main:create_app",
-        factory=True,
-        log_config=None,
-        access_log=False,
-        timeout_graceful_shutdown=3,
-    )
-    # uvicorn's own `--fd` would take it for a Unix socket, and so leave Nagle's delay on.
-    uvicorn.Server(config).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])
+    serve(socket.socket(fileno=int(sys.argv[1])), Settings())

@@ -1,10 +1,14 @@
-"""Reading the site's settings from the environment, with a plain error for a wrong one."""
+"""Reading the site's settings from the environment, with a plain error for a wrong or unsafe one."""
 
 from typing import Any, TypeVar
 
 import click
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings
+
+from hotlap_app.safety import dangers
+from hotlap_app.settings import Settings
+from hotlap_cli.variables import warn_of_unknown_variables
 
 _Settings = TypeVar("_Settings", bound=BaseSettings)
 
@@ -16,7 +20,21 @@ def read_settings(kind: type[_Settings], **given: Any) -> _Settings:
     except ValidationError as error:
         lines = (
             "".join(f"HOTLAP_{name}: ".upper() for name in problem["loc"][:1])
-            + problem["msg"].removeprefix("Value error, ")
+            + ("it must be set" if problem["type"] == "missing" else problem["msg"]).removeprefix(
+                "Value error, "
+            )
             for problem in error.errors()
         )
         raise click.ClickException("A setting is wrong. " + ". ".join(lines) + ".") from None
+
+
+def read_site_settings(host: str, **given: Any) -> Settings:
+    """For a site that is about to listen on `host`."""
+    warn_of_unknown_variables()
+    settings = read_settings(Settings, **given)
+    if found := dangers(settings, host):
+        listed = "".join(f"\n- {danger}" for danger in found)
+        raise click.ClickException(
+            f"Others can reach this site, and its settings are not safe for that.{listed}"
+        )
+    return settings

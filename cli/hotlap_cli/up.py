@@ -11,7 +11,6 @@ from typing import BinaryIO
 import click
 
 from hotlap_app import admin
-from hotlap_app.settings import Settings
 from hotlap_cli import locks, programs
 from hotlap_cli.broker import named_broker_url
 from hotlap_cli.database import named_database_url, plain_errors, register_hardware
@@ -24,14 +23,14 @@ from hotlap_cli.services.site import SiteService, reserve_port
 from hotlap_cli.services.supervisor import Supervisor
 from hotlap_cli.services.valkey import Valkey
 from hotlap_cli.services.worker import WorkerService
-from hotlap_cli.site_settings import read_settings
+from hotlap_cli.site_settings import read_site_settings
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
 from hotlap_protocol.problem import Problem
 from hotlap_worker.hello import runner_hello
 
 _NO_DEVICE = "none"
-_SITE_ONLY = ("HOTLAP_DISCORD_", "HOTLAP_GITHUB_")
+_SITE_ONLY = ("HOTLAP_DISCORD_", "HOTLAP_GITHUB_", "HOTLAP_METRICS_")
 
 logger = logging.getLogger(__name__)
 
@@ -130,7 +129,7 @@ def _start(
         supervisor.start(valkey := Valkey(folder))
         broker_url = valkey.url
 
-    read_settings(Settings, database_url=database_url, broker_url=broker_url)  # as the site will
+    read_site_settings(listener.getsockname()[0], database_url=database_url, broker_url=broker_url)
     admin.migrate(database_url)
     opened = _publish(database_url, problems)
     # The site may be healthy before a worker has said hello, and must take its hardware's jobs by then.

@@ -13,7 +13,7 @@ from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
 
 CALLERS = {
     "anyone": [
-        "GET /(healthz|api/docs|records|pauses|users/{name})?",
+        "GET /(healthz|readyz|api/docs|records|pauses|users/{name})?",
         "(GET|POST) /(signin|signup|signout|login|oauth/{provider}(/callback)?)",
         "GET /problems(/{slug}(/leaderboard(/events)?|/board(/part|/events)?|/records|/starters/{path})?)?",
         "GET /competitions(/{slug}(/standings)?)?",

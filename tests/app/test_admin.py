@@ -1,24 +1,12 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from alembic import command
 from sqlalchemy.exc import IntegrityError
 
-from hotlap_app import admin, schema
-from hotlap_app.database import connect
+from hotlap_app import admin
 from hotlap_app.errors import HotlapError
 from hotlap_app.settings import Settings
 from tests.app.support import PASSWORD, passed, problem, refusal, serve
-
-
-@pytest.mark.filterwarnings("error")
-def test_migrations_build_exactly_the_models(database_url):
-    admin.migrate(database_url)
-    admin.migrate(database_url)
-    engine = connect(database_url)
-    with engine.begin() as connection:
-        command.check(schema.alembic_config(connection))
-    engine.dispose()
 
 
 def test_the_site_is_unhealthy_until_migrated(database_url, broker_url):

@@ -159,4 +159,4 @@ def test_the_public_address_and_the_policy(start_site, providers):
 )
 def test_wrong_settings_are_named(settings, cause):
     with pytest.raises(ValidationError, match=cause):
-        Settings(database_url="a", broker_url="b", **settings)
+        Settings(database_url="postgresql:///a", broker_url="redis://", **settings)

@@ -1,5 +1,6 @@
 """The bot's settings, which are part of the site's. `hotlap discord` reads them alone."""
 
+from contextlib import suppress
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -11,11 +12,12 @@ _ID = r"^[0-9]{0,20}$"
 
 
 def _protected(url: str) -> str:
-    parts = urlsplit(url)
-    is_local = parts.scheme == "http" and parts.hostname in _LOOPBACK
-    if not parts.hostname or not (parts.scheme == "https" or is_local):
-        raise ValueError("it must be an https:// address, or an http:// one on this machine")
-    return url.rstrip("/")
+    with suppress(ValueError):  # its text repeats the value
+        parts = urlsplit(url)
+        is_local = parts.scheme == "http" and parts.hostname in _LOOPBACK
+        if parts.hostname and (parts.scheme == "https" or is_local):
+            return url.rstrip("/")
+    raise ValueError("it must be an https:// address, or an http:// one on this machine")
 
 
 _Address = Annotated[str, AfterValidator(_protected)]

@@ -25,6 +25,7 @@ class Sweeper:
         self._waker = waker
         self._settings = settings
         self._started = time.monotonic()
+        self.succeeded_at: float | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="hotlap-sweep", daemon=True)
 
@@ -40,6 +41,7 @@ class Sweeper:
         while not self._stopping.wait(self._settings.sweep_seconds):
             try:
                 self._sweep()
+                self.succeeded_at = time.monotonic()
             except OperationalError as error:
                 log.warning("The sweep cannot reach the database: %s", error.orig)
             except Exception:  # the next sweep must still happen

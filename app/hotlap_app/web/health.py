@@ -1,12 +1,14 @@
 """Whether the site can take submissions. That needs a migrated database, but not the broker."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from sqlalchemy import func, select
 
 from hotlap_app.jobs.models import Job
+from hotlap_app.monitoring.readiness import Probe
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.failures import Error, ErrorReply
+from hotlap_protocol.replies.status import Readiness
 
 router = APIRouter(tags=["health"])
 
@@ -17,3 +19,12 @@ def health(db: Db) -> JSONResponse:
         error = Error(code="unavailable", message="The database has not been migrated.")
         return JSONResponse(ErrorReply(error=error).model_dump(), 503)
     return JSONResponse({"status": "ok"})
+
+
+@router.get("/readyz", responses={503: {"model": Readiness, "description": "A required check fails"}})
+async def readiness(request: Request, response: Response) -> Readiness:
+    """Whether this process should get requests, with each check."""
+    probe: Probe = request.app.state.probe
+    found = await probe.read()
+    response.status_code = 200 if found.ready else 503
+    return found
