@@ -4,6 +4,8 @@ from pathlib import Path
 
 from alembic import command
 from alembic.config import Config
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from alembic.util import CommandError
 from sqlalchemy import Connection, func, select
 
@@ -20,6 +22,7 @@ from hotlap_app.database import Base
 from hotlap_app.errors import HotlapError
 
 metadata = Base.metadata
+_MIGRATING = func.hashtext("hotlap.migrate")
 
 
 def migrations_folder() -> Path:
@@ -28,7 +31,7 @@ def migrations_folder() -> Path:
     return installed if installed.is_dir() else checkout
 
 
-def alembic_config(connection: Connection) -> Config:
+def alembic_config(connection: Connection | None = None) -> Config:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(migrations_folder()).replace("%", "%%"))
     return config
@@ -36,10 +39,24 @@ def alembic_config(connection: Connection) -> Config:
 
 def upgrade(connection: Connection) -> None:
     """Processes that start together take turns, within the caller's transaction."""
-    connection.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.migrate"))))
+    connection.execute(select(func.pg_advisory_xact_lock(_MIGRATING)))
     try:
         command.upgrade(alembic_config(connection), "head")
     except CommandError as error:
         raise HotlapError(
             f"Cannot migrate the database. Was it written by a newer Hotlap? {error}"
         ) from error
+
+
+def hold_off_migrations(connection: Connection) -> None:
+    """Until it closes, only this connection can `upgrade`."""
+    connection.execute(select(func.pg_advisory_lock(_MIGRATING)))
+
+
+def revision_of(connection: Connection) -> str | None:
+    """The database's last migration. None if it has had none."""
+    return MigrationContext.configure(connection).get_current_revision()
+
+
+def knows(revision: str) -> bool:
+    return any(one.revision == revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions())

@@ -47,11 +47,17 @@ def plain_errors() -> Iterator[None]:
 
 @contextlib.contextmanager
 def open_database(data_dir: Path) -> Iterator[str]:
-    """The URL of a migrated database: the named one, a running `hotlap up`'s, or one started for now."""
-    with plain_errors(), contextlib.ExitStack() as stack:
-        url = named_database_url() or _embedded_url(DataFolder(data_dir), stack)
+    """The URL of the site's database, migrated."""
+    with reach_database(data_dir) as url:
         admin.migrate(url)
         yield url
+
+
+@contextlib.contextmanager
+def reach_database(data_dir: Path, *, create: bool = True) -> Iterator[str]:
+    """The URL of the named database, of a running `hotlap up`'s, or of one started for now."""
+    with plain_errors(), contextlib.ExitStack() as stack:
+        yield named_database_url() or _embedded_url(DataFolder(data_dir, create=create), stack)
 
 
 def register_hardware(database_url: str, names: Iterable[str]) -> None:

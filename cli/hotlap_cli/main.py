@@ -21,6 +21,8 @@ _SUBCOMMANDS = {
     "board": Subcommand("hotlap_cli.compete.board", None, "Show a problem's leaderboard."),
     "compare": Subcommand("hotlap_cli.compete.compare", None, "Compare two submissions, case by case."),
     "admin": Subcommand("hotlap_cli.admin", "server", "Manage a site's tokens, passwords and problems."),
+    "backup": Subcommand("hotlap_cli.backups.backup", "server", "Write all of a site's data to a file."),
+    "restore": Subcommand("hotlap_cli.backups.restore", "server", "Load a backup into a new site."),
     "competition": Subcommand("hotlap_cli.competition", None, "Set up, follow and close competitions."),
     "discord": Subcommand(
         "hotlap_cli.discord", "server", "Invite the Discord bot and register its commands."

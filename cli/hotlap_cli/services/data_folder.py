@@ -24,9 +24,10 @@ data_dir_option = click.option(
 
 
 class DataFolder:
-    """Creates the folder if needed. Only its owner can read what Hotlap puts there."""
+    """Only its owner can read what Hotlap puts there."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, create: bool = True) -> None:
+        """Without `create`, the folder must hold a site already."""
         self.path = path.expanduser().resolve()
         self.cluster = self.path / "postgres"
         self.postgres_password = self.path / "postgres-password"
@@ -35,6 +36,11 @@ class DataFolder:
         self.run = self.path / "run"
         """Locks, ports and generated configuration: nothing that has to survive a restart."""
         try:
+            if not create and not self.cluster.exists():
+                raise ServiceError(
+                    f"There is no site in {self.path}. Name its folder with --data-dir, "
+                    "or its database with HOTLAP_DATABASE_URL."
+                )
             self._create()
         except OSError as error:
             raise ServiceError(f"Cannot use {self.path} as the data folder: {error.strerror}.") from error

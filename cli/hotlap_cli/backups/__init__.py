@@ -1,0 +1,1 @@
+"""`hotlap backup` and `hotlap restore`."""
