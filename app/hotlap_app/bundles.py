@@ -1,7 +1,11 @@
 """Sets of files, each stored once under its digest."""
 
+import contextlib
+from collections.abc import Iterable
+
 from sqlalchemy import ForeignKey, delete, select
 from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from hotlap_app.database import Base
@@ -44,6 +48,13 @@ def delete_bundle(db: Session, digest: str) -> None:
     """Raises `IntegrityError` while any row names it."""
     db.execute(delete(StoredFile).where(StoredFile.bundle_digest == digest))
     db.execute(delete(StoredBundle).where(StoredBundle.digest == digest))
+
+
+def delete_unused(db: Session, digests: Iterable[str]) -> None:
+    """Delete those that no row names. The empty one stays, since someone is always about to name it."""
+    for digest in set(digests) - {Bundle(files=()).digest}:
+        with contextlib.suppress(IntegrityError), db.begin_nested():
+            delete_bundle(db, digest)
 
 
 as_zip = Bundle.as_zip

@@ -59,4 +59,6 @@ def revision_of(connection: Connection) -> str | None:
 
 
 def knows(revision: str) -> bool:
-    return any(one.revision == revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions())
+    return any(
+        one.revision == revision for one in ScriptDirectory.from_config(alembic_config()).walk_revisions()
+    )

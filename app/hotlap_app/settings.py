@@ -92,6 +92,11 @@ class Settings(BotSettings):
     """How long no reference is measured after the site has started, or a measurement has given way."""
     build_days: float = Field(default=14, gt=0, le=36500)
     """How long an artifact is kept for resubmissions."""
+    build_gib: float = Field(default=10, gt=0, le=1e6)
+    download_days: float = Field(default=30, gt=0, le=36500)
+    download_gib: float = Field(default=10, gt=0, le=1e6)
+    draft_days: float = Field(default=30, gt=0, le=36500)
+    """How long a draft is kept after it was replaced or discarded."""
     session_days: int = Field(default=30, ge=1, le=400)
     secure_cookies: bool = False
     """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""

@@ -8,12 +8,13 @@ import click
 from rich.console import Console
 
 from hotlap_cli import programs
+from hotlap_evaluator.build.cache import CacheSizeError
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.problems import ProblemError
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.problem import Problem
 
-BAD_CALLS = (ProblemError, DeviceError, SandboxError, programs.ProgramError)
+BAD_CALLS = (CacheSizeError, ProblemError, DeviceError, SandboxError, programs.ProgramError)
 
 device_option = click.option(
     "--device", "device_name", metavar="cpu|cuda|cuda:N", help="Default: the first GPU, or else the CPU."

@@ -8,6 +8,7 @@ _OF_COMMANDS = (
     "BROKER_URL",
     "BWRAP",
     "CACHE_DIR",
+    "CACHE_GIB",
     "CHROMIUM",
     "CONDA_CHANNEL",
     "DATABASE_URL",

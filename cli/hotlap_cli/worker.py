@@ -16,6 +16,7 @@ from hotlap_cli import programs
 from hotlap_cli.broker import named_broker_url
 from hotlap_cli.host import run_host
 from hotlap_cli.logs import log_to_stderr
+from hotlap_evaluator.build.cache import CacheSizeError, cache_bytes
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_evaluator.sandbox.view import is_visible
@@ -87,8 +88,11 @@ def _default_cache() -> Path:
 
 def _make_cache(folder: Path) -> None:
     try:
+        cache_bytes()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
+    except CacheSizeError as error:
+        raise click.UsageError(str(error)) from error
     except OSError as error:
         raise click.BadParameter(
             f"cannot write to {folder}: {error.strerror}.", param_hint="--cache-dir"

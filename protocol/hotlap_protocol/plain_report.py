@@ -7,6 +7,7 @@ from hotlap_protocol.plain import Line, Table
 from hotlap_protocol.units import describe_parameters, format_ratio, format_seconds, format_throughput
 
 Json = Mapping[str, Any]
+DOWNLOADS_EXPIRED = "The site no longer keeps this run's files. Submit it again to get new ones."
 _FEW_TRIALS = 16
 
 

@@ -99,11 +99,11 @@ def altered(path, dump=None, **manifest):
 
 def test_a_round_trip_keeps_every_table_and_the_site_goes_on(site, empty_url, broker_url, tmp_path):
     site.publish(solve=SOLVE)
-    ada, gpu, builder, cup = site.competitor(), site.runner(), site.builder(), Cup(site)
+    ada, gpu, builder, cup = site.competitor(), site.runner(), site.builder(), Cup(site, team_size=2)
     browser = site.browser("bob")
     cup.team("Ünï 'tab'", ada)
     ranked = cup.enter(ada, 1 / 3)
-    profiled = submit(ada, {"add.cu": b"// solve", "data.bin": AWKWARD}, mode="profile")
+    profiled = submit(ada, mode="profile")
     builder.tell("build", builder.claim(), build=built(AWKWARD))
     gpu.judge(passed(None, downloads=[Download.of("trace.json", "\\N\t µ")]))
     Organizer(site).upload(slug="next")

@@ -182,6 +182,10 @@ def test_a_tuned_submission_is_saved_and_ranked(site, ada, tmp_path):
     assert "BLOCK = 2" in (tmp_path / "out" / "best" / "hotlap.toml").read_text()
     assert "not empty" in hotlap("status 1 --save out", exits=2)
 
+    site.sql("DELETE FROM downloads")
+    assert "no longer keeps this run's files" in hotlap("status 1 --save later")
+    assert [path.name for path in (tmp_path / "later").iterdir()] == ["best"]
+
 
 def test_the_board_finds_your_row(site, ada):
     worker = site.worker()

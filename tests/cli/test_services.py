@@ -7,6 +7,7 @@ import pytest
 import redis
 import sqlalchemy
 
+from hotlap_cli.services import service
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import Postgres, PostgresBusyError, running_url
 from hotlap_cli.services.service import ServiceError
@@ -88,3 +89,25 @@ def test_a_folder_that_cannot_be_made_is_named(tmp_path):
     (tmp_path / "file").touch()
     with pytest.raises(ServiceError, match="file/data as the data folder: Not a directory"):
         DataFolder(tmp_path / "file" / "data")
+
+
+def test_a_full_log_is_moved_aside_while_its_server_goes_on(postgres_server, services_folder, monkeypatch):
+    monkeypatch.setattr(service, "MAX_LOG_BYTES", 1000)
+    log, older = (services_folder.logs / name for name in ("postgres.log", "postgres.log.1"))
+    with postgres_server.connect() as connection:
+        for digit in "123":
+            connection.execute(f"DO $$ BEGIN RAISE LOG '{digit * 3000}'; END $$")
+            postgres_server.trim_log()
+        connection.execute("DO $$ BEGIN RAISE LOG 'later'; END $$")
+    postgres_server.trim_log()
+    assert "3333" in older.read_text()
+    assert "later" in log.read_text()
+    assert log.stat().st_size < older.stat().st_size == 1000
+    assert stat.S_IMODE(older.stat().st_mode) == 0o600
+
+
+def test_the_broker_drops_keys_when_it_is_full(broker_url):
+    with redis.Redis.from_url(broker_url) as client:
+        for key in range(80):
+            client.setrange(str(key), 1 << 20, "x")
+        assert 0 < client.dbsize() < 64

@@ -1,6 +1,7 @@
 """The build stage: its sandbox, limits and cache."""
 
 import os
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hotlap_evaluator.build import Builder
-from hotlap_evaluator.build.cache import DiskCache
+from hotlap_evaluator.build.cache import CacheSizeError, DiskCache
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_evaluator.supervisor import EvaluationCancelledError
 from hotlap_protocol.build import Build
@@ -174,6 +175,36 @@ def test_the_cache_drops_what_was_used_least_and_nothing_else(tmp_path):
 
     (tmp_path / f"{first}.entry").rename(tmp_path / f"{second}.entry")
     assert cache.get(second) is None
+
+
+def test_the_caches_size_is_a_setting(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOTLAP_CACHE_GIB", "0.00002")
+    cache = DiskCache(Build, tmp_path)
+    for digit in "123":
+        cache.put(digit * 64, Build(log="x" * 10_000))
+    assert len(list(tmp_path.iterdir())) == 2
+    for wrong in ("2GB", "-1", "inf", "nan"):
+        monkeypatch.setenv("HOTLAP_CACHE_GIB", wrong)
+        with pytest.raises(CacheSizeError, match=f"HOTLAP_CACHE_GIB must be a number.*{wrong}"):
+            DiskCache(Build, tmp_path)
+
+
+def test_what_a_killed_process_left_of_a_cache_is_removed(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "killed-hotlap-cache").mkdir()
+    (tmp_path / "killed-hotlap-cache" / "in-use").touch()
+    living, cache = DiskCache(Build, None), DiskCache(Build, None)
+    assert set(tmp_path.iterdir()) == {living.folder, cache.folder}
+
+    old, new = (cache.folder / f"{'1' * 64}.{name}.partial" for name in ("old", "new"))
+    for path in (old, new):
+        path.touch()
+    os.utime(old, (0, 0))
+    cache.put("2" * 64, Build())
+    assert (old.exists(), new.exists()) == (False, True)
+    living.close()
+    cache.close()
+    assert not any(tmp_path.iterdir())
 
 
 def test_a_cache_that_cannot_be_written_only_misses(tmp_path):

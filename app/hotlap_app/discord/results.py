@@ -76,7 +76,12 @@ def state(context: Context, submission_id: int) -> list[Part]:
         parts += _cases(now.id, now.progress.cases if now.progress else ())
     else:
         parts += _result(now, now.report)
-        parts += [File(one.name, downloads.read(context.db, job, one.name)) for one in now.report.downloads]
+        if now.downloads_expired:
+            parts.append(plain_report.DOWNLOADS_EXPIRED)
+        else:
+            parts += [
+                File(one.name, downloads.read(context.db, job, one.name)) for one in now.report.downloads
+            ]
     return [*parts, context.link(f"/submissions/{now.id}")]
 
 

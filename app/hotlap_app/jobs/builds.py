@@ -1,38 +1,34 @@
-"""Artifacts: keeping them, finding them again, and forgetting old ones.
+"""Artifacts: keeping them, and finding them again.
 
 What a build is filed under comes from the site's own records and never from the build, and the first one
 filed stays. So nothing that a submission does can reach what another loads.
 """
 
-import contextlib
-from datetime import timedelta
-
-from sqlalchemy import delete, func, select
+from sqlalchemy import select
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Session
 
-from hotlap_app.bundles import delete_bundle, load_bundle, store_bundle
+from hotlap_app.bundles import delete_unused, load_bundle, store_bundle
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import ENDED, Job, StoredBuild
+from hotlap_app.jobs.models import Job, StoredBuild
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
 
 _MAX_LOG = 100_000
 _NOTHING = Bundle(files=()).digest
-_FORGOTTEN_PER_SWEEP = 20
 
 
 def keep(db: Session, fleet: Fleet, job: Job, target: Target, toolchain: str, build: Build) -> None:
-    key = _key(job, target, toolchain)
-    result = {
-        "artifact_digest": store_bundle(db, build.artifact),
-        "seconds": build.seconds,
-        "log": shorten(build.log, _MAX_LOG),
-    }
+    key, log = _key(job, target, toolchain), shorten(build.log, _MAX_LOG)
+    digest = store_bundle(db, build.artifact)
+    size = len(log.encode()) + sum(len(file.content) for file in build.artifact.files)
+    result = {"artifact_digest": digest, "seconds": build.seconds, "log": log, "size": size}
     db.execute(insert(StoredBuild).values(key | result).on_conflict_do_nothing())
-    _attach(fleet, job, db.scalars(select(StoredBuild).filter_by(**key)).one(), reused=build.reused)
+    stored = db.scalars(select(StoredBuild).filter_by(**key).with_for_update(read=True, key_share=True)).one()
+    if stored.artifact_digest != digest:
+        delete_unused(db, [digest])
+    _attach(fleet, job, stored, reused=build.reused)
 
 
 def reuse(db: Session, fleet: Fleet, job: Job) -> bool:
@@ -58,17 +54,6 @@ def load(db: Session, job: Job, target: Target | None) -> Build | None:
         log=stored.log,
         reused=job.build_reused,
     )
-
-
-def forget_old(db: Session, days: float) -> None:
-    in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
-    old = select(StoredBuild).where(
-        StoredBuild.created_at < func.now() - timedelta(days=days), ~in_use.exists()
-    )
-    for stored in db.scalars(old.limit(_FORGOTTEN_PER_SWEEP).with_for_update(skip_locked=True)).all():
-        db.execute(delete(StoredBuild).where(StoredBuild.id == stored.id))
-        with contextlib.suppress(IntegrityError), db.begin_nested():  # another row may name the same files
-            delete_bundle(db, stored.artifact_digest)
 
 
 def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:

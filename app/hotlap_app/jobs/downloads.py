@@ -2,10 +2,12 @@
 
 import re
 
+from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.jobs.models import Job, StoredDownload
+from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED
 from hotlap_protocol.report import Download, Report
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.+-]|\A[.-]")
@@ -22,16 +24,25 @@ def set_apart(db: Session, job: Job, report: Report) -> Report:
         while name in listed:
             name = f"{number}-{name}"
         content = download.text.encode()
-        db.add(StoredDownload(job_id=job.id, name=name, content=content))
+        db.add(StoredDownload(job_id=job.id, name=name, content=content, size=len(content)))
         listed[name] = Download(name=name, size=len(content))
     return report.model_copy(update={"downloads": tuple(listed.values())})
 
 
 def read(db: Session, job: Job, name: str) -> bytes:
     stored = db.get(StoredDownload, (job.id, name)) if name.isprintable() else None
+    if stored is None and have_expired(db, job):
+        raise NotFoundError(f"Submission {job.submission_id}: {DOWNLOADS_EXPIRED}", code="downloads_expired")
     if stored is None:
         raise NotFoundError(f"Submission {job.submission_id} has no download named {quote(name)}.")
     return stored.content
+
+
+def have_expired(db: Session, job: Job) -> bool:
+    """Whether its report lists files that the site no longer keeps."""
+    if job.evaluation is None or not job.evaluation.report.downloads:
+        return False
+    return db.scalar(select(StoredDownload.name).filter_by(job_id=job.id).limit(1)) is None
 
 
 def _safe(name: str) -> str:

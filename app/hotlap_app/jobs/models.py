@@ -63,10 +63,13 @@ class StoredDownload(Base):
     """A file that a job's report lists. Immutable."""
 
     __tablename__ = "downloads"
+    __table_args__ = (Index(None, "created_at", "size"),)
 
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
     name: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[bytes]
+    size: Mapped[int] = mapped_column(server_default="0")
+    created_at: Mapped[Now]
 
 
 class StoredBuild(Base):
@@ -77,6 +80,7 @@ class StoredBuild(Base):
         UniqueConstraint(
             "submission_digest", "problem_version_id", "target", "toolchain", name="builds_inputs_key"
         ),
+        Index(None, "created_at", "size"),
     )
 
     id: Mapped[Id]
@@ -84,10 +88,12 @@ class StoredBuild(Base):
     problem_version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"))
     target: Mapped[Target] = mapped_column(Key(Target))
     toolchain: Mapped[str]
-    artifact_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    artifact_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"), index=True)
     seconds: Mapped[float] = mapped_column(Double)
     log: Mapped[str]
-    created_at: Mapped[Now] = mapped_column(index=True)
+    size: Mapped[int] = mapped_column(server_default="0")
+    """The bytes of its files and its log."""
+    created_at: Mapped[Now]
 
 
 class Attempt(Base):
@@ -211,5 +217,6 @@ class Check(Task):
 
 
 Index("jobs_subject_idx", Check.subject, postgresql_where=text("subject IS NOT NULL"))
+Index("jobs_draft_idx", Check.draft_id, postgresql_where=text("draft_id IS NOT NULL"))
 Index("jobs_standing_key", Job.submission_id, unique=True, postgresql_where=text("stands"))
 Index("jobs_series_idx", Job.series_id, postgresql_where=text("series_id IS NOT NULL"))

@@ -9,9 +9,10 @@ from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
 from hotlap_app.competitions import closing
-from hotlap_app.jobs import builds, checks, leases, queue, series
+from hotlap_app.jobs import checks, leases, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.limits.service import forget_full
+from hotlap_app.retention.tidying import Tidier
 from hotlap_app.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ class Sweeper:
         self._sessions = sessions
         self._waker = waker
         self._settings = settings
+        self._tidier = Tidier(settings)
         self._started = time.monotonic()
         self.succeeded_at: float | None = None
         self._stopping = threading.Event()
@@ -57,7 +59,6 @@ class Sweeper:
                 self._waker.top_up(name, jobs)
             delete_expired(db)
             forget_full(db)
-            builds.forget_old(db, self._settings.build_days)
         with self._sessions.begin() as db:
             checks.catch_up(db)
             if time.monotonic() > self._started + self._settings.rest_seconds:
@@ -66,3 +67,5 @@ class Sweeper:
         for slug in closes:
             with self._sessions.begin() as db:
                 closing.advance(db, slug)
+        with self._sessions.begin() as db:
+            self._tidier.step(db)

@@ -63,7 +63,7 @@ def _result(user_id: int, state: SubmissionState, site_url: str, db: Session) ->
 
 def _trace(db: Session, user_id: int, state: SubmissionState) -> str:
     """The run's files, as a zip in base64. The client saves nothing for an empty text."""
-    if not (state.report and state.report.downloads):
+    if state.downloads_expired or not (state.report and state.report.downloads):
         return ""
     job, buffer = job_of(db, db.get_one(User, user_id), state.id), io.BytesIO()
     with zipfile.ZipFile(buffer, "w", zipfile.ZIP_DEFLATED) as archive:

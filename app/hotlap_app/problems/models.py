@@ -1,4 +1,5 @@
 import hashlib
+from datetime import datetime
 from enum import StrEnum
 
 from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
@@ -87,6 +88,8 @@ class Draft(Content, Base):
     version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
     """What it became."""
     created_at: Mapped[Now]
+    dropped_at: Mapped[datetime | None]
+    """When it was replaced or discarded."""
 
     author: Mapped[User] = relationship()
     version: Mapped[ProblemVersion | None] = relationship()

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from enum import StrEnum
 
-from sqlalchemy import select
+from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -53,7 +53,7 @@ def create(db: Session, organizer: User, sent: Sent) -> Draft:
         if earlier.digest == draft.digest:
             earlier.typed_manifest = sent.typed_manifest
             return earlier
-        earlier.state = DraftState.REPLACED
+        earlier.state, earlier.dropped_at = DraftState.REPLACED, func.now()
         if earlier.subject != draft.subject:
             _stop_checks(db, earlier)
         db.flush()
@@ -104,7 +104,7 @@ def override(db: Session, organizer: User, draft: Draft, key: str, reason: str) 
 
 def discard(db: Session, organizer: User, draft: Draft) -> None:
     if _lock_open(db, draft, or_already=DraftState.DISCARDED):
-        draft.state = DraftState.DISCARDED
+        draft.state, draft.dropped_at = DraftState.DISCARDED, func.now()
         _stop_checks(db, draft)
         _record(db, organizer, draft, "discard")
 

@@ -28,7 +28,7 @@ class Submission(Base):
     problem_id: Mapped[int] = mapped_column(ForeignKey("problems.id"))
     hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
     mode: Mapped[Mode]
-    bundle_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"))
+    bundle_digest: Mapped[str] = mapped_column(ForeignKey("bundles.digest"), index=True)
     idempotency_key: Mapped[str | None]
     created_at: Mapped[Now]
     competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"), index=True)

@@ -13,6 +13,7 @@ from hotlap_app.bundles import load_bundle
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.events import streams
+from hotlap_app.jobs import downloads
 from hotlap_app.jobs.models import Job
 from hotlap_app.moderation.exclusion import covering
 from hotlap_app.moderation.results import can_review
@@ -26,6 +27,7 @@ from hotlap_app.web.attachments import attachment
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.listings import Listings
 from hotlap_app.web.templates import render
+from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED
 
 router = APIRouter(include_in_schema=False)
 
@@ -126,6 +128,7 @@ def _run(db: Session, viewer: User, job: Job, sources: Listings) -> dict[str, An
         "place": place_of(db, job),
         "can_cancel": cancelling.can_cancel(db, viewer, job),
         "sources": sources,
+        "downloads_expired": downloads.have_expired(db, job) and DOWNLOADS_EXPIRED,
         "command": submission_files.rerun_command(db, job),
         "nonce": secrets.token_hex(16),
     }

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
+from hotlap_app.jobs import downloads
 from hotlap_app.jobs.models import Job
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.rejudges import history
@@ -30,6 +31,7 @@ def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
         report=report,
         figures=figures,
         case_figures=case_figures,
+        downloads_expired=downloads.have_expired(db, job),
         standing=standing_of(db, job, viewer),
         faults=[
             Fault(attempt=one.number, worker=one.worker.name, detail=one.detail)

@@ -12,7 +12,7 @@ from hotlap_cli.client import CLEAR_LINE, Site, segment, tell
 from hotlap_client import submitting
 from hotlap_client.errors import ClientError, UnreachableError
 from hotlap_protocol.plain import Line, Table, cell_text
-from hotlap_protocol.plain_report import describe_report, describe_state
+from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED, describe_report, describe_state
 
 INTERRUPTED = 130
 
@@ -62,6 +62,9 @@ def prepare(folder: Path | None) -> None:
 def conclude(site: Site, state: Any, folder: Path | None = None, *, silent: bool = False) -> None:
     if not silent:
         site.show(state, _describe(site, state))
+    if state.get("downloads_expired"):
+        tell(DOWNLOADS_EXPIRED)
+        state = state | {"report": state["report"] | {"downloads": []}}
     if folder is not None and state["report"]:
         _save(site, state, folder)
     elif count := len((state["report"] or {}).get("downloads", ())):

@@ -19,6 +19,7 @@ LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300
 _STOP_SECONDS = 20
 _LOG_LINES_SHOWN = 12
+MAX_LOG_BYTES = 10 << 20
 
 
 class ServiceError(click.ClickException):
@@ -65,6 +66,20 @@ class Service(ABC):
             return None
         return f"{describe_exit(self._process.returncode)}.{self._log_tail()}"
 
+    def trim_log(self) -> None:
+        """Move the end of a full log to NAME.1. The child appends, so it goes on at the start of the file."""
+        with contextlib.suppress(OSError):
+            if self._log is None or self._log.stat().st_size <= MAX_LOG_BYTES:
+                return
+            with self._log.open("r+b") as log:
+                log.seek(-MAX_LOG_BYTES, os.SEEK_END)
+                end = log.read()
+                log.truncate(0)  # first, since the disk may be full
+            self._log_start = 0
+            older = os.open(f"{self._log}.1", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600)
+            with os.fdopen(older, "wb") as file:
+                file.write(end)
+
     def ask_to_stop(self) -> None:
         """Asks once: some programs take a second request as an order to skip their clean-up."""
         if self._process is not None and self._process.poll() is None and not self._asked_to_stop:
@@ -105,6 +120,7 @@ class Service(ABC):
         pass_fds: Sequence[int] = (),
         death_signal: signal.Signals = signal.SIGKILL,
     ) -> None:
+        self.trim_log()
         with contextlib.ExitStack() as stack:
             output = 2
             if self._log is not None:

@@ -47,6 +47,7 @@ class Supervisor:
             for service in self._deaths:
                 if ending := service.ending():
                     self._restart(service, ending)
+                service.trim_log()
 
     def _restart(self, service: Service, ending: str) -> None:
         now = time.monotonic()

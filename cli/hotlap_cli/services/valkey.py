@@ -25,6 +25,7 @@ class Valkey(Service):
         self._port = self._port or free_port()
         configuration = self._run_folder / "valkey.conf"
         lines = [f"bind {LOOPBACK}", f"port {self._port}", f"requirepass {self._password}", 'save ""']
+        lines += ["maxmemory 64mb", "maxmemory-policy allkeys-lru"]  # the site replaces what is dropped
         write_private(configuration, "\n".join(lines) + "\n")
         self._spawn([self._program, configuration, "--dir", self._run_folder], env={"LC_ALL": "C"})
 

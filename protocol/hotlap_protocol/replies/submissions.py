@@ -100,6 +100,8 @@ class SubmissionState(_Submitted):
     can_cancel: bool = False
     figures: Figures | None = None
     case_figures: list[Figures] = []
+    downloads_expired: bool = False
+    """The site no longer keeps the files that the report lists."""
     faults: list[Fault] = []
     """Only for organizers."""
 

@@ -93,6 +93,8 @@ def test_a_profile_has_its_launches_and_files_and_a_failure_its_message_and_log(
     profile = enter(discord, worker, "ada", report, mode="profile", gpu="H100")
     assert "add_kernel  kernel  4 x 1 x 1" in profile.content
     assert profile.files == {"ptx_add.ptx": b".version 8"}
+    site.sql("DELETE FROM downloads")
+    discord.run("ada", "leaderboard status").says("no longer keeps this run's files")
 
     log = "\n".join(f"line {number} @everyone ```" for number in range(2000))
     cases = (CaseResult(name="n=3", kind="test", verdict=Verdict.WRONG_ANSWER),)

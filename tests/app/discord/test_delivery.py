@@ -219,3 +219,13 @@ def test_no_record_is_announced_from_a_board_that_strangers_cannot_read(site, di
     settled(site)
     discord.is_down = False
     assert (announced(site, discord), site.sql("SELECT count(*) FROM discord_announcements")) == ([], [(1,)])
+
+
+def test_what_has_been_delivered_is_deleted_a_day_later(start_site, discord):
+    site = start_site()
+    site.sql(
+        "INSERT INTO discord_replies (interaction_id, ended_at) "
+        "VALUES ('old', now() - interval '25 hours'), ('new', now() - interval '23 hours')"
+    )
+    start_site(**bot_settings(discord))
+    eventually(lambda: site.sql("SELECT interaction_id FROM discord_replies") == [("new",)])
