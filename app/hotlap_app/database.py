@@ -21,17 +21,26 @@ from sqlalchemy import (
     Text,
     TypeDecorator,
     create_engine,
+    event,
     func,
     make_url,
 )
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.exc import ArgumentError
+from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
 from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
 
 from hotlap_app.errors import HotlapError
 
 MAX_ID = 2**63 - 1
 ARRIVED = "hotlap.arrived"
+_PATIENCE = {
+    "connect_timeout": "5",
+    # A server whose host has gone says nothing, and the system's defaults wait for hours.
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "tcp_user_timeout": "20000",
+}
+_FROZEN_SECONDS = 20
 
 Id = Annotated[int, mapped_column(Identity(), primary_key=True)]
 Now = Annotated[datetime, mapped_column(server_default=func.now())]
@@ -91,6 +100,20 @@ def arrival(db: Session) -> ColumnElement[datetime]:
     return func.clock_timestamp() - timedelta(seconds=now - db.info.get(ARRIVED, now))
 
 
+def is_away(error: DBAPIError) -> bool:
+    """Whether the same statement may work later."""
+    return isinstance(error, OperationalError) or error.connection_invalidated
+
+
+def unlock_if_frozen(engine: Engine) -> None:
+    """Have Postgres end a silent transaction, or a frozen process's locks would stop all the others."""
+
+    @event.listens_for(engine, "connect")
+    def limit(connection: Any, _record: object) -> None:
+        connection.execute(f"SET idle_in_transaction_session_timeout = '{_FROZEN_SECONDS}s'")
+        connection.commit()
+
+
 def connect(database_url: str, *, connections: int = 1) -> Engine:
     try:
         url = make_url(database_url)
@@ -99,7 +122,7 @@ def connect(database_url: str, *, connections: int = 1) -> Engine:
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise HotlapError("The database URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
     return create_engine(
-        url.set(drivername="postgresql+psycopg", query={"connect_timeout": "5", **url.query}),
+        url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query}),
         pool_size=connections,
         max_overflow=0,
         pool_pre_ping=True,

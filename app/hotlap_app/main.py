@@ -9,6 +9,7 @@ from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
 
+from hotlap_app import disk
 from hotlap_app.accounts import account_pages, oauth_pages, providers, signin_pages
 from hotlap_app.accounts import api as accounts_api
 from hotlap_app.audit import api as audit_api
@@ -20,7 +21,7 @@ from hotlap_app.compare import pages as compare_pages
 from hotlap_app.competitions import api as competitions_api
 from hotlap_app.competitions import organizer_api, organizer_pages
 from hotlap_app.competitions import pages as competition_pages
-from hotlap_app.database import connect
+from hotlap_app.database import connect, unlock_if_frozen
 from hotlap_app.discord.bot import Bot
 from hotlap_app.events import api as events_api
 from hotlap_app.events.hub import Hub
@@ -102,7 +103,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     """With no `settings`, they come from the environment. `admin.migrate` prepares the database."""
     settings = settings or Settings()
     engine = connect(settings.database_url, connections=settings.database_connections + 1)
-    sessions = sessionmaker(engine, expire_on_commit=False)
+    unlock_if_frozen(engine)
+    sessions = sessionmaker(engine, expire_on_commit=False, info=disk.watched(settings))
     waker = Waker(settings.broker_url)
     waker.follow(sessions)
     sweeper = Sweeper(sessions, waker, settings)

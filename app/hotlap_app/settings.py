@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, HttpUrl, model_validator
+from pydantic import AfterValidator, BeforeValidator, DirectoryPath, Field, HttpUrl, model_validator
 from pydantic_settings import NoDecode
 from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
@@ -102,6 +102,10 @@ class Settings(BotSettings):
     """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""
     database_connections: int = Field(default=10, ge=1)
     """For the requests of one site process. Its sweep uses one more."""
+    database_folder: DirectoryPath | None = None
+    """Any folder on the database's disk. With it, uploads are refused before that disk is full."""
+    reserve_mb: int | None = Field(default=None, ge=0)
+    """The space that uploads leave free there. The default is 512, or a tenth of a small disk."""
     github_client_id: str = ""
     github_client_secret: str = Field(default="", repr=False)
     github_url: _Origin = "https://github.com"

@@ -136,7 +136,8 @@ def _start(
     register_hardware(database_url, [device.hardware for device in devices])
 
     environment = _inherited_environment() | {"HOTLAP_BROKER_URL": broker_url}
-    site = SiteService(listener, environment | {"HOTLAP_DATABASE_URL": database_url})
+    own_disk = {} if named_database_url() else {"HOTLAP_DATABASE_FOLDER": str(folder.cluster)}
+    site = SiteService(listener, own_disk | environment | {"HOTLAP_DATABASE_URL": database_url})
     workers = []
     for device in (*devices, None) if devices else ():
         name = f"local-{device.name.replace(':', '-') if device else 'build'}"

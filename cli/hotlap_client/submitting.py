@@ -76,7 +76,7 @@ def _send(site: Connection, path: str, key: str, **options: Any) -> int:
     try:
         return int(site.persist(lambda: site.post(path, headers={"Idempotency-Key": key}, **options))["id"])
     except (UnreachableError, RefusedError) as error:
-        if isinstance(error, RefusedError) and error.status < 500:
+        if isinstance(error, RefusedError) and (error.status < 500 or error.code == "disk_full"):
             raise
         raise in_doubt(str(error), key) from error
 

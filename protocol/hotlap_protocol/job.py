@@ -17,6 +17,10 @@ A worker calls these routes with its own bearer token:
 
 A builder ends a job with `build`, or with `report` if it did not build. An empty claim's `CLAIM_AGAIN` header
 gives the seconds within which an idle worker must claim again to count as live.
+
+With `claim` and `leave`, the `HOLDS` header lists each lease that the worker has received and not ended, as
+`ID.ATTEMPT`, or says `none`. Any other of its leases came from a claim whose reply was lost. `claim` then
+gives it that job again, and `leave` requeues the job without using up a try.
 """
 
 from typing import Annotated
@@ -34,6 +38,7 @@ from hotlap_protocol.report import Mode, Progress, Report
 
 WORKER_API = "/api/v1/worker"
 CLAIM_AGAIN = "Hotlap-Claim-Again"
+HOLDS = "Hotlap-Holds"
 WAKE_TASK = "hotlap.wake"
 """The one Celery task. It has no arguments: it only tells a worker to claim."""
 BUILD_QUEUE = "hotlap.build"

@@ -85,8 +85,8 @@ def test_a_build_has_the_leases_and_tries_of_a_run(site):
     assert gpu.claim().build == built()
 
     submission = submit(ada, {"other.cu": b"// solve"})
-    for _ in range(3):
-        other.judge(failed(Verdict.SYSTEM_ERROR))
+    for builder in (other, late, other):
+        builder.judge(failed(Verdict.SYSTEM_ERROR))
     assert "3 tries" in ada.state(submission)["report"]["message"]
 
 

@@ -1,5 +1,13 @@
 """What goes wrong around a close, and what an organizer can do about it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import timedelta
+
+import pytest
+
+from hotlap_app.competitions import access, closing
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 from tests.app.competing import CUP, Cup, code, reason
@@ -119,3 +127,52 @@ def test_a_close_takes_up_corrected_held_out_cases(site):
     site.publish(held_out=(Case(params={"n": 31}),))
     cup.sweep()
     assert Case(params={"n": 31}) in cup.worker.claim().problem.manifest.secret
+
+
+@contextmanager
+def slow_upload(cup, competitor, monkeypatch, stalls_in):
+    """An upload that comes before the deadline, and is still being stored long after it."""
+    stalled, go_on, real = threading.Event(), threading.Event(), getattr(*stalls_in)
+
+    def slowly(db, *arguments, **keywords):
+        result = real(db, *arguments, **keywords)
+        if not stalled.is_set():
+            stalled.set()
+            go_on.wait(20)
+        return result
+
+    monkeypatch.setattr(*stalls_in, slowly)
+    monkeypatch.setattr(closing, "_GRACE", timedelta(0))
+    with ThreadPoolExecutor() as pool:
+        sent = pool.submit(competitor.submit, code("late"))
+        assert stalled.wait(20)
+        cup.site.sql("UPDATE competitions SET deadline = now()")
+        yield
+        go_on.set()
+        sent.result()
+
+
+def test_the_close_waits_for_an_upload_that_is_being_stored(site, monkeypatch):
+    cup = Cup(site, finalists=0)
+    cup.enter(site.competitor("bob"), 2)
+    with slow_upload(cup, site.competitor(), monkeypatch, (closing, "hold_for")):
+        cup.sweep()
+        assert cup.stranger.get(CUP).json()["phase"] == "closing"
+    cup.worker.judge(passed(1))
+    cup.close({})
+    assert (cup.board()["board"], cup.rows()) == ("final", [("ada", 1), ("bob", 2)])
+
+
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_an_upload_that_the_close_overtook_reopens_it_unless_an_organizer_settled(site, monkeypatch, by_hand):
+    cup = Cup(site, finalists=0)
+    cup.enter(site.competitor("bob"), 2)
+    with slow_upload(cup, site.competitor(), monkeypatch, (access, "problem")):
+        if by_hand:
+            cup.decide("competitions/cup/problems/add/settle").raise_for_status()
+        cup.sweep()
+        assert cup.stranger.get(CUP).json()["phase"] == "final"
+    cup.worker.judge(passed(1))
+    cup.close({})
+    assert cup.board()["board"] == "final"
+    assert cup.rows() == [("ada", 1), ("bob", 2)][by_hand:]

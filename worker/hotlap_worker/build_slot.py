@@ -24,6 +24,7 @@ class BuildSlot(Claims):
 
     def _prepare(self) -> None:
         """A check starts a sandbox, so it is made only after a fault."""
+        self._turns.prepare()
         if self._in_doubt:
             self._check_sandbox()
         self._in_doubt = False

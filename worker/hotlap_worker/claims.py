@@ -22,6 +22,7 @@ from hotlap_worker.site import (
     Result,
     Site,
     SiteError,
+    SiteFullError,
     SiteUnavailableError,
     TokenRefusedError,
 )
@@ -132,7 +133,7 @@ class Claims(ABC):
             # The lease is kept through the delivery too, since an artifact can take a while to send.
             with Heartbeats(self._site, job, self._cancel) as heartbeats:
                 if (result := self._result(job, heartbeats.update)) is not None:
-                    self._deliver(job, result)
+                    self._deliver(job, result, heartbeats)
             if result is not None:
                 logger.info("%s: %s after %.1f s", name, _outcome(result), time.monotonic() - started)
             elif self._winding_down.is_set():
@@ -163,9 +164,9 @@ class Claims(ABC):
         is_doubtful = isinstance(result, Report) and result.verdict in _SIGNALS_WORK
         return None if is_doubtful and self._winding_down.is_set() else result
 
-    def _deliver(self, job: Job | CheckJob, result: Result) -> None:
+    def _deliver(self, job: Job | CheckJob, result: Result, heartbeats: Heartbeats) -> None:
         try:
-            self._persist(lambda: self._site.report(job, result), _REPORT_PATIENCE_SECONDS)
+            self._persist(lambda: self._site.report(job, result), heartbeats)
         except (SiteUnavailableError, LeaseLostError, TokenRefusedError):
             raise
         except SiteError as error:
@@ -173,17 +174,22 @@ class Claims(ABC):
             notice = Report(
                 verdict=Verdict.SYSTEM_ERROR, message="The site rejected the worker's result.", log=str(error)
             )
-            self._persist(lambda: self._site.report(job, notice), _REPORT_PATIENCE_SECONDS)
+            self._persist(lambda: self._site.report(job, notice), heartbeats)
 
-    def _persist(self, call: Callable[[], _Answer], patience: float = math.inf) -> _Answer:
-        """Repeat `call` while the site is away, until `patience` runs out or we are stopping."""
-        deadline = time.monotonic() + patience
+    def _persist(self, call: Callable[[], _Answer], heartbeats: Heartbeats | None = None) -> _Answer:
+        """Repeat `call` while the site is away, until we are stopping.
+
+        A site that has room and takes `heartbeats` is not away, and will not take this result at all.
+        """
+        since = time.monotonic()
         warned = False
         while True:
             try:
                 return call()
             except SiteUnavailableError as error:
-                if self._stopping.is_set() or time.monotonic() > deadline:
+                if heartbeats is None or heartbeats.are_failing or isinstance(error, SiteFullError):
+                    since = time.monotonic()
+                if self._stopping.is_set() or time.monotonic() > since + _REPORT_PATIENCE_SECONDS:
                     raise
                 if not warned:
                     logger.warning("%s. Trying again until it answers.", error)

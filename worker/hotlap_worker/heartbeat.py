@@ -20,6 +20,7 @@ class Heartbeats:
     """Beats from its own thread while entered. Sets `cancel` when the site takes the job away."""
 
     def __init__(self, site: Site, job: Job | CheckJob, cancel: threading.Event) -> None:
+        self.are_failing = False
         self._site = site
         self._job = job
         self._cancel = cancel
@@ -45,7 +46,6 @@ class Heartbeats:
         interval = min(self._job.lease_seconds / 4, _LONGEST_GAP_SECONDS)
         if isinstance(self._job, CheckJob) and self._job.gives_way:
             interval = min(interval, _GIVING_WAY_SECONDS)
-        failing = False
         while not self._over.is_set():
             self._news.wait(interval)
             self._news.clear()
@@ -58,9 +58,9 @@ class Heartbeats:
                 return
             except SiteError as error:
                 # The run goes on: the site may be back before the lease ends.
-                if not failing:
+                if not self.are_failing:
                     logger.warning("%s: no heartbeat. %s", self._job.name, error)
-                failing = True
+                self.are_failing = True
             else:
-                failing = False
+                self.are_failing = False
             self._over.wait(min(_LEAST_GAP_SECONDS, interval))

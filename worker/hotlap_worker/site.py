@@ -1,5 +1,7 @@
 """The worker's side of the routes in `hotlap_protocol.job`."""
 
+import contextlib
+from collections import deque
 from collections.abc import Sequence
 from http import HTTPStatus
 from typing import TypeVar
@@ -12,6 +14,7 @@ from hotlap_protocol.build import Build
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
+    HOLDS,
     WORKER_API,
     Broker,
     BuilderHello,
@@ -37,6 +40,7 @@ _TRANSFER_SECONDS = 60
 _LEAVE_SECONDS = 1
 _FIRST_CLAIM_AGAIN_SECONDS = 0.5
 _CLAIM_AGAIN_SECONDS = 10.0
+_LEASES_REMEMBERED = 8
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 _CLAIM: TypeAdapter[Job | CheckJob] = TypeAdapter(Job | CheckJob)
 
@@ -50,6 +54,10 @@ class SiteError(Exception):
 
 class SiteUnavailableError(SiteError):
     """The site is down or busy. The same call may work later."""
+
+
+class SiteFullError(SiteUnavailableError):
+    """The site's disk is full."""
 
 
 class LeaseLostError(SiteError):
@@ -67,6 +75,9 @@ class Site:
         self.url = url.rstrip("/")
         self.claim_again_seconds = _FIRST_CLAIM_AGAIN_SECONDS
         """How long an idle worker may stay silent, once a claim has told."""
+        self._holds: deque[str] = deque(maxlen=_LEASES_REMEMBERED)
+        self._has_claimed = False
+        """Or else it cannot know what the token holds: a host speaks for its dead slots."""
         self._client = httpx.Client(
             base_url=self.url + WORKER_API,
             headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
@@ -99,14 +110,17 @@ class Site:
         return True
 
     def claim(self) -> Job | CheckJob | None:
+        self._has_claimed = True
         response = self._post("/claim", timeout=_TRANSFER_SECONDS)
         if response.status_code == HTTPStatus.NO_CONTENT:
             self.claim_again_seconds = float(response.headers.get(CLAIM_AGAIN, _CLAIM_AGAIN_SECONDS))
             return None
         try:
-            return _CLAIM.validate_json(response.content)
+            job = _CLAIM.validate_json(response.content)
         except ValidationError as error:
             raise SiteError(f"This worker cannot read the site's job. Is it out of date? {error}") from error
+        self._holds.append(f"{job.id}.{job.attempt}")
+        return job
 
     def heartbeat(self, job: Claim, progress: Progress | None) -> None:
         self._post(f"/jobs/{job.id}/heartbeat", Heartbeat(attempt=job.attempt, progress=progress))
@@ -120,6 +134,8 @@ class Site:
         else:
             route, body = "report", JobResult(attempt=job.attempt, report=report)
         self._post(f"/jobs/{job.id}/{route}", body, timeout=_TRANSFER_SECONDS)
+        with contextlib.suppress(ValueError):
+            self._holds.remove(f"{job.id}.{job.attempt}")
 
     def release(self, job: Claim) -> None:
         self._post(f"/jobs/{job.id}/release", Lease(attempt=job.attempt))
@@ -133,10 +149,10 @@ class Site:
     def _post(
         self, path: str, body: Model | None = None, timeout: float = _TIMEOUT_SECONDS
     ) -> httpx.Response:
+        content = body.model_dump_json() if body else None
+        headers = {HOLDS: " ".join(self._holds) or "none"} if self._has_claimed else {}
         try:
-            response = self._client.post(
-                path, content=body.model_dump_json() if body else None, timeout=timeout
-            )
+            response = self._client.post(path, content=content, headers=headers, timeout=timeout)
         except httpx.TransportError as error:
             reason = str(error) or type(error).__name__
             raise SiteUnavailableError(f"Cannot reach the site at {self.url}: {reason}") from error
@@ -151,6 +167,8 @@ class Site:
                 f"The site at {self.url} refuses this worker's token. "
                 "Make a new one there with `hotlap admin worker-token NAME`."
             )
+        if status == HTTPStatus.INSUFFICIENT_STORAGE:
+            raise SiteFullError(answer)
         if response.is_server_error or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
             raise SiteUnavailableError(answer)
         raise SiteError(answer)

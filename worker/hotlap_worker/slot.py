@@ -30,9 +30,11 @@ class Slot(Claims):
         check_card = evaluator.check_card if evaluator.device.kind == "cuda" else None
         super().__init__(site, check_card)
         self._evaluator = evaluator
-        self._turns = turns
+        self._turns = turns if evaluator.device.kind == "cpu" else None
 
     def _prepare(self) -> None:
+        if self._turns:
+            self._turns.prepare()
         self._evaluator.wait_until_ready()
 
     def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Report | Inspection:
@@ -40,7 +42,7 @@ class Slot(Claims):
         if is_timed:
             self._require_fitness()
         with contextlib.ExitStack() as stack:
-            if self._turns and self._evaluator.device.kind == "cpu" and is_timed:
+            if self._turns and is_timed:
                 stack.enter_context(self._turns.take("timing", self._cancel))
             if isinstance(job, CheckJob):
                 return inspect(

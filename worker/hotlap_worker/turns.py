@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal, get_args
 
 from hotlap_evaluator.evaluator import EvaluationCancelledError
 
@@ -19,6 +19,11 @@ class Turns:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
+    def prepare(self) -> None:
+        """Raises `OSError` if no turn could be taken, as on a full disk."""
+        for name in ("gate", *get_args(Activity)):
+            self._open(name).close()
+
     @contextmanager
     def take(self, activity: Activity, cancel: threading.Event) -> Iterator[None]:
         """Any number may do the same at once. One that waits holds the gate, so none can starve it."""
@@ -30,8 +35,7 @@ class Turns:
 
     @contextmanager
     def _lock(self, name: str, kind: int, cancel: threading.Event) -> Iterator[None]:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a cache may be deleted at any time
-        with (self._folder / f"{name}.lock").open("a+b") as file:
+        with self._open(name) as file:
             while True:
                 try:
                     fcntl.flock(file, kind | fcntl.LOCK_NB)
@@ -40,3 +44,7 @@ class Turns:
                     if cancel.wait(_LOOK_SECONDS):
                         raise EvaluationCancelledError from None
             yield
+
+    def _open(self, name: str) -> BinaryIO:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # a cache may be deleted at any time
+        return (self._folder / f"{name}.lock").open("a+b")

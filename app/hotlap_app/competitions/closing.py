@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
+from hotlap_app.audit.models import AuditEvent
 from hotlap_app.boards import choosing, entries, views
 from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasurement
 from hotlap_app.boards.pooling import Time, pooled
@@ -32,7 +33,8 @@ from hotlap_protocol.report import Mode, Verdict
 
 ROUNDS = 3
 _GRACE = timedelta(seconds=3)
-"""For an upload that came in time and is still being stored."""
+"""For an upload that came in time and has not reached `hold_for` yet."""
+_SETTLE = "competition.settle"
 
 
 def due(db: Session) -> Sequence[str]:
@@ -45,11 +47,30 @@ def due(db: Session) -> Sequence[str]:
 
 def advance(db: Session, slug: str) -> None:
     contest = _locked(db, slug)
-    if contest is None or contest.settled_at or not contest.is_over or _awaited(db, contest):
+    if contest is None or contest.settled_at or not contest.is_over:
+        return
+    if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, contest):
         return
     boards = _prepare(db, contest)
     if all([_is_measured(db, contest, board) for board in boards]):  # noqa: C419 (each takes its step)
         _settle(db, contest, boards, None)
+
+
+def hold_for(db: Session, contest: CompetitionProblem, upload: Submission) -> None:
+    """Keep the close from ending without a new upload that counts, however long that takes to store.
+
+    A close that has ended by itself since the upload came begins anew.
+    """
+    if upload.mode is not Mode.RANKED or not contest.counts(upload.created_at, upload.by_organizer):
+        return
+    held = select(func.pg_advisory_xact_lock_shared(_intake_key(contest.slug)), func.clock_timestamp())
+    if db.execute(held).one()[1] < contest.deadline:
+        return
+    fresh = _locked(db, contest.slug)
+    if fresh is not None and fresh.settled_at and not _was_settled_by_hand(db, fresh):
+        reset(db, fresh)
+        reason = f"Submission {upload.id} came before the deadline, and was stored after the close."
+        _record(db, None, "competition.remeasure", fresh, reason)
 
 
 def status(db: Session, contest: CompetitionProblem) -> list[str]:
@@ -132,6 +153,17 @@ def _locked(db: Session, slug: str) -> CompetitionProblem | None:
     problems.lock(db, slug, shared=True)
     entries.lock(db, slug)
     return rules.contest_of(db, slug)
+
+
+def _intake_key(slug: str) -> ColumnElement[int]:
+    return func.hashtextextended(f"hotlap.intake.{slug}", 0)
+
+
+def _was_settled_by_hand(db: Session, contest: CompetitionProblem) -> bool:
+    """An organizer who does so has chosen to wait for nothing more."""
+    settlings = select(AuditEvent.actor_id).filter_by(action=_SETTLE, subject=contest.competition.subject)
+    ours = settlings.where(AuditEvent.details["problem"].as_string() == contest.slug)
+    return db.scalar(ours.order_by(AuditEvent.id.desc()).limit(1)) is not None
 
 
 def _locked_and_over(db: Session, contest: CompetitionProblem) -> CompetitionProblem:
@@ -274,7 +306,7 @@ def _settle(
             _restate(db, contest, board, list(finalists))
     contest.settled_at = db.scalars(select(func.clock_timestamp())).one()
     topics.announce(db, topics.problem(contest.slug))
-    _record(db, organizer, "competition.settle", contest, reason)
+    _record(db, organizer, _SETTLE, contest, reason)
 
 
 def _record(db: Session, actor: User | None, action: str, contest: CompetitionProblem, reason: str) -> None:

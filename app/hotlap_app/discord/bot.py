@@ -3,6 +3,7 @@
 from fastapi import FastAPI
 from sqlalchemy.orm import Session, sessionmaker
 
+from hotlap_app import disk
 from hotlap_app.database import connect
 from hotlap_app.discord import courier, endpoint, inbox, records
 from hotlap_app.discord.attachments import Downloader
@@ -19,7 +20,7 @@ class Bot:
         assert settings.public_url is not None
         site_url, poll_seconds = settings.public_url, settings.discord_poll_seconds
         self._engine = connect(settings.database_url, connections=inbox.CONNECTIONS + courier.THREADS)
-        sessions = sessionmaker(self._engine, expire_on_commit=False)
+        sessions = sessionmaker(self._engine, expire_on_commit=False, info=disk.watched(settings))
         waker.follow(sessions)
         self._rest = Rest(settings)
         self._downloader = Downloader(settings.discord_attachment_origins)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypeVar
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
@@ -15,6 +15,7 @@ from hotlap_app.workers import service as workers
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
+    HOLDS,
     WORKER_API,
     Broker,
     BuilderHello,
@@ -47,6 +48,7 @@ async def _large_body(request: Request, token: BearerToken) -> bytes:
 
 Caller = Annotated[Worker, Depends(_worker)]
 LargeBody = Annotated[bytes, Depends(_large_body)]
+Holds = Annotated[str | None, Header(alias=HOLDS)]
 
 
 @router.post("/join")
@@ -78,14 +80,15 @@ def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitn
 
 
 @router.post("/leave", status_code=204)
-def leave(worker: Caller, db: Db) -> None:
+def leave(worker: Caller, db: Db, holds: Holds = None) -> None:
     worker.live_until = None
+    leases.release_unreceived(db, worker, holds)
     wake_after_commit(db, queue.lengths(db))  # what waited for it is now for others
 
 
 @router.post("/claim")
-def claim(worker: Caller, db: Db, settings: SiteSettings) -> Response:
-    job = None if worker.set_aside else queue.claim(db, worker, settings.lease_seconds)
+def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -> Response:
+    job = None if worker.set_aside else leases.claim(db, worker, holds, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
     return Response(dialects.dump_job(job, worker), media_type="application/json")

@@ -36,6 +36,12 @@ class Fleet:
         return cls([worker for worker, _ in rows], (worker for worker, is_live in rows if is_live))
 
     def takers(self, hardware: str, needs: Needs) -> list[Taker]:
+        """Those on which the job has failed are left out while any other is live."""
+        takers = self._takers(hardware, needs)
+        fresh = [taker for taker in takers if taker.worker.id not in needs.avoid]
+        return fresh if any(self.is_live(taker.worker) for taker in fresh) else takers
+
+    def _takers(self, hardware: str, needs: Needs) -> list[Taker]:
         """A run worker compiles only where no live builder fits, and no live worker can load the artifact."""
         runners = self._runners(hardware, needs)
         live = [worker for worker in runners if worker in self._live]

@@ -18,13 +18,23 @@ from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
 from hotlap_protocol.inspection import Inspection
-from hotlap_protocol.job import BuildResult, CheckResult, Heartbeat, JobResult
+from hotlap_protocol.job import BuildResult, CheckResult, Claim, Heartbeat, JobResult
 from hotlap_protocol.report import Environment, Report, Verdict
 
 log = logging.getLogger(__name__)
 
 _MAX_DETAIL = 20_000
 _EXPIRED_PER_SWEEP = 500
+
+
+def claim(db: Session, worker: Worker, holds: str | None, lease_seconds: float) -> Claim | None:
+    """A worker that says which leases it `holds` gets the same job when it repeats a claim."""
+    if not (unreceived := _unreceived(db, worker, holds)):
+        return queue.claim(db, worker, lease_seconds)
+    job = unreceived[0]
+    job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
+    builds_for = db.get_one(Attempt, (job.id, job.attempt)).builds_for
+    return queue.describe(db, job, worker, builds_for, lease_seconds)
 
 
 def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_seconds: float) -> bool:
@@ -47,6 +57,10 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
     job = _lock(db, job_id)
     if job is not None and _has_reported(db, job, worker, result.attempt):
         return
+    if job is not None and job.attempt > result.attempt:
+        log.warning(
+            "Refusing the late report of %s on attempt %d at job %d", worker.name, result.attempt, job.id
+        )
     job = _leased(job, worker, result.attempt)
     if job.status is Status.BUILDING and result.report.verdict is Verdict.PASSED:
         raise HotlapError("A builder runs nothing, so it cannot report a pass.")
@@ -90,7 +104,7 @@ def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None
         raise HotlapError("This route takes only a builder's artifact. Send any other result as a report.")
     builds.keep(db, Fleet.read(db), job, target, worker.builder.toolchain, result.build)
     _end_attempt(db, job, Outcome.BUILT)
-    job.failures = 0
+    job.failures, job.needs = 0, job.needs.avoiding()
     _requeue(db, job)
 
 
@@ -100,6 +114,11 @@ def release(db: Session, worker: Worker, job_id: int, attempt: int) -> None:
 
 def release_all(db: Session, worker: Worker) -> None:
     for job in _held_by(db, worker):
+        _give_back(db, job)
+
+
+def release_unreceived(db: Session, worker: Worker, holds: str | None) -> None:
+    for job in _unreceived(db, worker, holds):
         _give_back(db, job)
 
 
@@ -129,6 +148,12 @@ def _idle_queue(hardware: str) -> Select[int]:
 def _held_by(db: Session, worker: Worker) -> Sequence[Task]:
     held = select(Task).where(Task.worker_id == worker.id).order_by(Task.id)
     return db.scalars(held.with_for_update(key_share=True)).all()
+
+
+def _unreceived(db: Session, worker: Worker, holds: str | None) -> list[Task]:
+    if holds is None:  # an older worker
+        return []
+    return [job for job in _held_by(db, worker) if f"{job.id}.{job.attempt}" not in holds.split()]
 
 
 def _leased(job: Task | None, worker: Worker, attempt: int) -> Task:
@@ -169,6 +194,8 @@ def _fail(db: Session, job: Task, outcome: Outcome, detail: str, max_attempts: i
     detail = shorten(detail, _MAX_DETAIL)
     name = f"submission {job.submission_id}" if isinstance(job, Job) else f"check {job.id}"
     log.warning("Attempt %d at %s failed: %s", job.attempt, name, detail)
+    assert job.worker_id is not None
+    job.needs = job.needs.avoiding(*job.needs.avoid, job.worker_id)
     _end_attempt(db, job, outcome, detail)
     job.failures += 1
     if job.failures < max_attempts:
@@ -190,7 +217,7 @@ def _give_up(db: Session, job: Job) -> None:
 
 
 def _finish(db: Session, job: Job, result: Report) -> None:
-    job.status = Status.DONE
+    job.status, job.needs = Status.DONE, job.needs.avoiding()
     result = downloads.set_apart(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result

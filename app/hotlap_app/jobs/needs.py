@@ -32,6 +32,8 @@ class Needs(Model):
     """What the problem uses that older workers lack."""
     worker: int | None = None
     """The only one that may run it."""
+    avoid: tuple[int, ...] = ()
+    """The workers on which its tries failed. They get it only while no other is live."""
 
     @property
     def all_languages(self) -> set[str]:
@@ -39,6 +41,9 @@ class Needs(Model):
 
     def only_on(self, worker_id: int | None) -> "Needs":
         return self.model_copy(update={"worker": worker_id})
+
+    def avoiding(self, *worker_ids: int) -> "Needs":
+        return self.model_copy(update={"avoid": tuple(sorted(set(worker_ids)))})
 
     def on_one_host(self) -> "Needs":
         """The same job, left to a run worker that compiles."""

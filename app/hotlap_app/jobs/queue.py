@@ -153,6 +153,13 @@ def _lease(
     task.lease_expires_at = func.now() + timedelta(seconds=seconds)
     db.add(Attempt(job_id=task.id, number=task.attempt, worker_id=worker.id, builds_for=builds_for))
     announce(db, task)
+    return describe(db, task, worker, builds_for, seconds)
+
+
+def describe(
+    db: Session, task: Task, worker: Worker, builds_for: Target | None, seconds: float
+) -> protocol.Claim:
+    """All that the worker needs for a task that it holds."""
     lease: dict[str, Any] = {
         "id": task.id,
         "attempt": task.attempt,

@@ -3,13 +3,15 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from functools import partial
 
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.accounts.sessions import delete_expired
 from hotlap_app.competitions import closing
-from hotlap_app.jobs import checks, leases, queue, series
+from hotlap_app.jobs import checks, leases, outages, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.limits.service import forget_full
 from hotlap_app.retention.tidying import Tidier
@@ -39,33 +41,47 @@ class Sweeper:
         self._thread.join(_STOP_SECONDS)
 
     def _run(self) -> None:
-        # Waiting first lets workers renew the leases that ran out while the site was down.
         while not self._stopping.wait(self._settings.sweep_seconds):
             try:
                 self._sweep()
-                self.succeeded_at = time.monotonic()
-            except OperationalError as error:
+            except DBAPIError as error:
                 log.warning("The sweep cannot reach the database: %s", error.orig)
-            except Exception:  # the next sweep must still happen
-                log.exception("The sweep failed")
 
     def _sweep(self) -> None:
-        with self._sessions.begin() as db:
-            leases.recover_expired(db, self._settings.max_attempts)
-        with self._sessions.begin() as db:
-            series.move_stranded(db)
-        with self._sessions.begin() as db:
-            for name, jobs in queue.lengths(db).items():
-                self._waker.top_up(name, jobs)
-            delete_expired(db)
-            forget_full(db)
-        with self._sessions.begin() as db:
-            checks.catch_up(db)
-            if time.monotonic() > self._started + self._settings.rest_seconds:
-                checks.measure(db, self._settings.rest_seconds)
-            closes = closing.due(db)
-        for slug in closes:
+        """Each step is a transaction, and one that fails holds up no other."""
+        closes: list[str] = []
+        steps = (self._recover_leases, series.move_stranded, self._wake, self._check)
+        taken = [self._take(step) for step in (*steps, lambda db: closes.extend(closing.due(db)))]
+        taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]
+        if all([*taken, self._take(self._tidy)]):
+            self.succeeded_at = time.monotonic()
+
+    def _take(self, step: Callable[[Session], None]) -> bool:
+        """Whether it worked. Raises `DBAPIError` if there is no connection, since then none would."""
+        try:
             with self._sessions.begin() as db:
-                closing.advance(db, slug)
-        with self._sessions.begin() as db:
-            self._tidier.step(db)
+                step(db)
+        except Exception as error:
+            if isinstance(error, DBAPIError) and (error.statement is None or error.connection_invalidated):
+                raise
+            log.exception("A step of the sweep failed")
+            return False
+        return True
+
+    def _recover_leases(self, db: Session) -> None:
+        outages.discount(db, self._settings.sweep_seconds, self._settings.lease_seconds)
+        leases.recover_expired(db, self._settings.max_attempts)
+
+    def _wake(self, db: Session) -> None:
+        for name, jobs in queue.lengths(db).items():
+            self._waker.top_up(name, jobs)
+
+    def _tidy(self, db: Session) -> None:
+        delete_expired(db)
+        forget_full(db)
+        self._tidier.step(db)
+
+    def _check(self, db: Session) -> None:
+        checks.catch_up(db)
+        if time.monotonic() > self._started + self._settings.rest_seconds:
+            checks.measure(db, self._settings.rest_seconds)

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 _OWED = "hotlap.wakeups"
 _BROKER_TIMEOUT_SECONDS = 2
 _MAX_WAITING = 100
-"""The most wake-ups that a sweep leaves in one queue."""
+"""The most wake-ups that are left in one queue."""
 
 
 def wake_after_commit(db: Session, queues: Iterable[str]) -> None:
@@ -47,7 +47,7 @@ class Waker:
     def top_up(self, queue: str, jobs: int) -> None:
         """See that `queue` holds a wake-up for each waiting job. Repeating this adds none."""
         with self._changed:
-            self._wanted[queue] = min(jobs, _MAX_WAITING)
+            self._wanted[queue] = jobs
             self._changed.notify()
 
     def start(self) -> None:
@@ -93,9 +93,10 @@ class Waker:
             "max_retries": 0,
         }
         with self._celery.connection_for_write(self._broker_url, transport_options=options) as connection:
-            for queue, count in wanted.items():
-                waiting = connection.default_channel.queue_declare(queue, durable=True, auto_delete=False)
-                new[queue] = max(new[queue], count - waiting.message_count)
+            for queue in {*new, *wanted}:
+                declared = connection.default_channel.queue_declare(queue, durable=True, auto_delete=False)
+                waiting = declared.message_count
+                new[queue] = min(max(new[queue], wanted.get(queue, 0) - waiting), _MAX_WAITING - waiting)
             for queue in new.elements():
                 self._celery.send_task(
                     WAKE_TASK, queue=queue, connection=connection, retry=False, ignore_result=True

@@ -8,9 +8,10 @@ from sqlalchemy import Select, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
+from hotlap_app import disk
 from hotlap_app.accounts.models import User
 from hotlap_app.bundles import load_bundle, store_bundle
-from hotlap_app.competitions import access, open_code, rules
+from hotlap_app.competitions import access, closing, open_code, rules
 from hotlap_app.database import MAX_ID, arrival
 from hotlap_app.errors import (
     ConflictError,
@@ -108,6 +109,9 @@ def _accept(
     unless_repeated = insert(Submission).values(request | key | facts).on_conflict_do_nothing()
     if new := db.scalars(unless_repeated.returning(Submission)).first():
         pauses.require_intake(db, user)  # only now, so that a repeat still finds its submission
+        disk.require_room(db)
+        if contest:
+            closing.hold_for(db, contest, new)
         enqueue(db, new, version, admit(db, version.manifest, hardware, mode, bundle))
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()

@@ -10,9 +10,11 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.routing import APIRoute
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import DBAPIError
 from starlette.exceptions import HTTPException
 
+from hotlap_app import disk
+from hotlap_app.database import is_away
 from hotlap_app.errors import (
     HotlapError,
     NotFoundError,
@@ -47,6 +49,8 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
 
     @app.exception_handler(HTTPException)
     async def unroutable(request: Request, error: HTTPException) -> Response:
+        if cause := disk.filled(error):  # FastAPI reports it as a body that cannot be parsed
+            return await out_of_space(request, cause)
         message = "There is nothing at this address." if error.status_code == 404 else error.detail
         code = _CODES.get(error.status_code, HotlapError.code)
         headers = dict(error.headers or {})
@@ -55,8 +59,16 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
             message = f"This address does not take {request.method}, only {headers['Allow']}."
         return _reply(request, error.status_code, code, message, headers)
 
-    @app.exception_handler(OperationalError)
-    async def unavailable(request: Request, error: OperationalError) -> Response:
+    async def out_of_space(request: Request, cause: BaseException) -> Response:
+        log.error("A request found a disk full: %s", cause)
+        return await refused(request, disk.DiskFullError())
+
+    @app.exception_handler(DBAPIError)
+    async def unavailable(request: Request, error: DBAPIError) -> Response:
+        if cause := disk.filled(error):
+            return await out_of_space(request, cause)
+        if not is_away(error):
+            raise error
         log.warning("A request cannot use the database: %s", error.orig)
         message = "The database is not available. Try again in a moment."
         return _reply(request, 503, "unavailable", message, {"Retry-After": "2"})
