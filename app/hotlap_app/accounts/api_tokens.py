@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import users
@@ -12,6 +12,7 @@ from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError
 from hotlap_app.tokens import new_token, token_hash
 
 MAX_LABEL_LENGTH = 60
+_OWNER = select(User).join(ApiToken).where(ApiToken.token_hash == bindparam("hash"))
 
 
 def create(db: Session, user: User, label: str) -> str:
@@ -49,6 +50,6 @@ def revoke(db: Session, user: User, token_id: int) -> None:
 
 
 def authenticate(db: Session, token: str) -> User:
-    if user := db.scalar(select(User).join(ApiToken).where(ApiToken.token_hash == token_hash(token))):
+    if user := db.scalar(_OWNER, {"hash": token_hash(token)}):
         return users.require_unbanned(user)
     raise UnauthenticatedError("The API token is unknown or revoked. Make a new one on your account page.")

@@ -2,11 +2,18 @@
 
 from datetime import timedelta
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import BrowserSession, User
 from hotlap_app.tokens import new_token, token_hash
+
+_USER = (
+    select(User)
+    .join(BrowserSession)
+    .where(BrowserSession.token_hash == bindparam("hash"), BrowserSession.expires_at > func.now())
+    .where(User.ban_reason.is_(None))
+)
 
 
 def start(db: Session, user: User, lifetime: timedelta) -> str:
@@ -16,12 +23,7 @@ def start(db: Session, user: User, lifetime: timedelta) -> str:
 
 
 def user_of(db: Session, token: str) -> User | None:
-    return db.scalar(
-        select(User)
-        .join(BrowserSession)
-        .where(BrowserSession.token_hash == token_hash(token), BrowserSession.expires_at > func.now())
-        .where(User.ban_reason.is_(None))
-    )
+    return db.scalar(_USER, {"hash": token_hash(token)})
 
 
 def end(db: Session, token: str) -> None:

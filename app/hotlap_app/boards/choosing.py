@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from hotlap_app.boards.models import Board, Remeasurement
@@ -23,6 +24,7 @@ class Run(NamedTuple):
     code: str
     time: Time
     languages: Sequence[str] = ()
+    uploaded_at: datetime = datetime.min.replace(tzinfo=UTC)
 
 
 class Choice(NamedTuple):
@@ -40,6 +42,17 @@ def best_run(runs: Iterable[Run]) -> Choice:
 
 def best_code(runs: Iterable[Run]) -> Choice:
     return min(_choice(OTHER, same, pooled([run.time for run in same])) for same in _by_code(runs))
+
+
+def personal_bests(runs: Iterable[Run], *, pooling: bool) -> list[tuple[Run, float]]:
+    """Each that beat all the earlier uploads. Pooled code has its time of today, at its first upload."""
+    pools = _by_code(runs) if pooling else ([run] for run in runs)
+    bests: list[tuple[Run, float]] = []
+    for same in sorted(pools, key=lambda same: (min(same).uploaded_at, min(same).submission_id)):
+        score = pooled([run.time for run in same]).score
+        if not bests or score < bests[-1][1]:
+            bests.append((min(same), score))
+    return bests
 
 
 def best_at_close(

@@ -53,17 +53,9 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
     if hardware is None:
         return context
     size, page = (PAGE_SIZE, choice.page) if whole else (LEADERS, 1)
-    board = service.read(
-        db,
-        problem,
-        hardware,
-        viewer=viewer,
-        kind=choice.board,
-        method=choice.method,
-        language=choice.language if whole else None,
-        find_own=True,
-        offset=(page - 1) * size,
-        limit=size,
+    view = views.choose(db, viewer, problem, hardware, kind=choice.board, method=choice.method)
+    board, leader = service.stretch(
+        db, view, viewer, choice.language if whole else None, (page - 1) * size, size
     )
     kept = {**vars(choice), "hardware": hardware, "page": page if page > 1 else None}
 
@@ -72,7 +64,7 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
 
     context |= {
         "board": board,
-        "leader": next(iter(board.entries), None),
+        "leader": leader,
         "query": query,
         "by_case": choice.cases,
         "page": page,
@@ -81,10 +73,8 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
         "own_whole_page": (board.own.rank - 1) // PAGE_SIZE + 1 if board.own else None,
     }
     if whole:
-        view = views.choose(db, viewer, problem, hardware, kind=choice.board, method=choice.method)
         history = records.of_board(db, view)
         context |= {
-            "leader": service.leader_of(db, view),
             "records": history,
             "record_charts": _charts(board, history) if history else None,
         }

@@ -4,15 +4,14 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
-from uuid import uuid4
 
 from sqlalchemy import ColumnElement, delete, func, insert, literal, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import choosing, views
+from hotlap_app.boards import bests, choosing, rankings, views
 from hotlap_app.boards.choosing import Choice, Run
-from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasurement, Result
+from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, PersonalBest, Remeasurement, Result
 from hotlap_app.boards.pooling import Time
 from hotlap_app.competitions import membership, rules
 from hotlap_app.competitions.models import CompetitionProblem, TeamMember
@@ -82,9 +81,10 @@ def copy(db: Session, live: Board, kind: Kind) -> None:
     db.execute(delete(Board).filter_by(**key))
     db.add(board := Board(**key))
     db.flush()
-    kept = [column for column in BoardEntry.__table__.columns if column.name != "board_id"]
-    rows = select(literal(board.id), *kept).where(BoardEntry.board_id == live.id)
-    db.execute(insert(BoardEntry).from_select(["board_id", *kept], rows))
+    for table in (BoardEntry, PersonalBest):
+        kept = [column for column in table.__table__.columns if column.name != "board_id"]
+        rows = select(literal(board.id), *kept).where(table.board_id == live.id)
+        db.execute(insert(table).from_select(["board_id", *kept], rows))
 
 
 def restate(
@@ -116,7 +116,7 @@ def restate(
     stale = stale.where(BoardEntry.user_id.in_(user_ids))
     before = db.execute(stale.returning(*_SHOWN), execution_options={"synchronize_session": False}).all()
 
-    rows = []
+    rows, own_bests = [], set[bests.Best]()
     for key, entrants in _runs(db, contest, of_results).items():
         if key not in boards:
             if key.kind is Kind.FINAL:  # only the close makes one
@@ -128,10 +128,15 @@ def restate(
             db.flush()
         for (team_id, _), choice in _choices(db, boards[key], entrants):
             rows.append(_row(boards[key], team_id, choice))
+        own_bests.update(
+            bests.Best(boards[key].id, run.user_id, run.submission_id, team_id, score)
+            for (team_id, _), runs in entrants.items()
+            for run, score in choosing.personal_bests(runs, pooling=key.kind is not Kind.OPEN)
+        )
     if rows:
         db.execute(insert(BoardEntry).execution_options(render_nulls=True), rows)
-    for board in boards.values():
-        board.stamp = uuid4()
+    bests.replace(db, [board.id for board in boards.values()], user_ids, own_bests)
+    rankings.restamp(db, boards.values(), user_ids)
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
     _announce(db, contest, [board for board in boards.values() if board.id in changed])
@@ -180,7 +185,9 @@ def _runs(
     kept = set()
     for row in db.execute(results.order_by(Submission.deleted_at.nulls_first())):
         time = Time(row.score, row.low, row.high, cases=row.cases)
-        run = Run(row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages)
+        run = Run(
+            row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages, row.created_at
+        )
         entrant = (row.team_id, None) if row.team_id else (None, row.user_id)
         for kind in _kinds(contest, row.competition_id, row.by_organizer, row.created_at, row.entered_at):
             key = _Key(row.problem_version_id, row.hardware, row.method, kind)

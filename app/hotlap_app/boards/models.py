@@ -3,7 +3,7 @@ from datetime import datetime
 from typing import Annotated
 from uuid import UUID
 
-from sqlalchemy import ARRAY, Double, ForeignKey, Index, Text, UniqueConstraint, func, text
+from sqlalchemy import ARRAY, BigInteger, Double, ForeignKey, Index, Text, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hotlap_app.database import Base, Id, Now
@@ -52,10 +52,7 @@ class BoardEntry(Base):
     """An entrant's best, kept up to date so that reading a board never scans submissions."""
 
     __tablename__ = "board_entries"
-    __table_args__ = (
-        Index("board_entries_order_idx", "board_id", "tier", "score", "submission_id"),
-        Index("board_entries_languages_idx", "board_id", "languages"),
-    )
+    __table_args__ = (Index("board_entries_order_idx", "board_id", "tier", "score", "submission_id"),)
 
     board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"), primary_key=True)
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
@@ -74,6 +71,38 @@ class BoardEntry(Base):
 
 
 ORDER = (BoardEntry.tier, BoardEntry.score, BoardEntry.submission_id)
+
+
+class BoardChange(Base):
+    """One of a board's latest changes. They let a site process bring its copy up to date."""
+
+    __tablename__ = "board_changes"
+    __table_args__ = (Index(None, "board_id", "id"),)
+
+    id: Mapped[Id]
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"))
+    stamp: Mapped[UUID] = mapped_column(unique=True)
+    """The board's, before the change."""
+    user_ids: Mapped[list[int]] = mapped_column(ARRAY(BigInteger))
+
+
+class PersonalBest(Base):
+    """A time that beat all of its entrant's earlier uploads. Only such a time can be a record."""
+
+    __tablename__ = "personal_bests"
+    __table_args__ = (
+        Index(None, "board_id", "score"),
+        Index("personal_bests_records_idx", "board_id", postgresql_where=text("is_record")),
+    )
+
+    board_id: Mapped[int] = mapped_column(ForeignKey("boards.id", ondelete="CASCADE"), primary_key=True)
+    user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
+    """For pooled code, its first upload."""
+    team_id: Mapped[int | None]
+    """No foreign key, since deleting a team would then search this table. Its members are restated anyway."""
+    score: Mapped[float] = mapped_column(Double)
+    is_record: Mapped[bool] = mapped_column(server_default="false")
 
 
 class Result(Base):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import exists, or_, select
+from sqlalchemy import bindparam, exists, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -15,6 +15,17 @@ from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.report import TIMING_METHODS
+
+_BOARDS = (
+    select(Board)
+    .where(
+        # An empty one would tell that someone has uploaded since the freeze.
+        or_(Board.kind != Kind.FROZEN, exists().where(BoardEntry.board_id == Board.id)),
+        Board.problem_version_id == bindparam("version"),
+        or_(Board.competition_id.is_(None), Board.competition_id == bindparam("owner")),
+    )
+    .order_by(Board.id.desc())
+)
 
 
 @dataclass(frozen=True)
@@ -90,16 +101,9 @@ def boards_of(
     db: Session, contest: CompetitionProblem | None, version: ProblemVersion, hardware: str | None = None
 ) -> Sequence[Board]:
     """Newest first."""
-    owner = contest.competition_id if contest else None
-    boards = select(Board).where(
-        # An empty one would tell that someone has uploaded since the freeze.
-        or_(Board.kind != Kind.FROZEN, exists().where(BoardEntry.board_id == Board.id)),
-        Board.problem_version_id == version.boards_id,
-        or_(Board.competition_id.is_(None), Board.competition_id == owner),
-    )
-    if hardware is not None:
-        boards = boards.where(Board.hardware == hardware)
-    return db.scalars(boards.order_by(Board.id.desc())).all()
+    values = {"version": version.boards_id, "owner": contest.competition_id if contest else None}
+    boards = db.scalars(_BOARDS, values, execution_options={"populate_existing": True})
+    return [board for board in boards if hardware in (None, board.hardware)]
 
 
 def usual_boards(boards: Sequence[Board], kind: Kind) -> list[Board]:

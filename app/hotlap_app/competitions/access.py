@@ -1,11 +1,12 @@
 """The one rule for who may see a competition, a problem or a submission. To anyone else it does not exist."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from sqlalchemy import ColumnElement, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, or_, select, true
 from sqlalchemy.orm import Session, aliased, selectinload
 
-from hotlap_app.accounts.models import User
+from hotlap_app.accounts.models import Role, User
 from hotlap_app.competitions.models import Competition, CompetitionProblem, Invitation, Phase, TeamMember
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems import service as problems
@@ -68,9 +69,16 @@ def can_see(db: Session, viewer: User | None, slug: str) -> bool:
 
 
 def problem(db: Session, viewer: User | None, slug: str, number: int | None = None) -> ProblemVersion:
-    if not can_see(db, viewer, slug):
+    shown, values = _current(viewer.role if viewer else None), {"slug": slug, "viewer": viewer and viewer.id}
+    if not slug.isprintable() or (current := db.scalar(shown, values)) is None:
         raise NotFoundError(f"Unknown problem {quote(slug)}.", code="unknown_problem")
-    return problems.get(db, slug, number)
+    return current if number is None else problems.get(db, slug, number)
+
+
+@cache
+def _current(role: Role | None) -> Select[ProblemVersion]:
+    """Nearly every request asks this, and building a statement costs more than running it."""
+    return problems.CURRENT.where(visible(User(id=bindparam("viewer"), role=role) if role else None))
 
 
 def current_versions(db: Session, viewer: User | None) -> Sequence[ProblemVersion]:

@@ -1,6 +1,6 @@
 """What a competition changes about one of its problems."""
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.competitions.models import CompetitionProblem
@@ -8,11 +8,12 @@ from hotlap_app.errors import HotlapError
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.workers import hardware as hardware_types
 
+_NAMED = select(CompetitionProblem).where(CompetitionProblem.slug == bindparam("slug"))
+
 
 def contest_of(db: Session, slug: str) -> CompetitionProblem | None:
     """Read afresh, since the caller may just have waited for a lock."""
-    named = select(CompetitionProblem).where(CompetitionProblem.slug == slug)
-    return db.scalar(named, execution_options={"populate_existing": True})
+    return db.scalar(_NAMED, {"slug": slug}, execution_options={"populate_existing": True})
 
 
 def offered(db: Session, version: ProblemVersion) -> list[str]:

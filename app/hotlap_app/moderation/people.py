@@ -9,6 +9,7 @@ from hotlap_app.accounts import passwords, sessions, users
 from hotlap_app.accounts.models import ApiToken, Identity, Role, User
 from hotlap_app.audit import service as audit
 from hotlap_app.boards import entries
+from hotlap_app.competitions.models import CompetitionProblem, TeamMember
 from hotlap_app.errors import ConflictError
 from hotlap_app.problems.models import PublishedProblem
 from hotlap_app.submissions.models import Submission
@@ -84,7 +85,12 @@ def _locked(db: Session, name: str) -> User:
 
 def _changed(db: Session, organizer: User, action: str, user: User, reason: str) -> User:
     entered = select(Submission.problem_id).where(Submission.user_id == user.id)
-    slugs = db.scalars(select(PublishedProblem.slug).where(PublishedProblem.id.in_(entered))).all()
+    # A team's entry names its members, also those who have uploaded nothing.
+    in_team = select(TeamMember.competition_id).where(TeamMember.user_id == user.id)
+    shared = select(CompetitionProblem.slug).where(CompetitionProblem.competition_id.in_(in_team))
+    slugs = db.scalars(
+        shared.union(select(PublishedProblem.slug).where(PublishedProblem.id.in_(entered)))
+    ).all()
     entries.lock(db, *slugs)
     for slug in slugs:
         entries.restate(db, slug, [user.id])

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Any, Self
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.models import Check, Status
@@ -15,6 +16,12 @@ from hotlap_protocol.problem import Case, Manifest
 from hotlap_protocol.replies.submissions import Figures as Figures
 from hotlap_protocol.report import CaseResult, Throughput
 from hotlap_protocol.scores import RULES
+
+_INSPECTIONS = (
+    select(Check.inspection)
+    .filter_by(subject=bindparam("subject"), hardware=bindparam("hardware"), status=Status.DONE)
+    .order_by(Check.id.desc())
+)
 
 
 @dataclass(frozen=True)
@@ -29,12 +36,9 @@ class Yardstick:
     @classmethod
     def read(cls, db: Session, problem: Content, hardware: str, method: str | None = None) -> Self:
         """With `method`, a reference that was timed in another way is left out."""
-        done = select(Check.inspection).filter_by(
-            subject=problem.subject, hardware=hardware, status=Status.DONE
-        )
         usable = (
             found
-            for found in db.scalars(done.order_by(Check.id.desc()))
+            for found in db.scalars(_INSPECTIONS, {"subject": problem.subject, "hardware": hardware})
             if found and found.reference_times and method in (None, found.environment.method)
         )
         return cls.given(problem.manifest, hardware, next(usable, Inspection()))
@@ -46,20 +50,24 @@ class Yardstick:
         )
 
     def of(self, score: float) -> Figures:
-        """The cases' work and least times are combined by the rule that makes the score."""
-        operations = self._combined([case.operations for case in self.cases])
-        work, unit = (
-            (operations, self.manifest.unit)
-            if operations
-            else (self._combined([case.bytes for case in self.cases]), "B")
-        )
-        return Figures(
-            speedup=_ratio(self.measured.reference_score, score),
-            throughput=Throughput(per_second=work / score, unit=unit) if work and score else None,
-            share=_ratio(
-                self._combined([_least_seconds(case, self.measured.peak) for case in self.cases]), score
-            ),
-        )
+        return Figures.model_validate(self.values_of(score))
+
+    def values_of(self, score: float) -> dict[str, Any]:
+        """Those of `Figures`, for a board, which has many to make."""
+        work, unit, least = self._whole
+        return {
+            "speedup": _ratio(self.measured.reference_score, score),
+            "throughput": {"per_second": work / score, "unit": unit} if work and score else None,
+            "share": _ratio(least, score),
+        }
+
+    @cached_property
+    def _whole(self) -> tuple[float | None, str, float | None]:
+        """The cases' work, its unit, and their least times, combined by the rule that makes the score."""
+        least = self._combined([_least_seconds(case, self.measured.peak) for case in self.cases])
+        if operations := self._combined([case.operations for case in self.cases]):
+            return operations, self.manifest.unit, least
+        return self._combined([case.bytes for case in self.cases]), "B", least
 
     def of_cases(self, results: Sequence[CaseResult]) -> list[Figures]:
         """One for each of a report's results, which has the benchmarks in order."""

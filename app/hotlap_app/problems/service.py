@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import bindparam, exists, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.database import MAX_ID
@@ -12,6 +12,7 @@ from hotlap_app.rejudges.models import Rejudge, RejudgeState
 
 _VERSIONS = select(ProblemVersion).join(PublishedProblem)
 _IS_CURRENT = ProblemVersion.number == PublishedProblem.current_version
+CURRENT = _VERSIONS.where(PublishedProblem.slug == bindparam("slug"), _IS_CURRENT)
 IS_RELEASED = ~exists().where(Rejudge.version_id == ProblemVersion.id, Rejudge.state != RejudgeState.APPLIED)
 """The version of a rejudge is kept from competitors until that is applied."""
 
@@ -32,9 +33,7 @@ def current_versions(db: Session) -> Sequence[ProblemVersion]:
 
 def find(db: Session, slug: str) -> ProblemVersion | None:
     """The current version."""
-    return (
-        db.scalar(_VERSIONS.where(PublishedProblem.slug == slug, _IS_CURRENT)) if slug.isprintable() else None
-    )
+    return db.scalar(CURRENT, {"slug": slug}) if slug.isprintable() else None
 
 
 def get(db: Session, slug: str, number: int | None = None, *, unreleased: bool = False) -> ProblemVersion:

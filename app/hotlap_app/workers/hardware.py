@@ -1,6 +1,6 @@
 """The hardware types that the site knows, and which of them a problem runs on."""
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -8,6 +8,10 @@ from hotlap_app.errors import HotlapError, quote
 from hotlap_app.workers.models import HardwareType, Worker
 from hotlap_protocol.hardware import ANY_GPU, CPU
 from hotlap_protocol.problem import Manifest
+
+_KNOWN = select(
+    HardwareType.name, exists().where(Worker.hardware == HardwareType.name, Worker.token_hash.is_not(None))
+)
 
 
 def register(db: Session, name: str) -> str:
@@ -27,9 +31,8 @@ def staffed(db: Session) -> set[str]:
 
 def known(db: Session) -> list[str]:
     """In the order to offer them: types with a worker first, and GPUs before the CPU."""
-    with_worker = staffed(db)
-    names = db.scalars(select(HardwareType.name))
-    return sorted(names, key=lambda name: (name not in with_worker, name == CPU, name.lower()))
+    has_worker = dict(db.execute(_KNOWN).all())
+    return sorted(has_worker, key=lambda name: (not has_worker[name], name == CPU, name.lower()))
 
 
 def offered(known_types: list[str], manifest: Manifest) -> list[str]:
@@ -38,7 +41,10 @@ def offered(known_types: list[str], manifest: Manifest) -> list[str]:
 
 def resolve(db: Session, manifest: Manifest, name: str) -> str:
     """The site's spelling of `name`, if the problem runs there."""
-    known_types = known(db)
+    return resolve_among(known(db), manifest, name)
+
+
+def resolve_among(known_types: list[str], manifest: Manifest, name: str) -> str:
     choices = offered(known_types, manifest)
     match = next((known for known in known_types if known.lower() == name.strip().lower()), None)
     if match is not None and match in choices:

@@ -1,0 +1,64 @@
+"""What is shown of an entry beyond its place. Each is read once, and kept until the entry is restated."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts.models import User
+from hotlap_app.boards.models import ORDER, Board, BoardEntry
+from hotlap_app.boards.pooling import Time
+from hotlap_app.boards.rankings import Ranking
+from hotlap_app.caches import Cache
+from hotlap_app.competitions import membership
+from hotlap_app.competitions.models import Team
+from hotlap_app.submissions.models import Submission
+
+
+class Details(NamedTuple):
+    name: str
+    members: tuple[str, ...]
+    submitted_at: datetime
+    time: Time
+
+
+class OutdatedError(Exception):
+    """One of the entries has changed since the ranking was read."""
+
+
+_KEPT = Cache[int, Details](12_000)
+_DETAILS = (
+    select(
+        *(BoardEntry.__table__.c[name] for name in ("user_id", "team_id", "low", "high", "runs", "cases")),
+        *ORDER,
+        func.coalesce(Team.name, User.name).label("name"),
+        Submission.created_at,
+    )
+    .join_from(BoardEntry, User, User.id == BoardEntry.user_id)
+    .join(Submission, Submission.id == BoardEntry.submission_id)
+    .outerjoin(Team, Team.id == BoardEntry.team_id)
+    .where(BoardEntry.board_id == bindparam("board"))
+    .where(BoardEntry.user_id == any_(bindparam("users", type_=ARRAY(BigInteger))))
+)
+
+
+def of(db: Session, board: Board, ranking: Ranking, indexes: Sequence[int]) -> dict[int, Details]:
+    """By index."""
+    columns = ranking.columns
+    kept = _KEPT.each([columns.serials[index] for index in indexes])
+    found = {index: details for index, details in zip(indexes, kept, strict=True) if details}
+    if missing := {columns.users[index]: index for index in indexes if index not in found}:
+        rows = db.execute(_DETAILS, {"board": board.id, "users": list(missing)}).all()
+        members = membership.names_by_team(db, [row.team_id for row in rows])
+        for row in rows:
+            if columns.place(index := missing[row.user_id]) == (row.tier, row.score, row.submission_id):
+                time = Time(
+                    row.score, row.low or row.score, row.high or row.score, row.runs, tuple(row.cases)
+                )
+                details = Details(row.name, tuple(members[row.team_id]), row.created_at, time)
+                found[index] = _KEPT.put(columns.serials[index], details)
+    if len(found) < len(indexes):
+        raise OutdatedError
+    return found

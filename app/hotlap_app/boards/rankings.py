@@ -1,0 +1,179 @@
+"""A board's order, kept in each site process, so that a deep page or one's own rank is cheap.
+
+A board gets a new stamp with each change, and a ranking is used only for the stamp that the reader has just
+seen in the database. One that has fallen behind reads the entries of the users who were restated since.
+"""
+
+import itertools
+from array import array
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection, Iterable, MutableSequence, Sequence
+from contextlib import suppress
+from functools import cached_property, lru_cache
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, delete, func, insert, select, true, update
+from sqlalchemy.orm import Session, aliased
+
+from hotlap_app.boards.models import ORDER, Board, BoardChange, BoardEntry
+from hotlap_app.caches import Cache
+
+_ENTRIES_KEPT = 300_000
+"""About 50 bytes each."""
+_CHANGES_KEPT = 2000
+_LEAST_SIZE = 50
+"""What a ranking weighs with no entries."""
+
+_serials = itertools.count()
+_shared = lru_cache(maxsize=1024)(lambda languages: languages)
+
+
+class Columns(NamedTuple):
+    """In the board's order. Arrays take a fifth of the memory of rows, and are copied at once."""
+
+    tiers: MutableSequence[int]
+    scores: MutableSequence[float]
+    submissions: MutableSequence[int]
+    users: MutableSequence[int]
+    entrants: MutableSequence[int]
+    """A team is the negative of its id."""
+    languages: MutableSequence[tuple[str, ...]]
+    serials: MutableSequence[int]
+    """New each time that the entry is read from the database, so it names all that is known of the entry."""
+
+    def place(self, index: int) -> tuple[int, float, int]:
+        return self.tiers[index], self.scores[index], self.submissions[index]
+
+
+class Ranking:
+    """It never changes. An index is a rank less one."""
+
+    def __init__(self, stamp: UUID | None, columns: Columns, mixes: Counter[tuple[str, ...]]) -> None:
+        self.stamp = stamp
+        self.columns = columns
+        self._mixes = mixes
+        self._using: dict[str, Sequence[int]] = {}
+
+    def __len__(self) -> int:
+        return len(self.columns.users)
+
+    @cached_property
+    def languages(self) -> dict[str, int]:
+        """How many entries use each."""
+        counts = Counter[str]()
+        for mix, count in self._mixes.items():
+            counts.update(dict.fromkeys(mix, count))
+        return dict(sorted((+counts).items()))
+
+    def using(self, language: str | None) -> Sequence[int]:
+        """The indexes of the entries in that language, or of all."""
+        if language is None:
+            return range(len(self))
+        if language in self.languages and language not in self._using:
+            found = [index for index, mix in enumerate(self.columns.languages) if language in mix]
+            self._using[language] = array("i", found)
+        return self._using.get(language, ())
+
+    def find(self, user_ids: Iterable[int]) -> int | None:
+        for user_id in user_ids:
+            with suppress(ValueError):
+                return self.columns.users.index(user_id)
+        return None
+
+    def changed(self, stamp: UUID, user_ids: Collection[int], rows: Iterable[Sequence[Any]]) -> "Ranking":
+        """With `rows` in place of those users' entries."""
+        copies: list[MutableSequence[Any]] = [column[:] for column in self.columns]
+        columns, mixes = Columns._make(copies), self._mixes.copy()
+        for index in reversed([index for index, user in enumerate(columns.users) if user in user_ids]):
+            mixes[columns.languages[index]] -= 1
+            for column in copies:
+                del column[index]
+        for *row, languages in rows:
+            index = bisect_left(range(len(columns.users)), tuple(row[:3]), key=columns.place)
+            mixes[mix := _shared(tuple(languages))] += 1
+            for column, value in zip(copies, (*row, mix, next(_serials)), strict=True):
+                column.insert(index, value)
+        return Ranking(stamp, columns, +mixes)
+
+
+def _ranking(stamp: UUID | None, rows: Sequence[Sequence[Any]]) -> Ranking:
+    *numbers, languages = zip(*rows, strict=True) if rows else [()] * 6
+    mixes = [_shared(tuple(mix)) for mix in languages]
+    columns: list[Any] = [array(code, values) for code, values in zip("bdqqq", numbers, strict=True)]
+    return Ranking(
+        stamp,
+        Columns._make([*columns, mixes, array("q", itertools.islice(_serials, len(rows)))]),
+        Counter(mixes),
+    )
+
+
+EMPTY = _ranking(None, ())
+_KEPT = Cache[int, Ranking](_ENTRIES_KEPT, lambda ranking: len(ranking) + _LEAST_SIZE)
+
+_ENTRY = (
+    *ORDER,
+    BoardEntry.user_id,
+    func.coalesce(-BoardEntry.team_id, BoardEntry.user_id),
+    BoardEntry.languages,
+)
+_WHOLE = select(*_ENTRY).where(BoardEntry.board_id == bindparam("board")).order_by(*ORDER)
+_left = aliased(BoardChange)
+_restated = (
+    select(func.unnest(BoardChange.user_ids).label("user_id"))
+    .where(BoardChange.board_id == bindparam("board"))
+    .where(BoardChange.id >= select(_left.id).where(_left.stamp == bindparam("stamp")).scalar_subquery())
+    .distinct()
+    .subquery()
+)
+_SINCE = (
+    select(Board.stamp, _restated, *_ENTRY)
+    .outerjoin_from(Board, _restated, true())
+    .outerjoin(BoardEntry, (BoardEntry.board_id == Board.id) & (BoardEntry.user_id == _restated.c.user_id))
+    .where(Board.id == bindparam("board"))
+)
+
+_BOARDS = any_(bindparam("boards", type_=ARRAY(BigInteger)))
+_noted = insert(BoardChange).from_select(
+    ["board_id", "stamp", "user_ids"],
+    select(Board.id, Board.stamp, bindparam("users", type_=ARRAY(BigInteger))).where(Board.id == _BOARDS),
+)
+_forgotten = delete(BoardChange).where(
+    BoardChange.board_id == _BOARDS,
+    BoardChange.id < select(func.max(_left.id) - _CHANGES_KEPT).scalar_subquery(),
+)
+_RESTAMP = (
+    update(Board)
+    .where(Board.id == _BOARDS)
+    .values(stamp=func.gen_random_uuid())
+    .add_cte(_noted.cte(), _forgotten.cte())
+)
+
+
+def restamp(db: Session, boards: Collection[Board], user_ids: Collection[int]) -> None:
+    """Say that these users' entries may have changed. The caller holds the problem's lock."""
+    if boards and user_ids:
+        db.connection().execute(_RESTAMP, {"boards": [board.id for board in boards], "users": list(user_ids)})
+        for board in boards:
+            db.expire(board, ["stamp"])
+
+
+def of(db: Session, board: Board | None) -> Ranking:
+    """As new as `board`, or newer."""
+    if board is None:
+        return EMPTY
+    kept = _KEPT.get(board.id)
+    return kept if kept is not None and kept.stamp == board.stamp else latest(db, board, kept)
+
+
+def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
+    """With none `known`, or one that is too old, it reads the whole board."""
+    if known is not None and (rows := db.execute(_SINCE, {"board": board.id, "stamp": known.stamp}).all()):
+        if (stamp := rows[0].stamp) == known.stamp:
+            return known
+        if restated := {row[1] for row in rows} - {None}:
+            entries = [row[2:] for row in rows if row.submission_id is not None]
+            return _KEPT.put(board.id, known.changed(stamp, restated, entries))
+    # These rows may be newer than the stamp. That is safe, since reading a change twice does no harm.
+    return _KEPT.put(board.id, _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).all()))

@@ -1,0 +1,105 @@
+"""What is kept of a board, in the database and in each site process, against working it out anew."""
+
+import random
+import statistics
+
+import pytest
+from alembic.script import ScriptDirectory
+from sqlalchemy import text
+
+from hotlap_app import schema
+from hotlap_app.boards import details, entries, rankings
+from hotlap_app.boards import service as boards
+from hotlap_app.caches import Cache
+from hotlap_app.problems import service as problems
+from tests.app.competing import Cup, hours
+from tests.app.support import timed
+
+BESTS = "SELECT * FROM personal_bests ORDER BY board_id, submission_id"
+
+
+def test_ranks_and_records_stay_true_through_any_history(site):
+    cup, dice = Cup(site, team_size=2, freeze=hours(1)), random.Random(8)
+    people = {name: site.competitor(name) for name in "abcde"}
+    cup.team("Team", people["a"], people["b"])
+    entrants = {name: "Team" if name in "ab" else name for name in people}
+    runs, banned = [], set()
+
+    def expected():
+        pools = {}
+        for name, code, score in runs:
+            if name not in banned:
+                pools.setdefault((entrants[name], code), []).append(score)
+        best, records = {}, []
+        for (entrant, _), scores in pools.items():
+            best[entrant] = min(score := statistics.median(scores), best.get(entrant, score))
+            if not records or score < records[-1][1]:
+                records.append((entrant, score))
+        return sorted(best.items(), key=lambda row: row[1]), records
+
+    for step in range(30):
+        name = dice.choice("abcde")
+        if name in banned or dice.random() < 0.15:
+            cup.decide(f"users/{name}/{'unban' if name in banned else 'ban'}").raise_for_status()
+            banned ^= {name}
+        else:
+            report = timed(dice.uniform(1, 2) * (40 - step), languages=[name])
+            runs.append((name, code := dice.choice("xyz"), report.score))
+            cup.enter(people[name], report, code)
+        if step % 7 in (4, 5):  # a reader who has missed some changes
+            continue
+        board, found = cup.board(), cup.stranger.get("/api/v1/problems/add/records?hardware=cpu").json()
+        assert (cup.rows(), [(one["name"], one["score"]) for one in found["records"]]) == expected()
+        assert board["languages"] == {entry["languages"][0]: 1 for entry in board["entries"]}
+        for entry in board["entries"]:
+            assert entry["members"] == (sorted(set("ab") - banned) if entry["name"] == "Team" else [])
+
+    kept = site.sql(BESTS)
+    with site.transaction() as db:
+        scripts = ScriptDirectory.from_config(schema.alembic_config(db.connection()))
+        [migration] = (one.module for one in scripts.walk_revisions() if "personal bests" in one.doc)
+        db.execute(text(f"DELETE FROM personal_bests; {migration._BESTS}"))
+    assert [tuple(row) for row in site.sql(BESTS)] == [pytest.approx(tuple(row)) for row in kept]
+
+
+def test_a_copy_that_is_too_old_or_saw_a_rollback_is_read_anew(site):
+    cup, ada, bob = Cup(site), site.competitor("ada"), site.competitor("bob")
+    cup.enter(ada, 2.0)
+    assert cup.rows() == [("ada", 2)]
+    cup.enter(bob, 1.0)
+    site.sql("DELETE FROM board_changes")
+    cup.enter(ada, 1.5, "better")
+    assert cup.rows() == [("bob", 1), ("ada", 1.5)]
+
+    with site.transaction() as db:
+        db.execute(text("UPDATE users SET ban_reason = 'For a moment.' WHERE name = 'bob'"))
+        entries.restate(db, "add", db.scalars(text("SELECT id FROM users")).all())
+        assert boards.read(db, problems.get(db, "add"), "cpu", limit=9).total == 1
+        assert cup.rows() == [("bob", 1), ("ada", 1.5)]
+        db.rollback()
+    assert cup.rows() == [("bob", 1), ("ada", 1.5)]
+
+
+def test_a_result_in_the_middle_of_a_read_mixes_no_two_boards(site, monkeypatch):
+    cup, ada, bob = Cup(site), site.competitor("ada"), site.competitor("bob")
+    cup.enter(ada, 2.0)
+    cup.enter(bob, 3.0)
+    read = rankings.of
+
+    def overtaken(db, board):
+        ranking = read(db, board)
+        cup.enter(bob, 1.0, "better")
+        return ranking
+
+    monkeypatch.setattr(rankings, "of", overtaken)
+    monkeypatch.setattr(details, "_KEPT", Cache(1))
+    assert cup.rows() == [("bob", 1), ("ada", 2)]
+
+
+def test_a_cache_is_bounded():
+    cache = Cache(5, len)
+    for key in ("ab", "cd", "too long"):
+        cache.put(key, key)
+    cache.get("ab")
+    cache.put("ef", "ef")
+    assert cache.each(["ab", "cd", "ef", "too long"]) == ["ab", None, "ef", None]
