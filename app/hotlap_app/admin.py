@@ -1,6 +1,6 @@
 """What an operator does to the database directly. Each call is one transaction, and raises `HotlapError`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from psycopg.errors import UndefinedTable
@@ -13,6 +13,7 @@ from hotlap_app.database import connect
 from hotlap_app.errors import HotlapError
 from hotlap_app.moderation import people
 from hotlap_app.problems import versions
+from hotlap_app.quotas import changing
 from hotlap_app.workers import cards, hosts
 from hotlap_app.workers import service as workers
 from hotlap_protocol.card import Card
@@ -71,6 +72,12 @@ def pin_card(database_url: str, name: str) -> Card:
     """Hold the other GPUs of its hardware type to this worker's."""
     with _transaction(database_url) as db:
         return cards.pin(db, workers.named(db, name))
+
+
+def set_quotas(database_url: str, values: Mapping[str, int | str | None]) -> None:
+    """The site's. `{"all": "off"}` lifts every one."""
+    with _transaction(database_url) as db:
+        changing.change(db, None, changing.Scope(), values)
 
 
 def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:

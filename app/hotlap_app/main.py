@@ -43,6 +43,7 @@ from hotlap_app.profiles import routes as profiles
 from hotlap_app.publishing import api as publishing_api
 from hotlap_app.publishing import draft_pages, edit_pages
 from hotlap_app.publishing import problem_pages as publishing_pages
+from hotlap_app.quotas import api as quotas_api
 from hotlap_app.reference import openapi
 from hotlap_app.reference import pages as reference_pages
 from hotlap_app.rejudges import api as rejudges_api
@@ -89,6 +90,7 @@ _ROUTERS = (
     moderation_api.router,
     pauses_api.router,
     pause_pages.router,
+    quotas_api.router,
     exports.api_router,
     exports.page_router,
     audit_api.router,

@@ -11,7 +11,7 @@ from hotlap_protocol.units import format_seconds
 
 _submission = click.argument("submission", type=click.IntRange(1))
 _name = click.argument("name")
-_activity = click.argument("activity", type=click.Choice(["intake", "signup"]))
+_activity = click.argument("activity", type=click.Choice(["intake", "dispatch", "signup"]))
 _reason = click.option("--reason", required=True, help="Why. The competitor reads it, and it is recorded.")
 _limit = click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
 _before = click.option("--before", type=click.IntRange(1), help="Only those with a lower number.")
@@ -139,10 +139,10 @@ def set_role(site: Site, name: str, role: str) -> None:
 
 @command.command("pause")
 @_activity
-@click.option("--reason", default="", help="Why. Everyone who is refused reads it.")
+@click.option("--reason", default="", help="Why. Everyone whom it holds up reads it.")
 @site_options
 def pause(site: Site, activity: str, reason: str) -> None:
-    """Refuse competitors' uploads (intake), or new accounts (signup)."""
+    """Refuse competitors' uploads (intake), start no jobs (dispatch), or refuse new accounts (signup)."""
     reply = site.put(f"/pauses/{activity}", json={"reason": reason})
     site.show(reply, _pauses([reply]))
 

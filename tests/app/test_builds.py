@@ -101,7 +101,7 @@ def test_an_artifact_is_reused_only_for_the_same_inputs(site):
     submit(site.competitor("bob"), mode="test")
     builds = [job.build for job in iter(gpu.claim, None)]
     assert [(build.artifact, build.reused) for build in builds] == [
-        (built().artifact, reused) for reused in (False, False, True, True)
+        (built().artifact, reused) for reused in (False, True, False, True)
     ]
     with pytest.raises(IntegrityError, match="immutable"):
         site.sql("UPDATE builds SET log = ''")

@@ -29,7 +29,11 @@ def test_paused_intake_refuses_only_competitors_new_uploads(start_site):
     worker.judge(passed())
     olga.submit()
     states = site.api().get("/api/v1/pauses").json()["pauses"]
-    assert {one["activity"]: one["paused"] for one in states} == {"intake": True, "signup": False}
+    assert {one["activity"]: one["paused"] for one in states} == {
+        "intake": True,
+        "dispatch": False,
+        "signup": False,
+    }
 
     site.organizer_browser().form("/organize/pauses", "/organize/pauses/intake/resume")
     assert not olga.delete("/api/v1/pauses/intake").json()["paused"]

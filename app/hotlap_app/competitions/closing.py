@@ -81,7 +81,7 @@ def status(db: Session, contest: CompetitionProblem) -> list[str]:
         return [awaited]
     lines = []
     for board in final_boards(db, contest):
-        if (running := _running(db, board)) and running.worker is None:
+        if (running := _running(db, board)) and running.worker_id is None:
             lines.append(f"Waiting for a live {board.hardware} worker to measure the leaders.")
         elif running:
             done, total = series.progress(db, running)

@@ -1,45 +1,99 @@
-"""Which workers may take a job. It is worked out at each claim, since workers come and go."""
+"""Which workers may take a job. It is worked out anew whenever one comes, goes or changes."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
 
-from sqlalchemy import func, select
+from sqlalchemy import Text, cast, func, literal, or_, select
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.needs import COMPILED, Needs
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.build import Target
 from hotlap_protocol.hardware import CPU
-from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES, queue_name
+from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES, BuilderHello, WorkerHello, queue_name
 from hotlap_protocol.report import Mode
+
+_ADMITTED = (Worker.token_hash.is_not(None), or_(Worker.hardware.is_not(None), Worker.builder.is_not(None)))
+_FACTS = (
+    Worker.id,
+    Worker.hardware,
+    Worker.queue,
+    cast(Worker.runner, Text),
+    cast(Worker.builder, Text),
+    func.coalesce(Worker.live_until > func.now(), False),
+    Worker.set_aside.is_not(None),
+)
+_ALL_FACTS = func.string_agg(func.concat_ws("|", *_FACTS), aggregate_order_by(literal("\n"), Worker.id))
+_STAMP = select(func.hashtextextended(func.coalesce(_ALL_FACTS, ""), 0)).where(*_ADMITTED)
+_MEMBERS = select(_STAMP.correlate(None).scalar_subquery(), *_FACTS).where(*_ADMITTED).order_by(Worker.id)
+_KINDS_REMEMBERED = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """What the queue needs to know of a worker."""
+
+    id: int
+    hardware: str | None
+    queue: str | None
+    runner: WorkerHello | None
+    builder: BuilderHello | None
+    is_live: bool
+    is_set_aside: bool
+
+    @property
+    def target(self) -> Target | None:
+        return self.runner.target if self.runner else None
+
+    @property
+    def features(self) -> frozenset[str]:
+        hello = self.runner or self.builder
+        return frozenset(hello.features if hello else ())
 
 
 @dataclass(frozen=True)
 class Taker:
-    worker: Worker
+    worker: Member
     builds_for: Target | None = None
     """None for a worker that would run the job."""
 
 
 class Fleet:
-    """The workers that have said hello and are not revoked."""
+    """The workers that have said hello and are not revoked. It never changes, so threads can share it."""
 
-    def __init__(self, workers: Sequence[Worker], live: Iterable[Worker]) -> None:
+    _latest: "tuple[int, Fleet] | None" = None
+
+    def __init__(self, workers: Sequence[Member]) -> None:
         self._workers = workers
-        self._live = set(live)
+        self._live = {worker for worker in workers if worker.is_live}
+        remember = lru_cache(_KINDS_REMEMBERED)
+        self.takers = remember(self._fresh_takers)
+        self.builders = remember(self._all_builders)
+        self.can_judge = remember(self._can_judge)
+        self.languages = remember(self._languages)
 
     @classmethod
-    def read(cls, db: Session) -> Self:
-        admitted = select(Worker, Worker.live_until > func.now()).where(Worker.token_hash.is_not(None))
-        rows = db.execute(admitted.order_by(Worker.id)).all()
-        return cls([worker for worker, _ in rows], (worker for worker, is_live in rows if is_live))
+    def read(cls, db: Session) -> "Fleet":
+        """Mostly the same one as before, which a hash of the rows shows."""
+        stamp, latest = db.scalars(_STAMP).one(), cls._latest
+        if latest is None or latest[0] != stamp:
+            rows = db.execute(_MEMBERS).all()
+            if not rows:
+                return cls(())
+            members = [
+                Member(number, hardware, queue, _runner(runner), _builder(builder), is_live, is_set_aside)
+                for _, number, hardware, queue, runner, builder, is_live, is_set_aside in rows
+            ]
+            cls._latest = latest = rows[0][0], cls(members)
+        return latest[1]
 
-    def takers(self, hardware: str, needs: Needs) -> list[Taker]:
+    def _fresh_takers(self, hardware: str, needs: Needs) -> list[Taker]:
         """Those on which the job has failed are left out while any other is live."""
         takers = self._takers(hardware, needs)
         fresh = [taker for taker in takers if taker.worker.id not in needs.avoid]
-        return fresh if any(self.is_live(taker.worker) for taker in fresh) else takers
+        return fresh if any(taker.worker.is_live for taker in fresh) else takers
 
     def _takers(self, hardware: str, needs: Needs) -> list[Taker]:
         """A run worker compiles only where no live builder fits, and no live worker can load the artifact."""
@@ -53,7 +107,7 @@ class Fleet:
             Taker(worker) for worker in runners if worker in loaders or _has(worker, needs.compilers)
         ]
 
-    def builders(self, hardware: str, needs: Needs) -> list[Taker]:
+    def _all_builders(self, hardware: str, needs: Needs) -> list[Taker]:
         """Those that fit, live or not."""
         runners = self._runners(hardware, needs)
         return self._builders([worker for worker in runners if worker in self._live] or runners, needs)
@@ -63,7 +117,7 @@ class Fleet:
         queues = {taker.worker.queue for taker in self.takers(hardware, needs) if taker.worker.queue}
         return queues if self.on(hardware) else {queue_name(hardware)}
 
-    def can_judge(self, hardware: str, needs: Needs) -> bool:
+    def _can_judge(self, hardware: str, needs: Needs) -> bool:
         runners = self._runners(hardware, needs)
         return any(_has(worker, needs.compilers) for worker in runners) or bool(
             self._builders(runners, needs)
@@ -98,7 +152,7 @@ class Fleet:
             lack = f"No one {hardware} worker has all of these: {_listed(needs.all_languages)}."
         return f"{lack} The languages on {hardware} are: {_listed(there)}."
 
-    def languages(self, hardware: str) -> list[str]:
+    def _languages(self, hardware: str) -> list[str]:
         """Those of the hardware's workers, and those that a builder can compile for them."""
         found: set[str] = set()
         for worker in self.on(hardware):
@@ -109,7 +163,7 @@ class Fleet:
                 )
         return sorted(found - {"cuda"} if hardware == CPU else found)
 
-    def on(self, hardware: str) -> list[Worker]:
+    def on(self, hardware: str) -> list[Member]:
         return [worker for worker in self._workers if worker.hardware == hardware]
 
     def hardware_types(self) -> set[str]:
@@ -118,10 +172,28 @@ class Fleet:
     def has_live_taker(self, hardware: str, needs: Needs) -> bool:
         return any(taker.worker in self._live for taker in self.takers(hardware, needs))
 
-    def is_live(self, worker: Worker) -> bool:
-        return worker in self._live
+    def is_live(self, worker: Member | Worker) -> bool:
+        return any(member.id == worker.id for member in self._live)
 
-    def _runners(self, hardware: str, needs: Needs) -> list[Worker]:
+    def live(self, hardware: str | None = None) -> list[Member]:
+        """With no type named, the builders too."""
+        return [worker for worker in self._workers if worker.is_live and hardware in (None, worker.hardware)]
+
+    def absence(self, hardware: str) -> str | None:
+        """Why the hardware has no live worker, in words for anyone. None if it has one."""
+        workers = self.on(hardware)
+        if not workers:
+            return f"No {hardware} worker has joined this site."
+        if self._live.intersection(workers):
+            return None
+        aside = sum(worker.is_set_aside for worker in workers)
+        counts = {"offline": len(workers) - aside, "set aside after a failed check": aside}
+        states = (
+            f"{count} {'is' if count == 1 else 'are'} {state}" for state, count in counts.items() if count
+        )
+        return f"No {hardware} worker is live: {' and '.join(states)}."
+
+    def _runners(self, hardware: str, needs: Needs) -> list[Member]:
         """Those that could run it once it is built."""
         return [
             worker
@@ -132,7 +204,7 @@ class Fleet:
             and (_has(worker, needs.languages) if worker.runner else needs.first_release)
         ]
 
-    def _builders(self, runners: Sequence[Worker], needs: Needs) -> list[Taker]:
+    def _builders(self, runners: Sequence[Member], needs: Needs) -> list[Taker]:
         targets = dict.fromkeys(worker.target for worker in runners if needs.build)
         return [
             Taker(worker, target)
@@ -143,15 +215,25 @@ class Fleet:
         ]
 
 
-def _modes(worker: Worker) -> Sequence[str]:
+@lru_cache(256)
+def _runner(hello: str | None) -> WorkerHello | None:
+    return WorkerHello.model_validate_json(hello) if hello else None
+
+
+@lru_cache(256)
+def _builder(hello: str | None) -> BuilderHello | None:
+    return BuilderHello.model_validate_json(hello) if hello else None
+
+
+def _modes(worker: Member) -> Sequence[str]:
     return worker.runner.modes if worker.runner else FIRST_MODES
 
 
-def _has(worker: Worker, languages: Iterable[str]) -> bool:
+def _has(worker: Member, languages: Iterable[str]) -> bool:
     return set(languages).issubset(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
 
 
-def _builder_languages(worker: Worker, target: Target) -> set[str]:
+def _builder_languages(worker: Member, target: Target) -> set[str]:
     """Empty unless the worker is a builder with the target's runtime."""
     if worker.builder is None or worker.builder.runtime != target.runtime:
         return set()

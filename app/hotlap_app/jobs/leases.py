@@ -15,6 +15,7 @@ from hotlap_app.jobs import builds, downloads, queue, series
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
 from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.quotas import ledger
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
 from hotlap_protocol.inspection import Inspection
@@ -136,6 +137,16 @@ def recover_expired(db: Session, max_attempts: int) -> None:
         _fail(db, job, Outcome.LOST, "The worker stopped sending heartbeats.", max_attempts)
 
 
+def stop_overruns(db: Session, max_attempts: int) -> None:
+    """The bound on GPU seconds must not rest on a worker's keeping its own limits."""
+    latest = (Attempt.job_id == Task.id) & (Attempt.number == Task.attempt)
+    seconds = select(func.extract("epoch", func.now() - Attempt.started_at)).where(latest).scalar_subquery()
+    overrun = select(Task).where(Task.worker_id.is_not(None), seconds > Task.reserved_seconds)
+    for job in db.scalars(overrun.with_for_update(skip_locked=True, key_share=True)).all():
+        detail = f"It held the GPU for more than the {job.reserved_seconds:,.0f} s that its limits allow."
+        _fail(db, job, Outcome.LOST, detail, max_attempts)
+
+
 def _lock(db: Session, job_id: int) -> Task | None:
     return db.get(Task, job_id, with_for_update={"key_share": True}) if 0 < job_id <= MAX_ID else None
 
@@ -178,6 +189,7 @@ def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = 
     attempt.detail = detail
     job.worker_id = job.lease_expires_at = job.progress = None
     queue.announce(db, job)
+    ledger.charge_attempt(db, job)
 
 
 def _requeue(db: Session, job: Task) -> None:
@@ -218,6 +230,7 @@ def _give_up(db: Session, job: Job) -> None:
 
 def _finish(db: Session, job: Job, result: Report) -> None:
     job.status, job.needs = Status.DONE, job.needs.avoiding()
+    ledger.charge_result(db, job, result)
     result = downloads.set_apart(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result

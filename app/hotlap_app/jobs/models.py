@@ -137,12 +137,30 @@ class Series(Base):
     worker: Mapped[Worker | None] = relationship()
 
 
+class Round(Base):
+    """The turn that a hardware type's queue has reached."""
+
+    __tablename__ = "rounds"
+
+    hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"), primary_key=True)
+    turn: Mapped[int]
+
+
 class Task(Base):
     """Work that is leased to a worker: a `Job` or a `Check`."""
 
     __tablename__ = "jobs"
     __table_args__ = (
-        Index("jobs_queued_idx", "hardware", "priority", "id", postgresql_where=text("status = 'queued'")),
+        Index(
+            "jobs_waiting_idx",
+            *("hardware", "needs", "priority", "turn", "id"),
+            postgresql_where=text("status = 'queued'"),
+        ),
+        Index(
+            "jobs_unfinished_idx",
+            *("user_id", "hardware", "turn"),
+            postgresql_where=text("user_id IS NOT NULL AND status IN ('queued', 'building', 'running')"),
+        ),
         Index("jobs_leased_idx", "worker_id", postgresql_where=text("worker_id IS NOT NULL")),
     )
     __mapper_args__ = {"polymorphic_on": "kind", "polymorphic_abstract": True, "with_polymorphic": "*"}
@@ -151,6 +169,14 @@ class Task(Base):
     kind: Mapped[str] = mapped_column(server_default="job")
     hardware: Mapped[str] = mapped_column(ForeignKey("hardware_types.name"))
     priority: Mapped[int] = mapped_column(default=Priority.NORMAL, server_default="0")
+    turn: Mapped[int] = mapped_column(default=0, server_default="0")
+    """Within a priority, a worker takes the lowest first."""
+    user_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """Whose turn and quota it uses. None for work that the site or an organizer's decision queued."""
+    competition_id: Mapped[int | None] = mapped_column(ForeignKey("competitions.id"))
+    """Set where it also uses the turn and quota of that user's team there."""
+    reserved_seconds: Mapped[float | None] = mapped_column(Double)
+    """How long its latest claim may hold a GPU. None if that takes none."""
     status: Mapped[Status] = mapped_column(default=Status.QUEUED)
     attempt: Mapped[int] = mapped_column(default=0)
     """The number of the latest claim."""

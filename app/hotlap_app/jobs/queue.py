@@ -1,7 +1,6 @@
-"""Jobs that wait, and the order in which workers get them."""
+"""Jobs that wait, and handing them to workers. `turns` has their order."""
 
 from collections import Counter
-from collections.abc import Iterable
 from datetime import timedelta
 from typing import Any
 
@@ -9,15 +8,13 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
-    and_,
     any_,
     exists,
-    false,
     func,
     literal,
     literal_column,
-    or_,
     select,
+    text,
     update,
 )
 from sqlalchemy.orm import Session
@@ -25,45 +22,73 @@ from sqlalchemy.orm import Session
 from hotlap_app.bundles import load_bundle
 from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
-from hotlap_app.jobs import builds
+from hotlap_app.jobs import builds, turns
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import ENDED, Attempt, Check, Job, Outcome, Priority, Purpose, Status, Task
 from hotlap_app.jobs.needs import Needs
+from hotlap_app.jobs.turns import Head
 from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.pauses.models import Activity, Pause
 from hotlap_app.problems import content
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.quotas import budget, gate, ledger
+from hotlap_app.quotas.accounts import Account
 from hotlap_app.rejudges.models import open_for
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_protocol import job as protocol
 from hotlap_protocol.build import Target
+from hotlap_protocol.hardware import CPU
 from hotlap_protocol.report import Mode
 
 # A literal, since a prepared statement with a parameter here could not use the partial index.
 IS_QUEUED = Task.status == literal_column(f"'{Status.QUEUED}'")
-_KINDS = select(Task.hardware, Task.needs, func.count()).where(IS_QUEUED).group_by(Task.hardware, Task.needs)
+_LENGTHS = (
+    select(Task.hardware, Task.needs, func.count())
+    .where(IS_QUEUED, text(gate.IS_NOT_HELD))
+    .group_by(Task.hardware, Task.needs)
+)
+_IS_PAUSED = select(exists().where(Pause.activity == Activity.DISPATCH))
+_HOLDS_PER_CLAIM = 25
+"""So that no claim keeps the others waiting for long."""
 
 
-def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs: Needs | None = None) -> None:
-    """Queue a new submission's own job, and another for a rejudge that is open."""
+def enqueue(
+    db: Session,
+    submission: Submission,
+    version: ProblemVersion,
+    needs: Needs | None = None,
+    fleet: Fleet | None = None,
+) -> None:
+    """Queue a new submission's own job, and another for a rejudge that is open. Its quotas may refuse it."""
     problems.lock(db, version.manifest.slug, shared=True)
     version = problems.get(db, version.manifest.slug)  # it may have changed while we waited
+    rejudge = open_for(db, version.problem_id) if submission.mode is Mode.RANKED else None
+
+    account = Account.read(
+        db, submission.user_id, None if submission.by_organizer else submission.competition_id
+    )
+    account.lock(db)
+    if not submission.by_organizer:
+        account.require_room(db, submission.hardware)
+    ledger.count_submission(db, account.user_id, account.competition_id)
+    alike = {"submission": submission, "hardware": submission.hardware}
+    turn = turns.next_turn(db, submission.hardware, account)
 
     def job(against: ProblemVersion, **role: object) -> Job:
         wanted = (needs or Needs()).model_copy(update={"features": content.features(db, against)})
-        return Job(submission=submission, version=against, hardware=submission.hardware, needs=wanted, **role)
+        return Job(version=against, needs=wanted, turn=turn, **alike, **role)
 
-    add(db, job(version, stands=True))
-    rejudge = open_for(db, version.problem_id) if submission.mode is Mode.RANKED else None
+    add(db, job(version, stands=True, user_id=account.user_id, competition_id=account.competition_id), fleet)
     if rejudge is not None and rejudge.version.manifest.allows(submission.hardware):
-        add(db, job(rejudge.version, purpose=Purpose.REJUDGE, priority=Priority.LOW))
+        add(db, job(rejudge.version, purpose=Purpose.REJUDGE, priority=Priority.LOW), fleet)
 
 
-def add(db: Session, job: Job) -> None:
+def add(db: Session, job: Job, fleet: Fleet | None = None) -> None:
     db.add(job)
     db.flush()
-    fleet = Fleet.read(db)
+    fleet = fleet or Fleet.read(db)
     builds.reuse(db, fleet, job)
     wake_after_commit(db, fleet.queues(job.hardware, job.needs))
 
@@ -78,7 +103,8 @@ def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     attempts = update(Attempt).where(
         Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
     )
-    db.execute(attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED))
+    stopped = attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED).returning(Attempt.job_id)
+    ledger.charge_cancelled(db, db.scalars(stopped).all())
 
 
 def announce(db: Session, task: Task) -> None:
@@ -92,56 +118,82 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
         raise ConflictError(
             "This worker has not said hello, so its hardware is unknown.", code="hello_needed"
         )
-    fleet = Fleet.read(db)
-    while found := _first(db, fleet, worker):
-        task, builds_for = found
-        if builds_for is None or not (isinstance(task, Job) and builds.reuse(db, fleet, task)):
-            return _lease(db, task, worker, builds_for, lease_seconds)
-        wake_after_commit(db, fleet.queues(task.hardware, task.needs))  # its twin was built while it waited
+    if db.scalar(_IS_PAUSED):
+        return None
+    fleet, holds = Fleet.read(db), 0
+    while holds < _HOLDS_PER_CLAIM:
+        heads = turns.heads(db, worker.hardware)
+        mine = _kinds_for(fleet, worker, heads)
+        if (task := turns.lock_first(db, list(mine))) is None:
+            return None
+        builds_for = next(
+            mine[head] for head in mine if (head.hardware, head.needs) == (task.hardware, task.needs)
+        )
+        if builds_for is not None:
+            if not (isinstance(task, Job) and builds.reuse(db, fleet, task)):
+                return _lease(db, task, worker, builds_for, lease_seconds)
+            wake_after_commit(
+                db, fleet.queues(task.hardware, task.needs)
+            )  # its twin was built while it waited
+            continue
+        if task.hardware != CPU:
+            if (gpus := gate.Gate(db, task)).is_shut():
+                return None
+            if gpus.holds_back():
+                holds += 1
+                continue
+        turns.start(db, task, _able(fleet, heads))
+        return _lease(db, task, worker, None, lease_seconds)
+    wake_after_commit(db, filter(None, [worker.queue]))
     return None
 
 
 def has_better_use(db: Session, worker: Worker) -> bool:
     """Whether real work waits for this worker, or is being built."""
-    waiting = exists().where(
-        IS_QUEUED, _suits(_kinds_for(db, Fleet.read(db), worker)), Task.priority < Priority.IDLE
-    )
+    mine = _kinds_for(Fleet.read(db), worker, turns.heads(db, worker.hardware))
     building = exists().where(Task.worker_id.is_not(None), Task.status == Status.BUILDING)
-    return db.scalars(select(waiting | building)).one()
+    return any(head.priority < Priority.IDLE for head in mine) or db.scalars(select(building)).one()
 
 
 def lengths(db: Session) -> dict[str, int]:
-    """The number of waiting jobs for each Celery queue that should be woken."""
-    fleet = Fleet.read(db)
+    """For each Celery queue that should be woken, the number of jobs that could start."""
     waiting: Counter[str] = Counter()
-    for hardware, needs, jobs in db.execute(_KINDS):
-        waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
+    if not db.scalar(_IS_PAUSED):
+        fleet, has_budget = Fleet.read(db), not budget.read(db).is_promised
+        for hardware, needs, jobs in db.execute(_LENGTHS):
+            if has_budget or hardware == CPU or any(one.builds_for for one in fleet.takers(hardware, needs)):
+                waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
     return waiting
+
+
+def stir(db: Session) -> None:
+    """What holds jobs back has changed. Wake the workers, and have those who wait read their state again."""
+    fleet, waiting = Fleet.read(db), lengths(db)
+    listening = Counter(worker.queue for worker in fleet.live())
+    wake_after_commit(db, (name for name, jobs in waiting.items() for _ in range(min(jobs, listening[name]))))
+    topics.announce(db, *map(topics.queue, fleet.hardware_types()))
+
+
+def even_out(db: Session) -> None:
+    turns.even_out(db, _able(Fleet.read(db), turns.heads(db)))
 
 
 def _topics(hardware: str, submission_id: int | None) -> list[str]:
     return [topics.queue(hardware), *([topics.submission(submission_id)] if submission_id else [])]
 
 
-def _kinds_for(db: Session, fleet: Fleet, worker: Worker) -> dict[tuple[str, Needs], Target | None]:
-    kinds = _KINDS if worker.hardware is None else _KINDS.where(Task.hardware == worker.hardware)
-    mine: dict[tuple[str, Needs], Target | None] = {}
-    for hardware, needs, _ in db.execute(kinds):
-        for taker in fleet.takers(hardware, needs):
-            if taker.worker is worker:
-                mine.setdefault((hardware, needs), taker.builds_for)
+def _kinds_for(fleet: Fleet, worker: Worker, heads: list[Head]) -> dict[Head, Target | None]:
+    """Those that it may take, and for each, what it would build for."""
+    mine: dict[Head, Target | None] = {}
+    for head in heads:
+        for taker in fleet.takers(head.hardware, head.needs):
+            if taker.worker.id == worker.id:
+                mine.setdefault(head, taker.builds_for)
     return mine
 
 
-def _suits(kinds: Iterable[tuple[str, Needs]]) -> ColumnElement[bool]:
-    return or_(false(), *(and_(Task.hardware == hardware, Task.needs == needs) for hardware, needs in kinds))
-
-
-def _first(db: Session, fleet: Fleet, worker: Worker) -> tuple[Task, Target | None] | None:
-    mine = _kinds_for(db, fleet, worker)
-    waiting = select(Task).where(IS_QUEUED, _suits(mine)).order_by(Task.priority, Task.id)
-    task = db.scalar(waiting.limit(1).with_for_update(skip_locked=True, key_share=True))
-    return None if task is None else (task, mine[task.hardware, task.needs])
+def _able(fleet: Fleet, heads: list[Head]) -> list[Head]:
+    return [head for head in heads if fleet.has_live_taker(head.hardware, head.needs)]
 
 
 def _lease(
@@ -153,7 +205,9 @@ def _lease(
     task.lease_expires_at = func.now() + timedelta(seconds=seconds)
     db.add(Attempt(job_id=task.id, number=task.attempt, worker_id=worker.id, builds_for=builds_for))
     announce(db, task)
-    return describe(db, task, worker, builds_for, seconds)
+    claimed = describe(db, task, worker, builds_for, seconds)
+    task.reserved_seconds = None if builds_for or task.hardware == CPU else gate.reservation(claimed)
+    return claimed
 
 
 def describe(

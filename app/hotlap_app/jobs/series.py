@@ -17,7 +17,6 @@ from hotlap_app.jobs.needs import Needs
 from hotlap_app.problems import content
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
-from hotlap_app.workers.models import Worker
 from hotlap_protocol.report import Verdict
 
 
@@ -65,8 +64,8 @@ def advance(db: Session, series: Series) -> None:
         if rounds and rounds[-1].verdict is not Verdict.PASSED
     }
     members, fleet, needs = series.submission_ids, Fleet.read(db), _needs(db, series)
-    if series.worker not in _candidates(fleet, series, needs):
-        series.worker = None  # the sweep finds another
+    if series.worker_id not in _candidates(fleet, series, needs):
+        series.worker_id = None  # the sweep finds another
         return
     while series.position < series.rounds * len(members):
         member = members[sum(divmod(series.position, len(members))) % len(members)]
@@ -92,9 +91,9 @@ def move_stranded(db: Session) -> None:
     """Begin anew, on a live worker, each series that has none or whose own has gone."""
     for series in db.scalars(select(Series).where(Series.ended_at.is_(None)).order_by(Series.id)).all():
         workers = _live_candidates(db, series)
-        if workers and series.worker not in workers:
+        if workers and series.worker_id not in workers:
             _lock(db, series)
-            if series.ended_at is None and series.worker not in workers:
+            if series.ended_at is None and series.worker_id not in workers:
                 queue.cancel(db, Job.series_id == series.id)
                 _begin(db, series, workers)
 
@@ -107,24 +106,25 @@ def _lock(db: Session, series: Series) -> None:
     db.refresh(series, with_for_update={"key_share": True})
 
 
-def _begin(db: Session, series: Series, workers: Sequence[Worker]) -> None:
+def _begin(db: Session, series: Series, workers: Sequence[int]) -> None:
     if workers:
         busy = db.scalars(select(Series.worker_id).where(Series.ended_at.is_(None))).all()
-        series.worker = min(workers, key=lambda worker: busy.count(worker.id))
+        series.worker_id = min(workers, key=busy.count)
         series.starts, series.position = series.starts + 1, 0
         db.flush()
         advance(db, series)
 
 
-def _live_candidates(db: Session, series: Series) -> list[Worker]:
+def _live_candidates(db: Session, series: Series) -> list[int]:
     fleet = Fleet.read(db)
-    return list(filter(fleet.is_live, _candidates(fleet, series, _needs(db, series))))
+    candidates = _candidates(fleet, series, _needs(db, series))
+    return [worker.id for worker in fleet.live(series.hardware) if worker.id in candidates]
 
 
-def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[Worker]:
+def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[int]:
     """The workers that can judge the most of its submissions."""
     reach = {
-        worker: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
+        worker.id: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
         for worker in fleet.on(series.hardware)
     }
     most = max([1, *reach.values()])

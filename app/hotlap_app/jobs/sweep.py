@@ -14,6 +14,7 @@ from hotlap_app.competitions import closing
 from hotlap_app.jobs import checks, leases, outages, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.limits.service import forget_full
+from hotlap_app.quotas import ledger
 from hotlap_app.retention.tidying import Tidier
 from hotlap_app.settings import Settings
 
@@ -50,7 +51,7 @@ class Sweeper:
     def _sweep(self) -> None:
         """Each step is a transaction, and one that fails holds up no other."""
         closes: list[str] = []
-        steps = (self._recover_leases, series.move_stranded, self._wake, self._check)
+        steps = (self._recover_leases, series.move_stranded, queue.even_out, self._wake, self._check)
         taken = [self._take(step) for step in (*steps, lambda db: closes.extend(closing.due(db)))]
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]
         if all([*taken, self._take(self._tidy)]):
@@ -71,6 +72,7 @@ class Sweeper:
     def _recover_leases(self, db: Session) -> None:
         outages.discount(db, self._settings.sweep_seconds, self._settings.lease_seconds)
         leases.recover_expired(db, self._settings.max_attempts)
+        leases.stop_overruns(db, self._settings.max_attempts)
 
     def _wake(self, db: Session) -> None:
         for name, jobs in queue.lengths(db).items():
@@ -79,6 +81,7 @@ class Sweeper:
     def _tidy(self, db: Session) -> None:
         delete_expired(db)
         forget_full(db)
+        ledger.tidy(db)
         self._tidier.step(db)
 
     def _check(self, db: Session) -> None:

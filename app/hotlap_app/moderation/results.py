@@ -9,7 +9,7 @@ from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.boards import entries
 from hotlap_app.errors import ConflictError
-from hotlap_app.jobs import queue
+from hotlap_app.jobs import queue, turns
 from hotlap_app.jobs.models import Evaluation, Job
 from hotlap_app.moderation import exclusion
 from hotlap_app.moderation.models import Decision, Disqualification, Review
@@ -99,6 +99,7 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
                 hardware=job.hardware,
                 needs=needs,
                 stands=True,
+                turn=turns.next_turn(db, job.hardware),
             ),
         )
     _record(db, organizer, f"review.{decision}", job, reason)

@@ -1,1 +1,1 @@
-"""What an organizer can switch off for a while: uploads and sign-up."""
+"""What an organizer can switch off for a while: uploads, the start of jobs, and sign-up."""

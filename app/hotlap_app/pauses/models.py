@@ -7,6 +7,7 @@ from hotlap_app.database import Base, Now
 
 class Activity(StrEnum):
     INTAKE = "intake"
+    DISPATCH = "dispatch"
     SIGNUP = "signup"
 
 

@@ -7,10 +7,12 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.errors import ConflictError, ForbiddenError
+from hotlap_app.jobs import queue
 from hotlap_app.pauses.models import Activity, Pause
 
 _NOTICES = {
     Activity.INTAKE: "An organizer has paused submissions.",
+    Activity.DISPATCH: "An organizer has paused judging.",
     Activity.SIGNUP: "Sign-up is closed. An organizer can make you an account.",
 }
 
@@ -21,11 +23,15 @@ def pause(db: Session, organizer: User, activity: Activity, reason: str = "") ->
     new = insert(Pause).values(activity=activity, reason=reason)
     db.execute(new.on_conflict_do_update(index_elements=[Pause.activity], set_={"reason": reason}))
     audit.record(db, organizer, f"{activity}.pause", "site", reason=reason)
+    if activity is Activity.DISPATCH:
+        queue.stir(db)
 
 
 def resume(db: Session, organizer: User, activity: Activity) -> None:
     if db.scalar(delete(Pause).where(Pause.activity == activity).returning(Pause.activity)):
         audit.record(db, organizer, f"{activity}.resume", "site")
+        if activity is Activity.DISPATCH:
+            queue.stir(db)
 
 
 def current(db: Session, activity: Activity) -> Pause | None:

@@ -1,10 +1,13 @@
-"""Refusing at once what could never be judged."""
+"""Letting a new submission into the queue, or refusing it at once."""
 
 from sqlalchemy.orm import Session
 
 from hotlap_app.errors import HotlapError
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.needs import Needs, needs_of
+from hotlap_app.jobs.queue import enqueue
+from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.submissions.models import Submission
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
 from hotlap_protocol.config import ConfigError, read_config
 from hotlap_protocol.hardware import device_kind
@@ -13,8 +16,17 @@ from hotlap_protocol.report import Mode
 from hotlap_protocol.rules import language_refusal
 
 
-def admit(db: Session, manifest: Manifest, hardware: str, mode: Mode, submission: Bundle) -> Needs:
-    """Return what its job will ask of the workers."""
+def enter(db: Session, submission: Submission, version: ProblemVersion, files: Bundle) -> None:
+    """Only for a new one, so that a repeat uses no quota."""
+    fleet = Fleet.read(db)
+    needs = admit(db, version.manifest, submission.hardware, submission.mode, files, fleet)
+    enqueue(db, submission, version, needs, fleet)
+
+
+def admit(
+    db: Session, manifest: Manifest, hardware: str, mode: Mode, submission: Bundle, fleet: Fleet | None = None
+) -> Needs:
+    """Refuse what could never be judged. Return what its job will ask of the workers."""
     if refusal := language_refusal(manifest, submission):
         raise HotlapError(refusal, code="language_not_allowed")
     config = read_config(submission)
@@ -29,7 +41,7 @@ def admit(db: Session, manifest: Manifest, hardware: str, mode: Mode, submission
             config.require_tune()
         except ConfigError as error:
             raise HotlapError(str(error), code="nothing_to_tune") from error
-    fleet = Fleet.read(db)
+    fleet = fleet or Fleet.read(db)
     at_most, at_least = needs_of(submission, mode, device_kind(hardware))
     if fleet.can_judge(hardware, at_most):
         return at_most

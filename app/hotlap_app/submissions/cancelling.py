@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.errors import ConflictError, ForbiddenError, HotlapError
-from hotlap_app.jobs import queue
+from hotlap_app.jobs import queue, turns
 from hotlap_app.jobs.models import Evaluation, Job, Status
 from hotlap_app.problems import service as problems
 from hotlap_app.submissions.service import job_of
@@ -25,6 +25,8 @@ def cancel(db: Session, user: User, submission_id: int) -> Job:
     if refusal := _refusal(db, user, job):
         raise refusal
     if job.status is not Status.CANCELLED:
+        if job.status is not Status.RUNNING:
+            turns.give_up(db, job)
         queue.cancel(db, Job.submission_id == submission_id)
         db.refresh(job)
         if job.submission.user_id != user.id:

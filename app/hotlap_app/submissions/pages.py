@@ -22,7 +22,7 @@ from hotlap_app.rejudges import history
 from hotlap_app.submissions import cancelling, service
 from hotlap_app.submissions import files as submission_files
 from hotlap_app.submissions.standing import standing_of
-from hotlap_app.submissions.waiting import place_of, waiting_for
+from hotlap_app.submissions.waiting import wait_of
 from hotlap_app.web.attachments import attachment
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.listings import Listings
@@ -124,8 +124,7 @@ def _run(db: Session, viewer: User, job: Job, sources: Listings) -> dict[str, An
         "yardstick": Yardstick.read(
             db, job.version, job.hardware, job.evaluation.method if job.evaluation else None
         ),
-        "waiting": waiting_for(db, job),
-        "place": place_of(db, job),
+        "wait": wait_of(db, job),
         "can_cancel": cancelling.can_cancel(db, viewer, job),
         "sources": sources,
         "downloads_expired": downloads.have_expired(db, job) and DOWNLOADS_EXPIRED,

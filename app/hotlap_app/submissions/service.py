@@ -23,10 +23,9 @@ from hotlap_app.errors import (
     quote,
 )
 from hotlap_app.jobs.models import Job, Status
-from hotlap_app.jobs.queue import enqueue
 from hotlap_app.pauses import service as pauses
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
-from hotlap_app.submissions.admission import admit
+from hotlap_app.submissions import admission
 from hotlap_app.submissions.destination import hardware_in, problem_in
 from hotlap_app.submissions.fingerprint import fingerprint
 from hotlap_app.submissions.models import Submission
@@ -112,7 +111,7 @@ def _accept(
         disk.require_room(db)
         if contest:
             closing.hold_for(db, contest, new)
-        enqueue(db, new, version, admit(db, version.manifest, hardware, mode, bundle))
+        admission.enter(db, new, version, bundle)
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()
     if any(getattr(first, column) != value for column, value in request.items()):

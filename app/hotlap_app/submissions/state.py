@@ -11,7 +11,7 @@ from hotlap_app.problems.figures import Yardstick
 from hotlap_app.rejudges import history
 from hotlap_app.submissions.cancelling import can_cancel
 from hotlap_app.submissions.standing import standing_of
-from hotlap_app.submissions.waiting import place_of, waiting_for
+from hotlap_app.submissions.waiting import wait_of
 from hotlap_protocol.replies.submissions import Fault, SubmissionState, SubmissionSummary
 
 
@@ -22,10 +22,12 @@ def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
         yardstick = Yardstick.read(db, job.version, job.hardware, evaluation.method)
         figures = yardstick.of(report.score) if report.score else None
         case_figures = yardstick.of_cases(report.cases)
+    wait = wait_of(db, job)
     return SubmissionState(
         **_submitted(job),
-        waiting=waiting_for(db, job),
-        queue=place_of(db, job),
+        waiting=wait.words,
+        queue=wait.place,
+        stall=wait.stall,
         can_cancel=can_cancel(db, viewer, job),
         progress=job.progress,
         report=report,

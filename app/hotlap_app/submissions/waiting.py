@@ -1,54 +1,88 @@
 """What a queued submission is waiting for, and for how long."""
 
 import statistics
+from dataclasses import dataclass
 
-from sqlalchemy import Float, cast, func, select, tuple_
+from sqlalchemy import Float, any_, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
+from hotlap_app.jobs import stalls, turns
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Job, Outcome, Priority, Status, Task
-from hotlap_app.jobs.queue import IS_QUEUED
-from hotlap_app.workers.hardware import staffed
-from hotlap_protocol.replies.submissions import Place
+from hotlap_app.quotas import budget, gate
+from hotlap_app.quotas.rules import OF_TEAMS, Rules
+from hotlap_protocol.hardware import CPU
+from hotlap_protocol.replies.submissions import Place, Stall
 
 _ATTEMPTS_SEARCHED, _RUNS_AVERAGED = 1000, 50
 _OVERDUE_SHARE = 0.1
 """What is taken to be left of a run that has already had the usual time."""
 
+_LATEST = select(Attempt).order_by(Attempt.job_id.desc()).limit(_ATTEMPTS_SEARCHED).subquery()
+_ITS_HARDWARE = select(Task.hardware).where(Task.id == _LATEST.c.job_id).scalar_subquery()
+_RUNS = (
+    select(cast(func.extract("epoch", _LATEST.c.ended_at - _LATEST.c.started_at), Float))
+    .where(_LATEST.c.outcome == Outcome.JUDGED, _LATEST.c.builds_for.is_(None))
+    .where(_LATEST.c.ended_at.is_not(None), bindparam("hardware") == _ITS_HARDWARE)
+    .order_by(_LATEST.c.job_id.desc())
+    .limit(_RUNS_AVERAGED)
+)
+_RUNNING = (
+    select(cast(func.extract("epoch", func.now() - Attempt.started_at), Float))
+    .join_from(Task, Attempt, (Attempt.job_id == Task.id) & (Attempt.number == Task.attempt))
+    .where(Task.worker_id == any_(bindparam("workers")), Task.priority < Priority.IDLE)
+)
 
-def waiting_for(db: Session, job: Job) -> str | None:
-    """None unless the job is queued."""
+
+@dataclass(frozen=True)
+class Wait:
+    """All None unless the job is queued."""
+
+    words: str | None = None
+    place: Place | None = None
+    stall: Stall | None = None
+
+
+def wait_of(db: Session, job: Job) -> Wait:
     if job.status is not Status.QUEUED:
-        return None
-    if job.hardware not in staffed(db):
-        return (
-            f"No {job.hardware} worker has joined this site. "
-            "The submission is stored, and runs when one does."
-        )
+        return Wait()
     fleet = Fleet.read(db)
-    takers = fleet.takers(job.hardware, job.needs)
-    if any(taker.builds_for for taker in takers):
-        return "Waiting for a free builder."
-    if takers:
-        return f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
-    obstacle = fleet.obstacle(job.hardware, job.needs) or "No builder that can compile it is running."
-    return f"{obstacle} The submission is stored, and goes on when that changes."
+    if stall := stalls.of_task(db, fleet, job):
+        words = f"{stall.message} The submission is stored, and goes on when that changes."
+    elif any(taker.builds_for for taker in fleet.takers(job.hardware, job.needs)):
+        words = "Waiting for a free builder."
+    else:
+        free = f"Waiting for a free {job.hardware} worker."
+        words = f"{'Built. ' if job.needs.built_for else ''}{_promised(db, job) or free}"
+    return Wait(words, _place(db, fleet, job, is_moving=stall is None), stall)
 
 
-def place_of(db: Session, job: Job) -> Place | None:
-    """None unless the job is queued. The wait is until its run begins, if all take as long as of late."""
-    if job.status is not Status.QUEUED:
+def _promised(db: Session, job: Job) -> str | None:
+    if job.hardware == CPU:
         return None
-    ahead = db.scalars(
-        select(func.count(Task.id))
-        .where(IS_QUEUED, Task.hardware == job.hardware)
-        .where(tuple_(Task.priority, Task.id) < (job.priority, job.id))
-    ).one()
-    fleet = Fleet.read(db)
-    workers = [worker.id for worker in fleet.on(job.hardware) if fleet.is_live(worker)]
-    usual, wait = _usual_seconds(db, job.hardware), None
-    if usual is not None and workers and fleet.has_live_taker(job.hardware, job.needs):
-        left = [max(usual - spent, usual * _OVERDUE_SHARE) for spent in _running_seconds(db, workers)]
+    rules = Rules.read(db, job.user_id)
+    if full := gate.full_meter(db, job, rules):
+        whose = "your team's" if full.quota in OF_TEAMS else "your"
+        return f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
+    if budget.read(db, rules).is_promised:
+        return "Waiting for a run to end: those in progress might use up the site's GPU budget."
+    return None
+
+
+def _place(db: Session, fleet: Fleet, job: Job, *, is_moving: bool) -> Place:
+    """The wait is until its run begins, if all take as long as of late. Stalled jobs are left out."""
+    workers = [worker.id for worker in fleet.live(job.hardware)]
+    rivals = [
+        head
+        for head in turns.heads(db, job.hardware)
+        if not workers or head.needs == job.needs or fleet.has_live_taker(job.hardware, head.needs)
+    ]
+    ahead = turns.ahead_of(db, job, rivals)
+    runs = db.scalars(_RUNS, {"hardware": job.hardware}).all()
+    usual, wait = statistics.fmean(runs) if runs else None, None
+    if usual is not None and is_moving:
+        spent = db.scalars(_RUNNING, {"workers": workers})
+        left = [max(usual - seconds, usual * _OVERDUE_SHARE) for seconds in spent]
         free_in = sorted(left + [0.0] * (len(workers) - len(left)))
         rounds, turn = divmod(ahead, len(workers))
         wait = round(free_in[turn] + rounds * usual, 1)
@@ -58,26 +92,3 @@ def place_of(db: Session, job: Job) -> Place | None:
         wait_seconds=wait,
         run_seconds=None if usual is None else round(usual, 1),
     )
-
-
-def _usual_seconds(db: Session, hardware: str) -> float | None:
-    latest = select(Attempt).order_by(Attempt.job_id.desc()).limit(_ATTEMPTS_SEARCHED).subquery()
-    runs = db.scalars(
-        select(cast(func.extract("epoch", latest.c.ended_at - latest.c.started_at), Float))
-        .join_from(latest, Job, Job.id == latest.c.job_id)
-        .where(Job.hardware == hardware, latest.c.outcome == Outcome.JUDGED, latest.c.builds_for.is_(None))
-        .where(latest.c.ended_at.is_not(None))
-        .order_by(Job.id.desc())
-        .limit(_RUNS_AVERAGED)
-    ).all()
-    return statistics.fmean(runs) if runs else None
-
-
-def _running_seconds(db: Session, workers: list[int]) -> list[float]:
-    """How long each of those that are busy has been at its job."""
-    spent = (
-        select(cast(func.extract("epoch", func.now() - Attempt.started_at), Float))
-        .join_from(Task, Attempt, (Attempt.job_id == Task.id) & (Attempt.number == Task.attempt))
-        .where(Task.worker_id.in_(workers), Task.priority < Priority.IDLE)
-    )
-    return list(db.scalars(spent))

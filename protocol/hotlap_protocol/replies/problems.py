@@ -2,6 +2,7 @@
 
 from hotlap_protocol.base import Model
 from hotlap_protocol.problem import Manifest
+from hotlap_protocol.replies.submissions import Stall
 
 
 class ProblemSummary(Model):
@@ -11,6 +12,8 @@ class ProblemSummary(Model):
     title: str
     version: int
     hardware: list[str]
+    stalls: dict[str, Stall] = {}
+    """For each type on which nothing starts at present."""
 
 
 class Starter(Model):

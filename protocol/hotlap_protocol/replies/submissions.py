@@ -31,6 +31,20 @@ class Place(Model):
     run_seconds: float | None
 
 
+class Cause(StrEnum):
+    PAUSED = "paused"
+    NO_WORKER = "no_worker"
+    BUDGET = "budget"
+    QUOTA = "quota"
+
+
+class Stall(Model):
+    """Why jobs do not start, however short the queue. They are kept."""
+
+    cause: Cause
+    message: str
+
+
 class Standing(Model):
     """`rank` is null unless this submission, or the same code, holds its owner's place on the board."""
 
@@ -97,6 +111,7 @@ class SubmissionState(_Submitted):
     standing: Standing | None
     results: list[Result]
     queue: Place | None = None
+    stall: Stall | None = None
     can_cancel: bool = False
     figures: Figures | None = None
     case_figures: list[Figures] = []
