@@ -1,12 +1,17 @@
 """Hosts with their slots, and the checks of their cards, as the site sees them."""
 
+import threading
+
 import pytest
 
 from hotlap_app import admin
 from hotlap_app.errors import HotlapError
 from hotlap_app.workers.cards import PASSES_TO_RETURN, difference
+from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.card import Calibration, Card
 from hotlap_protocol.job import WORKER_API, Health
+from hotlap_worker.health import Checkups
+from hotlap_worker.site import Site
 from tests.app.support import Worker, passed, refusal
 
 
@@ -115,6 +120,26 @@ def test_a_worker_with_no_card_is_back_as_soon_as_its_fault_is_gone(site):
     assert live(site) == []
     assert check(cpu) is None
     assert site.sql("SELECT count(card) FROM hardware_types") == [(0,)]
+
+
+def test_a_slot_checks_its_card_when_asked_and_a_stop_is_no_fault(site):
+    stopping, faults, readings = threading.Event(), [], [card(), card(flops=5e13)]
+
+    def prepare():
+        if faults:
+            raise faults.pop()
+
+    token = site.runner().headers["Authorization"].removeprefix("Bearer ")
+    checkups = Checkups(Site(site.url, token), prepare, lambda: readings.pop(0), stopping)
+    assert [checkups.is_fit(), checkups.is_fit(), len(readings)] == [True, True, 1]
+
+    stopping.set()
+    faults.append(SandboxError("The evaluator is closed."))
+    assert not checkups.is_fit()
+    assert site.sql("SELECT set_aside FROM workers") == [(None,)]
+
+    assert not checkups.is_fit(afresh=True)
+    assert "slower" in site.sql("SELECT set_aside FROM workers")[0][0]
 
 
 @pytest.mark.parametrize("ending", [admin.revoke_worker, admin.create_worker_token])

@@ -46,12 +46,12 @@ class Claims(ABC):
 
     def __init__(self, site: Site, check_card: Callable[[], Card] | None = None) -> None:
         self._site = site
-        self._checkups = Checkups(site, self._prepare, check_card)
         self._draining = threading.Lock()
         self._busy = threading.Lock()
         self._winding_down = threading.Event()
         self._stopping = threading.Event()
         self._cancel = threading.Event()
+        self._checkups = Checkups(site, self._prepare, check_card, self._winding_down)
         self._job: Job | CheckJob | None = None
 
     @abstractmethod

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable
 
@@ -19,17 +20,22 @@ logger = logging.getLogger(__name__)
 
 class Checkups:
     def __init__(
-        self, site: Site, prepare: Callable[[], None], check_card: Callable[[], Card] | None = None
+        self,
+        site: Site,
+        prepare: Callable[[], None],
+        check_card: Callable[[], Card] | None,
+        stopping: threading.Event,
     ) -> None:
         """`prepare` returns once a job could start."""
         self._site = site
         self._prepare = prepare
         self._check_card = check_card
+        self._stopping = stopping
         self._passed_at = -math.inf
         self._set_aside: str | None = None
 
     def is_fit(self, *, afresh: bool = False) -> bool:
-        """If it is not, the site has taken back its job. `afresh` checks a card even if one just passed."""
+        """A slot that is set aside loses its job. `afresh` checks a card even if one just passed."""
         is_due = time.monotonic() > self._passed_at + _IDLE_CHECK_SECONDS
         try:
             self._prepare()
@@ -37,6 +43,8 @@ class Checkups:
                 return True
             health = Health(card=self._check_card() if self._check_card else None)
         except (SandboxError, CardError, OSError) as error:
+            if self._stopping.is_set():  # which ends the sandboxes
+                return False
             health = Health(fault=shorten(str(error), 4000))
         self._passed_at = -math.inf
         was, self._set_aside = self._set_aside, self._site.tell_health(health)
