@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.stack.harness import WRONG, hotlap
 
 
@@ -16,3 +18,12 @@ def test_from_a_login_to_a_verdict(up, tmp_path):
     assert "passed: Every case passed." in run("submit", tmp_path / "kernel", "--mode", "test")
     state = json.loads(run("submit", WRONG, "--problem", "vectoradd", "--json", exits=1))
     assert (state["hardware"], state["report"]["verdict"]) == ("cpu", "wrong_answer")
+
+
+@pytest.mark.extras
+def test_a_running_data_folder_is_backed_up_and_never_restored_over(up, tmp_path):
+    up.user("in-a-backup")
+    file, users = tmp_path / "backup.zip", len(up.query("SELECT id FROM users"))
+    assert hotlap("backup", file, "--data-dir", up.data_dir).returncode == 0
+    assert "never overwrites" in hotlap("restore", file, "--data-dir", up.data_dir).stderr
+    assert f"Users: {users}." in hotlap("restore", file, "--data-dir", tmp_path / "new").stdout

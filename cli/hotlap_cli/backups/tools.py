@@ -97,8 +97,8 @@ def _running(name: str, *options: str, url: str | None = None) -> Iterator[tuple
         if process.returncode != 0:
             complaints.seek(0)
             said = complaints.read(_COMPLAINT_BYTES).decode(errors="replace").strip()
-            if "version mismatch" in said:
-                said += "\nSet HOTLAP_POSTGRES to a `postgres` program that is as new as the server."
+            if "version mismatch" in said or "unsupported version" in said:
+                said += f"\n{program} is too old. Set HOTLAP_POSTGRES to a newer `postgres` program."
             raise BackupError(f"{name} {describe_exit(process.returncode)}. {said}".strip())
 
 
