@@ -8,6 +8,7 @@ import anyio
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
+from starlette.types import ASGIApp
 
 from hotlap_app import disk
 from hotlap_app.accounts import account_pages, oauth_pages, providers, signin_pages
@@ -32,7 +33,10 @@ from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.moderation import api as moderation_api
 from hotlap_app.moderation import pages as moderation_pages
+from hotlap_app.monitoring import routes as monitoring
 from hotlap_app.monitoring.readiness import Probe
+from hotlap_app.monitoring.requests import Observed
+from hotlap_app.monitoring.status import PublicStatus
 from hotlap_app.pauses import api as pauses_api
 from hotlap_app.pauses import pages as pause_pages
 from hotlap_app.popcorn import admin_routes as popcorn_admin
@@ -95,10 +99,16 @@ _ROUTERS = (
     exports.page_router,
     audit_api.router,
     audit_pages.router,
+    monitoring.router,
     popcorn_admin.router,
     popcorn.router,
     reference_pages.router,
 )
+
+
+class _ObservedApp(FastAPI):
+    def build_middleware_stack(self) -> ASGIApp:
+        return Observed(super().build_middleware_stack())
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -126,7 +136,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             waker.stop()
             engine.dispose()
 
-    app = FastAPI(
+    app = _ObservedApp(
         title="Hotlap",
         version=version("hotlap"),
         description=openapi.DESCRIPTION,
@@ -137,6 +147,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         responses=openapi.ERRORS,
     )
     app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
+    app.state.public_status = PublicStatus()
     app.state.probe = Probe(app.state.site, sweeper)
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))

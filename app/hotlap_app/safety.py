@@ -92,6 +92,7 @@ def _on_any_network(settings: Settings) -> Iterator[str]:
 
 def _remote_servers(settings: Settings) -> list[_Server]:
     servers = [_database(settings.database_url), _broker("HOTLAP_BROKER_URL", settings.broker_url)]
+    servers += [_broker("HOTLAP_WORKER_BROKER_URL", settings.worker_broker_url)]
     return [server for server in servers if not all(map(is_local, server.hosts))]
 
 

@@ -84,7 +84,9 @@ class Settings(BotSettings):
     sweep_seconds: float = Field(default=5, gt=0, le=3600)
     max_attempts: int = Field(default=3, ge=1)
     """The tries that may fail through our own fault before a job ends as `system_error`."""
-    worker_broker_url: str = Field(default="", pattern=r"^(rediss?://.+)?$", repr=False)
+    worker_broker_url: Annotated[str, AfterValidator(lambda text: text and _broker(text))] = Field(
+        default="", repr=False
+    )
     """The broker as workers reach it, for those that name none."""
     card_tolerance: float = Field(default=0.03, gt=0, le=1)
     """By what share a GPU's calibration may differ from that of its type's pinned card."""

@@ -12,7 +12,17 @@ from typing import Any
 import click
 
 _EVALUATOR = ("numpy", "psutil", "torch", "yaml")
-_SERVER = ("alembic", "celery", "fastapi", "psutil", "psycopg", "sqlalchemy", "uvicorn", "yaml")
+_SERVER = (
+    "alembic",
+    "celery",
+    "fastapi",
+    "prometheus_client",
+    "psutil",
+    "psycopg",
+    "sqlalchemy",
+    "uvicorn",
+    "yaml",
+)
 _WORKER = (*_EVALUATOR, "celery")
 _MODULES_OF_EXTRA = {"evaluator": _EVALUATOR, "server": _SERVER, "worker": _WORKER, "all": _SERVER + _WORKER}
 
@@ -66,10 +76,12 @@ def _import_briskly(module: str) -> ModuleType:
         gc.enable()
 
 
+def missing_modules(extra: str) -> list[str]:
+    return sorted({name for name in _MODULES_OF_EXTRA[extra] if importlib.util.find_spec(name) is None})
+
+
 def require_extra(extra: str, command: str) -> None:
-    if missing := sorted(
-        {name for name in _MODULES_OF_EXTRA[extra] if importlib.util.find_spec(name) is None}
-    ):
+    if missing := missing_modules(extra):
         raise BadCallError(
             f"`{command}` needs the extra '{extra}' (missing: {', '.join(missing)}).\n"
             f"Install Hotlap again with it. In a checkout: pip install '.[{extra}]'"

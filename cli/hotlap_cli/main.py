@@ -27,6 +27,7 @@ _SUBCOMMANDS = {
     "discord": Subcommand(
         "hotlap_cli.discord", "server", "Invite the Discord bot and register its commands."
     ),
+    "doctor": Subcommand("hotlap_cli.doctor", None, "Check this machine, its settings and its site."),
     "export": Subcommand("hotlap_cli.export", None, "Write standings and submissions as CSV or JSON Lines."),
     "moderate": Subcommand("hotlap_cli.moderate", None, "Review results, disqualify, ban and audit."),
     "eval": Subcommand("hotlap_cli.evaluate", "evaluator", "Judge a submission here, with no server."),

@@ -28,7 +28,7 @@ class ProgramError(click.ClickException):
 
 
 @dataclass(frozen=True)
-class _Package:
+class Package:
     title: str
     spec: str
     prefix: str
@@ -36,9 +36,9 @@ class _Package:
     setting: str
 
 
-_BUBBLEWRAP = _Package("bubblewrap", "bubblewrap >=0.11", "bubblewrap", "bwrap", "HOTLAP_BWRAP")
-_VALKEY = _Package("Valkey", "valkey-server 9.*", "valkey-9", "valkey-server", "HOTLAP_VALKEY_SERVER")
-_POSTGRES = _Package(
+BUBBLEWRAP = Package("bubblewrap", "bubblewrap >=0.11", "bubblewrap", "bwrap", "HOTLAP_BWRAP")
+VALKEY = Package("Valkey", "valkey-server 9.*", "valkey-9", "valkey-server", "HOTLAP_VALKEY_SERVER")
+POSTGRES = Package(
     title="PostgreSQL",
     spec=f"postgresql {POSTGRES_MAJOR}.*",
     prefix=f"postgresql-{POSTGRES_MAJOR}",
@@ -48,16 +48,16 @@ _POSTGRES = _Package(
 
 
 def bubblewrap() -> Path:
-    return _provide(_BUBBLEWRAP)
+    return _provide(BUBBLEWRAP)
 
 
 def valkey_server() -> Path:
-    return _provide(_VALKEY)
+    return _provide(VALKEY)
 
 
 def postgres() -> Path:
     """The server program. `initdb` lies beside it."""
-    return _provide(_POSTGRES).resolve()
+    return _provide(POSTGRES).resolve()
 
 
 def programs_folder() -> Path:
@@ -67,14 +67,18 @@ def programs_folder() -> Path:
     return Path(cache, "hotlap", "programs").resolve()
 
 
-def _provide(package: _Package) -> Path:
+def locate(package: Package) -> Path:
+    """Where it is, or else where it would be installed."""
     if named := os.environ.get(package.setting):
         found = shutil.which(Path(named).expanduser())
         if found is None:
             raise ProgramError(f"{package.setting} names {named!r}, which is not a program that can be run.")
         return Path(found).absolute()
-    prefix = programs_folder() / package.prefix
-    program = prefix / "bin" / package.program
+    return programs_folder() / package.prefix / "bin" / package.program
+
+
+def _provide(package: Package) -> Path:
+    program, prefix = locate(package), programs_folder() / package.prefix
     try:
         if not program.exists():
             prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -100,7 +104,7 @@ def _install_lock(prefix: Path) -> BinaryIO:
     return lock
 
 
-def _install(package: _Package, prefix: Path) -> None:
+def _install(package: Package, prefix: Path) -> None:
     channel = os.environ.get("HOTLAP_CONDA_CHANNEL") or "conda-forge"
     scratch = prefix.with_name(f".{prefix.name}.partial")
     staged = scratch / "prefix"

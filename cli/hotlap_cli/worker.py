@@ -16,6 +16,7 @@ from hotlap_cli import programs
 from hotlap_cli.broker import named_broker_url
 from hotlap_cli.host import run_host
 from hotlap_cli.logs import log_to_stderr
+from hotlap_cli.variables import warn_of_unknown_variables
 from hotlap_evaluator.build.cache import CacheSizeError, cache_bytes
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
 from hotlap_evaluator.sandbox import SandboxError
@@ -204,6 +205,8 @@ def command(
         site, broker_url = Site(site_url, _read_token(token_file)), named_broker_url()
         _make_cache(cache_dir)
         log_to_stderr("host" if is_host else "builder" if build else f"worker {devices[0].name}")
+        if ready_fd is None:  # `hotlap up` has warned
+            warn_of_unknown_variables()
         try:
             bwrap = programs.bubblewrap()  # on a host, installed once and not by each slot
             if is_host:

@@ -13,6 +13,7 @@ A worker calls these routes with its own bearer token:
     POST /api/v1/worker/jobs/{id}/report      JobResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/inspection  CheckResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up a try
+    GET  /api/v1/worker/me                    -> 200 WorkerIdentity; it changes nothing
     POST /api/v1/worker/leave                 -> 204; no job waits for it until it calls again
 
 A builder ends a job with `build`, or with `report` if it did not build. An empty claim's `CLAIM_AGAIN` header
@@ -119,6 +120,11 @@ class Claim(Model):
     lease_seconds: float
     hardware: HardwareName
     problem: Problem
+
+    @property
+    def log_fields(self) -> dict[str, object]:
+        submission_id = self.submission_id if isinstance(self, Job) else None
+        return {"submission_id": submission_id, "job_id": self.id, "attempt": self.attempt}
 
 
 class CheckJob(Claim):

@@ -13,7 +13,7 @@ from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
 
 CALLERS = {
     "anyone": [
-        "GET /(healthz|readyz|api/docs|records|pauses|users/{name})?",
+        "GET /(healthz|readyz|status(/part)?|api/docs|records|pauses|users/{name})?",
         "(GET|POST) /(signin|signup|signout|login|oauth/{provider}(/callback)?)",
         "GET /problems(/{slug}(/leaderboard(/events)?|/board(/part|/events)?|/records|/starters/{path})?)?",
         "GET /competitions(/{slug}(/standings)?)?",
@@ -32,7 +32,7 @@ CALLERS = {
         "POST /submissions/{submission_id}/(cancel|rank-best)",
         "(GET|DELETE) /popcorn/user/submissions/{submission_id}",
     ],
-    "workers": ["POST /worker/.*"],
+    "workers": ["[A-Z]+ /worker/.*"],
     "discord": ["POST /discord/interactions"],
 }
 """With or without /api/v1. Any other route must prove to be for organizers, or be placed here."""

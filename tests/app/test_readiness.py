@@ -51,6 +51,11 @@ def test_a_process_stays_ready_when_its_sweep_fails(start_site, monkeypatch):
     monkeypatch.setattr(readiness, "_SLOW_SWEEP_SECONDS", 0.2)
     site = start_site(sweep_seconds=0.02)
     eventually(lambda: "last succeeded" in site.api().get("/readyz").json()["checks"]["sweep"]["detail"])
-    monkeypatch.setattr(Sweeper, "_sweep", lambda _: 1 / 0)
+    monkeypatch.setattr(Sweeper, "_wake", lambda *_: 1 / 0)
     eventually(lambda: "sweep" in look(site)[1])
     assert look(site)[0] == 200
+
+
+def test_a_process_stays_ready_with_a_full_disk(start_site, tmp_path):
+    site = start_site(database_folder=tmp_path, reserve_mb=2**30)
+    assert look(site) == (200, {"disk": "It is nearly full, so uploads are refused."})

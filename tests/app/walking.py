@@ -64,7 +64,9 @@ class Field:
 class Route:
     def __init__(self, method, route):
         self.method, self.path = method, route.path_format
-        self.is_page = not self.path.startswith(("/api/v1/", "/popcorn", "/discord/", "/healthz", "/readyz"))
+        self.is_page = not self.path.startswith(
+            ("/api/v1/", "/popcorn", "/discord/", "/healthz", "/readyz", "/metrics")
+        )
         self.fields = [
             Field(one.field_info.in_.value, one.alias, one.field_info.is_required())
             for one in get_flat_params(route.dependant)

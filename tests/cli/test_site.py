@@ -1,15 +1,23 @@
 """`hotlap site`, as the real command on the tests' own database and broker."""
 
+import json
+import re
+import secrets
 import signal
 import socket
 from contextlib import ExitStack
 
 import httpx
+import psycopg
 import pytest
 
 from hotlap_app import admin
+from tests.app.competing import hours
 from tests.app.support import Browser, Client
-from tests.stack.harness import HOTLAP, Running, assert_all_end, eventually, hotlap
+from tests.app.test_metrics import TOKEN, scrape
+from tests.stack.harness import CPP, HOTLAP, Competitor, Running, assert_all_end, eventually, hotlap
+
+JSON = {"HOTLAP_LOG_FORMAT": "json"}
 
 
 class Site(Running):
@@ -22,35 +30,119 @@ class Site(Running):
         return self.wait_for(r"Serving at (http://[\d.:]+)")[1]
 
 
-def test_a_fresh_database_becomes_a_site_that_stops_gracefully(tmp_path, database_url, broker_url):
-    public = {"HOTLAP_PUBLIC_URL": "https://hotlap.invalid"}
-    with Site(tmp_path / "log", database_url, broker_url, **public) as site, Browser(site.url) as browser:
+def json_lines(command):
+    return [json.loads(line) for line in command.output.splitlines()]
+
+
+def test_a_fresh_database_becomes_a_site_that_logs_no_secret_and_stops_gracefully(
+    tmp_path, database_url, broker_url
+):
+    settings = {"HOTLAP_PUBLIC_URL": "https://hotlap.invalid", "HOTLAP_LOG_LEVEL": "debug", **JSON}
+    with Site(tmp_path / "log", database_url, broker_url, **settings) as site, Browser(site.url) as browser:
         assert browser.get("/readyz").json()["ready"]
         assert "Secure" in browser.get("/signin").headers["Set-Cookie"]
-        name = site.wait_for(r"hotlap admin reset-password (\S+)")[1]
-        login = {"name": name, "password": admin.reset_password(database_url, name)}
-        assert browser.post("/api/v1/login", json=login).status_code == 201
+        name = site.wait_for(r"hotlap admin reset-password (\w+)")[1]
+        password = admin.reset_password(database_url, name)
+        token = browser.post("/api/v1/login", json={"name": name, "password": password}).json()["token"]
+        code = secrets.token_hex(12)
+        for path in (f"/invitations/{code}", f"/oauth/github/callback?code={code}", f"/{token}%0Aforged"):
+            browser.get(path)
+        with psycopg.connect(database_url.replace("+psycopg", "")) as db:  # an error that quotes a secret
+            db.execute("ALTER TABLE competitions ADD CHECK (false)")
+        with Client(site.url, token) as organizer:
+            crash = organizer.post(
+                "/api/v1/competitions",
+                json={"slug": "cup", "title": "Cup", "deadline": hours(1), "problems": ["vectoradd"]},
+            )
+        assert crash.status_code == 500, crash.text
+
         with browser.stream("GET", "/problems/vectoradd/board/events?hardware=cpu") as live:
-            lines = live.iter_lines()
-            assert next(lines) == "event: ready"
+            events = live.iter_lines()
+            assert next(events) == "event: ready"
             site.process.send_signal(signal.SIGTERM)
             assert site.process.wait(30) == 0
-    assert "Traceback" not in site.output
-    assert "ERROR" not in site.output
+            events.close()
+    (error,) = [line for line in json_lines(site) if line["level"] == "error"]
+    assert error["request_id"] == crash.headers["X-Request-Id"]
+    assert "Failing row contains HIDDEN" in error["traceback"]
+    assert "GET /invitations/{code} answered" in site.output
+    for secret in (
+        password,
+        token,
+        code,
+        "forged",
+        httpx.URL(database_url).password,
+        httpx.URL(broker_url).password,
+    ):
+        assert secret not in site.output
+    assert not re.search("[0-9a-f]{24}", site.output)
 
 
 @pytest.mark.extras
-def test_several_start_at_once_and_replace_their_processes(tmp_path, database_url, broker_url):
+def test_json_logs_follow_a_submission_through_a_site_and_a_host(tmp_path, database_url, broker_url):
+    settings = {"HOTLAP_REST_SECONDS": 3600, "HOTLAP_WORKER_BROKER_URL": broker_url, **JSON}
+    with Site(tmp_path / "site", database_url, broker_url, "--processes", "2", **settings) as site:
+        command = [*HOTLAP, "worker", "--site", site.url, "--device", "cpu", "--build-slots", "1"]
+        token = admin.create_worker_token(database_url, "rack")
+        settings = {"HOTLAP_WORKER_TOKEN": token, "HOTLAP_CACHE_DIR": tmp_path / "cache", **JSON}
+        with Running(command, tmp_path / "host", **settings) as host:
+            host.wait_for("ready for cpu jobs")
+            host.wait_for("ready to build")
+            ada = Competitor(site.url, admin.create_api_token(database_url, "ada"))
+            submission = ada.submit({"add.cpp": CPP}, mode="test")
+            assert ada.report(submission)["verdict"] == "passed"
+    told = [line for line in json_lines(site) + json_lines(host) if line.get("submission_id") == submission]
+    assert [line["event"] for line in told if "event" in line] == [
+        "accepted",
+        "claimed",
+        "built",
+        "claimed",
+        "result",
+    ]
+    assert {line["source"] for line in told} == {"site", "builder", "worker cpu"}
+    for secret in (token, ada.token, httpx.URL(broker_url).password, "hlw_"):
+        assert secret not in site.output + host.output
+
+
+@pytest.mark.extras
+def test_several_start_at_once_and_processes_are_counted_together_and_replaced(
+    tmp_path, database_url, broker_url
+):
     with ExitStack() as stack:
         one, many = (
-            stack.enter_context(Site(tmp_path / count, database_url, broker_url, "--processes", count))
+            stack.enter_context(
+                Site(
+                    tmp_path / count,
+                    database_url,
+                    broker_url,
+                    "--processes",
+                    count,
+                    HOTLAP_METRICS_TOKEN=TOKEN,
+                )
+            )
             for count in "12"
         )
         for site in (one, many):
             assert stack.enter_context(Client(site.url)).get("/readyz").status_code == 200
         assert (one.output + many.output).count("Made the first organizer") == 1
-        many.descendants()[0].kill()
+        first, second = many.descendants()
+        for asleep in (first, second):  # so that each serves one stream
+            asleep.suspend()
+            live = stack.enter_context(Client(many.url))
+            stack.enter_context(live.stream("GET", "/problems/vectoradd/board/events?hardware=cpu"))
+            asleep.resume()
+
+        def counted():
+            with Client(many.url, TOKEN) as prometheus:
+                now = scrape(prometheus)
+            return now["http_requests_total", "GET", "/problems/{slug}/board/events", "200"], now[
+                "open_streams",
+            ]
+
+        assert counted() == (2, 2)
+        first.kill()
         many.wait_for(r"restarting site process \d")
+        eventually(lambda: counted() == (2, 1), "the dead process's stream to go")
         eventually(lambda: len(many.descendants()) == 2, "the new process")
         children = many.descendants()
         many.process.kill()

@@ -58,6 +58,13 @@ def test_cpp_goes_through_the_builder_and_the_worker_to_the_board(up):
     first = cy.submit({"Add Vectors.CPP": source.replace("\n", "\r\n").encode("utf-16")})
     report = cy.report(first)
     assert (report["verdict"], report["languages"]) == ("passed", ["c++"])
+    for source_of_line, said in [
+        ("site", "Accepted"),
+        ("builder", f"submission {first}: built"),
+        ("worker cpu", f"submission {first}: passed"),
+        ("site", "The result is passed"),
+    ]:
+        up.wait_for(rf"(?m)^[-\d :]+ {source_of_line} \[[^]]*submission_id={first} [^]]*\]: {said}")
     assert up.attempts(first) == ["built", "judged"]
     assert report["phases"][0]["name"] == "build"
     assert "from the compiler" in report["log"]

@@ -14,6 +14,7 @@ from hotlap_evaluator.evaluator import EvaluationCancelledError
 from hotlap_protocol.build import Build
 from hotlap_protocol.card import Card
 from hotlap_protocol.job import BuilderHello, CheckJob, Job, WorkerHello
+from hotlap_protocol.log_fields import about
 from hotlap_protocol.report import Progress, Report, Verdict
 from hotlap_worker.health import Checkups
 from hotlap_worker.heartbeat import Heartbeats
@@ -88,7 +89,8 @@ class Claims(ABC):
         job = self._job
         if job is None or (isinstance(job, CheckJob) and job.gives_way):
             return
-        logger.info("%s: finishing it before stopping, for up to %g s", job.name, timeout)
+        with about(**job.log_fields):
+            logger.info("%s: finishing it before stopping, for up to %g s", job.name, timeout)
         if self._busy.acquire(timeout=timeout):
             self._busy.release()
 
@@ -109,7 +111,8 @@ class Claims(ABC):
                     if self._winding_down.is_set() or (job := self._persist(self._site.claim)) is None:
                         return
                     self._job = job
-                    self._run(job)
+                    with about(**job.log_fields):
+                        self._run(job)
                     self._job = None
 
     def _wait_until_fit(self) -> bool:

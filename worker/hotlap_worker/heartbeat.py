@@ -5,6 +5,7 @@ import threading
 from typing import Self
 
 from hotlap_protocol.job import CheckJob, Job
+from hotlap_protocol.log_fields import about
 from hotlap_protocol.report import Progress
 from hotlap_worker.site import LeaseLostError, Site, SiteError, TokenRefusedError
 
@@ -27,7 +28,9 @@ class Heartbeats:
         self._progress: Progress | None = None
         self._news = threading.Event()
         self._over = threading.Event()
-        self._thread = threading.Thread(target=self._beat, name="heartbeats", daemon=True)
+        self._thread = threading.Thread(
+            target=about(**job.log_fields)(self._beat), name="heartbeats", daemon=True
+        )
 
     def __enter__(self) -> Self:
         self._thread.start()

@@ -16,6 +16,7 @@ from sqlalchemy.orm import Session, sessionmaker
 
 from hotlap_app.discord.models import Announcement, Owed, Reply
 from hotlap_app.discord.rest import LaterError
+from hotlap_protocol.log_fields import about
 
 log = logging.getLogger(__name__)
 
@@ -90,6 +91,12 @@ class Courier:
 @contextmanager
 def trying(db: Session, owed: Owed, poll_seconds: float) -> Iterator[None]:
     """One try. If it fails, what it changed is undone and the row waits."""
+    with about(**owed.log_fields), _guarded(db, owed, poll_seconds):
+        yield
+
+
+@contextmanager
+def _guarded(db: Session, owed: Owed, poll_seconds: float) -> Iterator[None]:
     db.execute(_UNLOCK_IF_FROZEN)
     try:
         with db.begin_nested():

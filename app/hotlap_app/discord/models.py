@@ -21,6 +21,12 @@ class Owed:
     def label(self) -> str:
         return f"{type(self).__name__.lower()} {self.id}"
 
+    @property
+    def log_fields(self) -> dict[str, object]:
+        """A command that made several submissions goes by its first."""
+        ids = self.submission_ids if isinstance(self, Reply) else None
+        return {"submission_id": ids[0]} if ids else {}
+
     def end(self) -> None:
         self.ended_at = func.now()
 

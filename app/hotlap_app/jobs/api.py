@@ -30,6 +30,7 @@ from hotlap_protocol.job import (
     Lease,
     WorkerHello,
 )
+from hotlap_protocol.replies.status import WorkerIdentity
 
 router = APIRouter(prefix=WORKER_API, include_in_schema=False)
 _Body = TypeVar("_Body", bound=BaseModel)
@@ -49,6 +50,11 @@ async def _large_body(request: Request, token: BearerToken) -> bytes:
 Caller = Annotated[Worker, Depends(_worker)]
 LargeBody = Annotated[bytes, Depends(_large_body)]
 Holds = Annotated[str | None, Header(alias=HOLDS)]
+
+
+@router.get("/me")
+def identity(token: BearerToken, db: Db) -> WorkerIdentity:
+    return workers.identify(db, token)
 
 
 @router.post("/join")

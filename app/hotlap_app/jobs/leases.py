@@ -15,11 +15,13 @@ from hotlap_app.jobs import builds, downloads, queue, series
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
 from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.monitoring import journal
 from hotlap_app.quotas import ledger
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import BuildResult, CheckResult, Claim, Heartbeat, JobResult
+from hotlap_protocol.log_fields import fields
 from hotlap_protocol.report import Environment, Report, Verdict
 
 log = logging.getLogger(__name__)
@@ -59,9 +61,8 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
     if job is not None and _has_reported(db, job, worker, result.attempt):
         return
     if job is not None and job.attempt > result.attempt:
-        log.warning(
-            "Refusing the late report of %s on attempt %d at job %d", worker.name, result.attempt, job.id
-        )
+        about = fields(submission_id=job.submission_id if isinstance(job, Job) else None, job_id=job.id)
+        log.warning("Refusing the late report of %s on attempt %d", worker.name, result.attempt, extra=about)
     job = _leased(job, worker, result.attempt)
     if job.status is Status.BUILDING and result.report.verdict is Verdict.PASSED:
         raise HotlapError("A builder runs nothing, so it cannot report a pass.")
@@ -184,6 +185,7 @@ def _has_reported(db: Session, job: Task, worker: Worker, number: int) -> bool:
 
 def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = None) -> None:
     attempt = db.get_one(Attempt, (job.id, job.attempt))
+    journal.attempt_ended(db, job, attempt, outcome, detail)
     attempt.ended_at = func.now()
     attempt.outcome = outcome
     attempt.detail = detail
@@ -204,8 +206,6 @@ def _give_back(db: Session, job: Task) -> None:
 
 def _fail(db: Session, job: Task, outcome: Outcome, detail: str, max_attempts: int) -> None:
     detail = shorten(detail, _MAX_DETAIL)
-    name = f"submission {job.submission_id}" if isinstance(job, Job) else f"check {job.id}"
-    log.warning("Attempt %d at %s failed: %s", job.attempt, name, detail)
     assert job.worker_id is not None
     job.needs = job.needs.avoiding(*job.needs.avoid, job.worker_id)
     _end_attempt(db, job, outcome, detail)
@@ -231,6 +231,7 @@ def _give_up(db: Session, job: Job) -> None:
 def _finish(db: Session, job: Job, result: Report) -> None:
     job.status, job.needs = Status.DONE, job.needs.avoiding()
     ledger.charge_result(db, job, result)
+    journal.judged(db, job, result.verdict, result.score)
     result = downloads.set_apart(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result

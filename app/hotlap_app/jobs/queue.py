@@ -28,6 +28,7 @@ from hotlap_app.jobs.models import ENDED, Attempt, Check, Job, Outcome, Priority
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.jobs.turns import Head
 from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.monitoring import journal
 from hotlap_app.pauses.models import Activity, Pause
 from hotlap_app.problems import content
 from hotlap_app.problems import service as problems
@@ -88,6 +89,7 @@ def enqueue(
 def add(db: Session, job: Job, fleet: Fleet | None = None) -> None:
     db.add(job)
     db.flush()
+    journal.queued(db, job)
     fleet = fleet or Fleet.read(db)
     builds.reuse(db, fleet, job)
     wake_after_commit(db, fleet.queues(job.hardware, job.needs))
@@ -99,6 +101,7 @@ def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     ended = update(Task).where(Task.status.not_in(ENDED), *which).values(status=Status.CANCELLED, **unleased)
     rows = db.execute(ended.returning(Task.id, Task.hardware, Task.__table__.c.submission_id)).all()
     ids = [row.id for row in rows]
+    journal.cancelled(db, [(row.id, row.submission_id) for row in rows])
     topics.announce(db, *{topic for row in rows for topic in _topics(row.hardware, row.submission_id)})
     attempts = update(Attempt).where(
         Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
@@ -205,6 +208,7 @@ def _lease(
     task.lease_expires_at = func.now() + timedelta(seconds=seconds)
     db.add(Attempt(job_id=task.id, number=task.attempt, worker_id=worker.id, builds_for=builds_for))
     announce(db, task)
+    journal.claimed(db, task, worker.name)
     claimed = describe(db, task, worker, builds_for, seconds)
     task.reserved_seconds = None if builds_for or task.hardware == CPU else gate.reservation(claimed)
     return claimed

@@ -14,6 +14,7 @@ from hotlap_app.competitions import closing
 from hotlap_app.jobs import checks, leases, outages, queue, series
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.limits.service import forget_full
+from hotlap_app.monitoring import counters
 from hotlap_app.quotas import ledger
 from hotlap_app.retention.tidying import Tidier
 from hotlap_app.settings import Settings
@@ -56,6 +57,7 @@ class Sweeper:
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]
         if all([*taken, self._take(self._tidy)]):
             self.succeeded_at = time.monotonic()
+            counters.SWEPT.set_to_current_time()
 
     def _take(self, step: Callable[[Session], None]) -> bool:
         """Whether it worked. Raises `DBAPIError` if there is no connection, since then none would."""

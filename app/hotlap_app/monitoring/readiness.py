@@ -15,12 +15,12 @@ from sqlalchemy import Connection, func, select
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session
 
-from hotlap_app import schema
+from hotlap_app import disk, schema
 from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.web.dependencies import Site
 from hotlap_protocol.replies.status import Check, Readiness
 
-PATIENCE_SECONDS = 3
+_PATIENCE_SECONDS = 3
 _BROKER_SECONDS = 1
 _MISSED_SWEEPS = 3
 _SLOW_SWEEP_SECONDS = 30
@@ -42,13 +42,13 @@ class Probe:
             self._shared("database", self._database, _NO_DATABASE),
             self._shared("broker", self._broker, _NO_BROKER),
         )
-        checks = database | broker | {"sweep": self._sweep()}
+        checks = database | broker | {"sweep": self._sweep()} | self._disk()
         return Readiness(ready=all(one.ok for one in checks.values() if one.required), checks=checks)
 
     async def _shared(self, name: str, look: Callable[[], Awaitable[_Checks]], silence: _Checks) -> _Checks:
         if name not in self._looks or self._looks[name].done():
             self._looks[name] = asyncio.ensure_future(look())
-        done, _ = await asyncio.wait([self._looks[name]], timeout=PATIENCE_SECONDS)
+        done, _ = await asyncio.wait([self._looks[name]], timeout=_PATIENCE_SECONDS)
         return done.pop().result() if done else silence
 
     async def _database(self) -> _Checks:
@@ -58,7 +58,7 @@ class Probe:
             return _NO_DATABASE
 
     async def _broker(self) -> _Checks:
-        if await run_in_threadpool(broker_fault, self._site.settings.broker_url):
+        if not await run_in_threadpool(_answers, self._site.settings.broker_url):
             return _NO_BROKER
         return {"broker": Check(ok=True, required=False, detail="It answers.")}
 
@@ -71,16 +71,23 @@ class Probe:
         )
         return Check(ok=is_recent, required=False, detail=detail)
 
+    def _disk(self) -> _Checks:
+        if self._site.settings.database_folder is None:
+            return {}
+        try:
+            fault = disk.shortage(self._site.settings) and "It is nearly full, so uploads are refused."
+        except OSError:
+            fault = "Its folder cannot be read."
+        return {"disk": Check(ok=not fault, required=False, detail=fault or "It has room.")}
 
-def broker_fault(url: str) -> str | None:
-    """Why the broker cannot be used. The text may name its host."""
+
+def _answers(url: str) -> bool:
     limits = {"socket_connect_timeout": _BROKER_SECONDS, "socket_timeout": _BROKER_SECONDS}
     try:
         with redis.Redis.from_url(url, retry=Retry(NoBackoff(), 0), **limits) as client:
-            client.ping()
-    except (redis.RedisError, ValueError, TypeError, OSError) as error:
-        return str(error) or type(error).__name__
-    return None
+            return bool(client.ping())
+    except (redis.RedisError, ValueError, TypeError, OSError):  # a wrong option in the URL is a TypeError
+        return False
 
 
 def schema_check(connection: Connection) -> Check:

@@ -1,7 +1,7 @@
 // Keeps a part of the page current, also across a restart of the site.
 //
 // The part's `data-follow` is the address of its HTML, and goes once nothing more can change. With `data-events` it is
-// fetched when that stream reports a change, and otherwise on a timer.
+// fetched when that stream reports a change, and otherwise on a timer, which `data-poll` sets.
 
 const POLL_MS = 700;
 const SLOW_POLL_MS = 3000;
@@ -61,9 +61,9 @@ async function refresh() {
 }
 
 async function nextTurn() {
-  const { events, pause } = part().dataset;
+  const { events, pause, poll } = part().dataset;
   if (!offline.hidden) return sleep(SLOW_POLL_MS);
-  if (!events) return sleep(document.hidden ? SLOW_POLL_MS : POLL_MS);
+  if (!events) return sleep(Number(poll ?? (document.hidden ? SLOW_POLL_MS : POLL_MS)));
   listen();
   if (!stream) return changed.promise;
   // A proxy may hold a stream back, so it is trusted only once it has spoken.

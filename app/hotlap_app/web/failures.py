@@ -99,7 +99,7 @@ def _describe(problem: Mapping[str, Any]) -> str:
 
 
 def _wants_json(request: Request) -> bool:
-    return f"{request.scope['path']}/".startswith(("/api/", "/healthz", "/popcorn/"))
+    return f"{request.scope['path']}/".startswith(("/api/", "/healthz", "/metrics/", "/popcorn/"))
 
 
 def _reply(

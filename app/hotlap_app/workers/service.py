@@ -12,7 +12,9 @@ from hotlap_app.tokens import new_token, token_hash
 from hotlap_app.workers import cards, hardware
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.job import BuilderHello, WorkerHello, queue_name
+from hotlap_protocol.replies.status import WorkerIdentity
 
+_REFUSAL = "The worker token is unknown or revoked."
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@/-]{0,127}")
 
 
@@ -63,7 +65,16 @@ def authenticate(db: Session, token: str, live_seconds: float = 0) -> Worker:
     caller = update(Worker).where(Worker.token_hash == token_hash(token)).values(seen)
     if worker := db.scalars(caller.returning(Worker)).first():
         return worker
-    raise UnauthenticatedError("The worker token is unknown or revoked.")
+    raise UnauthenticatedError(_REFUSAL)
+
+
+def identify(db: Session, token: str) -> WorkerIdentity:
+    """For `hotlap doctor`, whose call must not make the worker count as live."""
+    worker = db.scalar(select(Worker).where(Worker.token_hash == token_hash(token)))
+    if worker is None:
+        raise UnauthenticatedError(_REFUSAL)
+    aside = {one.name: one.set_aside for one in (worker, *worker.slots) if one.set_aside and one.token_hash}
+    return WorkerIdentity(name=worker.name, set_aside=aside)
 
 
 def introduce(db: Session, worker: Worker, hello: WorkerHello) -> None:
