@@ -48,6 +48,7 @@ from hotlap_app.publishing import api as publishing_api
 from hotlap_app.publishing import draft_pages, edit_pages
 from hotlap_app.publishing import problem_pages as publishing_pages
 from hotlap_app.quotas import api as quotas_api
+from hotlap_app.quotas import pages as quota_pages
 from hotlap_app.reference import openapi
 from hotlap_app.reference import pages as reference_pages
 from hotlap_app.rejudges import api as rejudges_api
@@ -95,12 +96,14 @@ _ROUTERS = (
     pauses_api.router,
     pause_pages.router,
     quotas_api.router,
+    quota_pages.router,
     exports.api_router,
     exports.page_router,
     audit_api.router,
     audit_pages.router,
     monitoring.router,
     popcorn_admin.router,
+    popcorn_admin.dispatch_router,
     popcorn.router,
     reference_pages.router,
 )

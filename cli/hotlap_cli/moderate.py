@@ -19,7 +19,7 @@ _before = click.option("--before", type=click.IntRange(1), help="Only those with
 
 @click.group("moderate")
 def command() -> None:
-    """Review results, manage users, pause the site and read the audit log, with an organizer's token."""
+    """Review results, manage users, pauses and quotas, and read the audit log, with an organizer's token."""
 
 
 @command.command("reviews")
@@ -162,6 +162,34 @@ def pauses(site: Site) -> None:
     """Show what is paused."""
     reply = site.get("/pauses")
     site.show(reply, _pauses(reply["pauses"]))
+
+
+@command.command("quotas")
+@click.argument("changes", metavar="[QUOTA=VALUE]...", nargs=-1)
+@click.option("--competition", metavar="SLUG", help="Those of one competition, and not the site's.")
+@click.option("--user", metavar="NAME", help="Those of one user.")
+@site_options
+def quotas(site: Site, changes: tuple[str, ...], **scope: str | None) -> None:
+    """Show the quotas, or set them. A value is a number, 'off' or 'default'. 'all=off' lifts every one."""
+    values = {name: value for name, _, value in (change.partition("=") for change in changes)}
+    if lacking := [name for name, value in values.items() if not value.strip()]:
+        raise click.UsageError(f"'{lacking[0]}' has no value. Write it as in user_submissions=500.")
+    if "" in scope.values():  # such as an unset variable, which must not change the whole site
+        raise click.UsageError("--competition and --user cannot be empty.")
+    if values:
+        reply = site.call("PATCH", "/quotas", params=scope, json={"values": values})
+    else:
+        reply = site.get("/quotas", params=scope)
+    rows = (
+        (one["quota"], "off" if one["limit"] is None else one["limit"], "yes" * one["is_set"], one["title"])
+        for one in reply["values"]
+    )
+    lines = [
+        table(("Quota", "Limit", "Set here", "Counts"), rows, ""),
+        f"The site has used {reply['budget']['used']:,.0f} GPU seconds today.",
+        *(f"The {one['kind']} {one['name']} has other quotas." for one in reply["overrides"]),
+    ]
+    site.show(reply, "\n".join(lines))
 
 
 @command.command("audit")

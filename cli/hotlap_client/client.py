@@ -10,6 +10,7 @@ from hotlap_client.submitting import Files
 from hotlap_protocol.replies.boards import Leaderboard
 from hotlap_protocol.replies.comparison import Comparison
 from hotlap_protocol.replies.problems import ProblemSummary, ProblemView
+from hotlap_protocol.replies.quotas import Allowances
 from hotlap_protocol.replies.submissions import SubmissionList, SubmissionState, SubmissionSummary
 
 
@@ -82,6 +83,10 @@ class Client:
             yield from page.submissions
             if (before := page.next_before) is None:
                 return
+
+    def quotas(self) -> Allowances:
+        """What you and your teams have left today."""
+        return Allowances.model_validate(self._site.get("/me/quotas"))
 
     def source(self, submission_id: int) -> bytes:
         """A zip."""

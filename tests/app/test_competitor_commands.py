@@ -269,6 +269,24 @@ def test_submit_rides_out_an_outage_and_makes_no_heavy_import(site, ada, tmp_pat
     assert not [name for name in ("pydantic", "rich", "yaml", "torch") if f" {name}\n" in log.read_text()]
 
 
+def test_quotas_are_set_shown_and_met_and_a_dead_worker_is_told(site, ada):
+    site.worker()
+    site.sql("UPDATE workers SET live_until = NULL")
+    olga = "--token " + site.organizer_api().headers["Authorization"].removeprefix("Bearer ")
+    moderate = f"moderate quotas --site {site.url} {olga}"
+    assert "user_submissions 1 yes" in hotlap(f"{moderate} --user ada user_submissions=1")
+    assert "The user ada has other quotas" in hotlap(moderate)
+    assert "has no value" in hotlap(f"{moderate} user_waiting", exits=2)
+    assert "cannot be empty" in hotlap(f"{moderate} all=0 --user", "", exits=2)
+    for line in ("problems", "problems add", "submit kernel.py --no-wait", "status 1"):
+        assert "No cpu worker is live: 1 is offline." in hotlap(line)
+    assert "starts again at 00:00 UTC" in hotlap("submit kernel.py", exits=2)
+    assert "Submissions a day 1 1 0" in hotlap("quota")
+    with Client() as client:
+        assert client.quotas().allowances[0].meters[1].is_spent
+    assert "paused since" in hotlap(f"moderate pause dispatch --site {site.url} {olga}")
+
+
 def test_ctrl_c_leaves_the_submission_running(ada):
     command = [sys.executable, "-m", "hotlap_cli", "status", str(ada.submit()), "--wait"]
     with subprocess.Popen(

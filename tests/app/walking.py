@@ -40,6 +40,7 @@ GOOD = {
     "problems": ["other"],
     "unpublished": "other",
     "hidden": True,
+    "values": {"user_waiting": 50},
     "deadline": hours(5),
     "files": {"statement.md": "Other words."},
 }

@@ -26,6 +26,7 @@ from hotlap_app.jobs.models import Evaluation, Job, Series, Status
 from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.quotas import gate
 from hotlap_app.rejudges.models import open_for
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.base import shorten
@@ -182,14 +183,15 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
         return f"Waiting for Discord to hand over uploads from before the deadline: {unfetched:,} left."
     # Written so that the indexes of waiting and of leased jobs serve it.
     unfinished = or_(Job.status == literal_column(f"'{Status.QUEUED}'"), Job.worker_id.is_not(None))
-    uploads = db.scalars(
-        select(func.count())
+    uploads, held = db.execute(
+        select(func.count(), func.count().filter(Job.id.in_(gate.HELD_JOBS)))
         .select_from(Job)
         .join(Job.submission)
         .where(unfinished, Job.stands, *competing(db, contest, version))
     ).one()
     if uploads:
-        return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left."
+        advice = f" Their owners' GPU quotas hold back {held:,}. Raise those, or wait." if held else ""
+        return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left.{advice}"
     return None
 
 

@@ -10,6 +10,7 @@ from hotlap_app.boards.choosing import FINALIST
 from hotlap_app.boards.models import BoardEntry, Kind, Remeasurement, Result
 from hotlap_app.competitions import closing, rules
 from hotlap_app.competitions.models import CompetitionProblem
+from hotlap_app.jobs import stalls
 from hotlap_app.jobs.models import Evaluation, Job
 from hotlap_app.moderation.models import Review
 from hotlap_app.problems import service as problems
@@ -34,6 +35,9 @@ def about(db: Session, contest: CompetitionProblem) -> list[str]:
             warnings.append(f"No {name} worker has joined, so nothing judges {contest.slug} there.")
     if not (warnings or contest.settled_at or with_worker.intersection(rules.offered(db, version))):
         warnings.append(f"No worker that can judge {contest.slug} has joined.")
+    if not contest.settled_at:
+        stalled = stalls.in_words(db, sorted(with_worker.intersection(rules.offered(db, version))))
+        warnings += [f"Jobs of {contest.slug} cannot start. {words}" for words in stalled]
     if contest.settled_at and contest.final_version and contest.final_version.boards_id != version.boards_id:
         warnings.append(
             f"The final standings of {contest.slug} are of version {contest.final_version.number}. "

@@ -9,33 +9,37 @@ from hotlap_app.discord.context import Context
 from hotlap_app.discord.messages import Block, File, Part, plain, table
 from hotlap_app.discord.results import as_file
 from hotlap_app.errors import HotlapError, NotFoundError, quote
+from hotlap_app.jobs import stalls
 from hotlap_app.problems import content, starters
 from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.quotas import allowances
 from hotlap_app.submissions.service import recent_jobs
 from hotlap_app.submissions.state import summary_of
 from hotlap_app.workers.hardware import resolve
-from hotlap_protocol import starting
+from hotlap_protocol import plain_quotas, starting
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plain import Table
 from hotlap_protocol.replies.boards import Entry, Kind, Leaderboard
 from hotlap_protocol.units import format_ratio, format_seconds
 
 _ROWS_OF_ONE_BOARD, _ROWS_OF_SEVERAL, _OWN_ROWS = 20, 5, 15
-_LOOSE_FILES = 6
+_LOOSE_FILES, _ALLOWANCES = 6, 3
 
 
 def list_problems(context: Context) -> list[Part]:
-    rows = []
+    rows, hardware = [], set[str]()
     for version in access.current_versions(context.db, context.viewer()):
+        hardware.update(offered := rules.offered(context.db, version))
         contest = rules.contest_of(context.db, version.manifest.slug)
         ends = contest and (
             "ended" if contest.is_over else f"{contest.deadline.astimezone(UTC):%Y-%m-%d %H:%M}"
         )
-        rows.append((version.manifest.slug, ", ".join(rules.offered(context.db, version)), ends))
+        rows.append((version.manifest.slug, ", ".join(offered), ends))
     if not rows:
         return ["No problem is open."]
     titles = ("Problem", "Hardware", "Deadline (UTC)")[: 3 if any(row[2] for row in rows) else 2]
-    return [table("problems.txt", Table(titles, [row[: len(titles)] for row in rows])), context.link("/")]
+    listed = table("problems.txt", Table(titles, [row[: len(titles)] for row in rows]))
+    return [listed, *_stalls(context, sorted(hardware)), context.link("/")]
 
 
 def show(context: Context) -> list[Part]:
@@ -84,6 +88,7 @@ def task(context: Context) -> list[Part]:
         f"**{plain(manifest.title, 200)}** ({plain(manifest.slug)}, version {version.number})",
         *([f"Deadline: {_moment(contest.deadline)}"] if contest else []),
         f"Hardware: {plain(', '.join(rules.offered(context.db, version)) or 'none has joined yet', 200)}",
+        *_stalls(context, rules.offered(context.db, version)),
         Block("solve.h", manifest.solve or ""),
         table("cases.txt", Table(("Case", "Kind", "Runs on"), cases)),
         *([File("statement.md", version.statement.encode())] if version.statement else []),
@@ -103,6 +108,19 @@ def template(context: Context) -> list[Part]:
     ]
 
 
+def quota(context: Context) -> list[Part]:
+    left = allowances.of(context.db, context.user())
+    parts: list[Part] = []
+    for number, one in enumerate(left.model_dump(mode="json")["allowances"][:_ALLOWANCES], 1):
+        parts.append(f"**{plain(plain_quotas.heading(one))}**")
+        parts.append(table(f"quotas-{number}.txt", plain_quotas.meter_table(one["meters"])))
+    return [
+        *parts,
+        f"The daily counts start again: {_moment(left.resets_at)}",
+        context.link("/account/quotas"),
+    ]
+
+
 def problem_names(context: Context) -> list[str]:
     return [version.manifest.slug for version in access.current_versions(context.db, context.viewer())]
 
@@ -116,6 +134,11 @@ def hardware_names(context: Context) -> list[str]:
 
 def starter_names(context: Context) -> list[str]:
     return [starter.download_name for starter in starters.of(context.db, _problem(context))]
+
+
+def _stalls(context: Context, hardware: list[str]) -> list[Part]:
+    words = " ".join(stalls.in_words(context.db, hardware))
+    return [plain(words, 500)] if words else []
 
 
 def _problem(context: Context) -> ProblemVersion:

@@ -54,6 +54,9 @@ _OR_LATEST = replace(_SUBMISSION, description="The submission's number. Default:
 _BASE = Option("base_id", "The one to compare it with. Default: your best other one", OptionType.INTEGER)
 _USER = Option("user", "A name on Hotlap, or an @mention", required=True, suggest=organizing.user_names)
 _REASON = Option("reason", "They can read it, and it goes in the audit log", required=True)
+_ACTIVITY = Option(
+    "what", "intake for uploads, or dispatch for judging. Default: intake", suggest=organizing.activity_names
+)
 _UPLOAD = (
     Option("script", "Your file, or a zip or tar.gz of several", OptionType.ATTACHMENT, required=True),
     replace(_PROBLEM, description="The problem. Default: the file's #!POPCORN line", required=False),
@@ -92,6 +95,7 @@ _COMMANDS = {
     ),
     "leaderboard cancel": Command("Cancel a submission", (_SUBMISSION,), change=results.cancel),
     "leaderboard compare": Command("Compare two submissions", (_OR_LATEST, _BASE), read=results.compare),
+    "leaderboard quota": Command("Show what is left of your quotas", read=browsing.quota),
     "leaderboard token": Command(
         "Get an API token, privately",
         (Option("label", "Its name on your account page"),),
@@ -99,9 +103,11 @@ _COMMANDS = {
         is_secret=True,
     ),
     "admin pause": Command(
-        "Stop taking submissions", (replace(_REASON, required=False),), change=organizing.pause
+        "Stop taking submissions, or judging them",
+        (replace(_REASON, required=False), _ACTIVITY),
+        change=organizing.pause,
     ),
-    "admin resume": Command("Take submissions again", change=organizing.resume),
+    "admin resume": Command("End a pause", (_ACTIVITY,), change=organizing.resume),
     "admin ban": Command("Ban a user", (_USER, _REASON), change=organizing.ban),
     "admin unban": Command("Lift a ban", (_USER, _REASON), change=organizing.unban),
     "admin disqualify": Command(

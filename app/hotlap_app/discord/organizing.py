@@ -6,23 +6,28 @@ from hotlap_app.accounts import identities
 from hotlap_app.accounts.models import Provider
 from hotlap_app.discord.context import Context
 from hotlap_app.discord.messages import plain
-from hotlap_app.errors import NotFoundError
+from hotlap_app.errors import HotlapError, NotFoundError, quote
 from hotlap_app.moderation import people, results
 from hotlap_app.pauses import service as pauses
 from hotlap_app.pauses.models import Activity
 from hotlap_app.submissions.service import job_of
 
 _MENTION = re.compile(r"<@!?([0-9]{1,20})>")
+_PAUSED = {
+    Activity.INTAKE: "Submissions are paused on every channel. Those in the queue still run.",
+    Activity.DISPATCH: "Judging is paused. Jobs in progress finish, and uploads are still taken.",
+}
+_RESUMED = {Activity.INTAKE: "Submissions are open.", Activity.DISPATCH: "Judging goes on."}
 
 
 def pause(context: Context) -> str:
-    pauses.pause(context.db, context.organizer(), Activity.INTAKE, context.text("reason"))
-    return "Submissions are paused on every channel. Those in the queue still run."
+    pauses.pause(context.db, context.organizer(), activity := _activity(context), context.text("reason"))
+    return _PAUSED[activity]
 
 
 def resume(context: Context) -> str:
-    pauses.resume(context.db, context.organizer(), Activity.INTAKE)
-    return "Submissions are open."
+    pauses.resume(context.db, context.organizer(), activity := _activity(context))
+    return _RESUMED[activity]
 
 
 def ban(context: Context) -> str:
@@ -54,6 +59,16 @@ def user_names(context: Context) -> list[str]:
     if viewer is None or not viewer.is_organizer:
         return []
     return [user.name for user in people.search(context.db, context.text("user"), limit=100)]
+
+
+def activity_names(context: Context) -> list[str]:
+    return list(_PAUSED)
+
+
+def _activity(context: Context) -> Activity:
+    if (typed := context.text("what").strip().lower() or Activity.INTAKE) not in _PAUSED:
+        raise HotlapError(f"'what' must be {' or '.join(_PAUSED)}, not {quote(typed)}.")
+    return Activity(typed)
 
 
 def _name(context: Context) -> str:

@@ -34,6 +34,11 @@ def of_hardware(db: Session, names: Iterable[str], fleet: Fleet | None = None) -
     return stalls
 
 
+def in_words(db: Session, names: Iterable[str]) -> list[str]:
+    """Each different message once."""
+    return list(dict.fromkeys(stall.message for stall in of_hardware(db, names).values()))
+
+
 def of_kind(db: Session, fleet: Fleet, hardware: str, needs: Needs) -> Stall | None:
     """Also where the live workers are not those that it needs."""
     if stall := of_hardware(db, [hardware], fleet).get(hardware):

@@ -29,6 +29,8 @@ from hotlap_protocol.competition import Access
 from hotlap_protocol.report import Mode
 
 router = APIRouter(prefix="/popcorn/admin", include_in_schema=False)
+dispatch_router = APIRouter(prefix="/popcorn/dispatch/admin", include_in_schema=False)
+"""The client's `stop` and `start` take no argument, so its address says that they mean dispatch."""
 
 _OK = {"status": "ok"}
 
@@ -43,6 +45,18 @@ def resume(organizer: ApiOrganizer, db: Db) -> Json:
 def pause(organizer: ApiOrganizer, db: Db) -> Json:
     pauses.pause(db, organizer, Activity.INTAKE)
     return _OK | {"accepts_jobs": False}
+
+
+@dispatch_router.post("/start")
+def resume_dispatch(organizer: ApiOrganizer, db: Db) -> Json:
+    pauses.resume(db, organizer, Activity.DISPATCH)
+    return _OK | {"starts_jobs": True}
+
+
+@dispatch_router.post("/stop")
+def pause_dispatch(organizer: ApiOrganizer, db: Db) -> Json:
+    pauses.pause(db, organizer, Activity.DISPATCH)
+    return _OK | {"starts_jobs": False}
 
 
 @router.get("/stats")

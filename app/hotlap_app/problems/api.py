@@ -4,13 +4,16 @@ from fastapi import APIRouter, Response
 
 from hotlap_app.accounts.callers import AnyCaller
 from hotlap_app.competitions import access, rules
+from hotlap_app.jobs import stalls
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import service, starters
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.paging import AnyLimit, Offset, stretch
+from hotlap_app.workers import hardware
 from hotlap_protocol.replies.problems import ProblemSummary, ProblemView
+from hotlap_protocol.replies.submissions import Stall
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
 
@@ -19,13 +22,16 @@ router = APIRouter(prefix="/api/v1", tags=["problems"])
 def list_problems(
     user: AnyCaller, db: Db, offset: Offset = 0, limit: AnyLimit = None
 ) -> list[ProblemSummary]:
-    return [_summary(db, version) for version in stretch(access.current_versions(db, user), offset, limit)]
+    stalled = stalls.of_hardware(db, hardware.known(db))
+    versions = stretch(access.current_versions(db, user), offset, limit)
+    return [_summary(db, version, stalled) for version in versions]
 
 
 @router.get("/problems/{slug}")
 def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) -> ProblemView:
     problem = access.problem(db, user, slug, version)
-    summary, offered, fleet = _summary(db, problem), starters.of(db, problem), Fleet.read(db)
+    offered, fleet = starters.of(db, problem), Fleet.read(db)
+    summary = _summary(db, problem, stalls.of_hardware(db, hardware.known(db), fleet))
     contest, allowed = rules.contest_of(db, slug), problem.manifest.languages
     return ProblemView(
         **dict(summary),
@@ -51,11 +57,12 @@ def get_starter(slug: str, path: str, user: AnyCaller, db: Db, version: int | No
     return starters.download(db, access.problem(db, user, slug, version), path)
 
 
-def _summary(db: Db, version: ProblemVersion) -> ProblemSummary:
-    manifest = version.manifest
+def _summary(db: Db, version: ProblemVersion, stalled: dict[str, Stall]) -> ProblemSummary:
+    manifest, offered = version.manifest, rules.offered(db, version)
     return ProblemSummary(
         slug=manifest.slug,
         title=manifest.title,
         version=version.number,
-        hardware=rules.offered(db, version),
+        hardware=offered,
+        stalls={name: stalled[name] for name in offered if name in stalled},
     )

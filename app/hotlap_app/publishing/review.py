@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hotlap_app.jobs import checks
+from hotlap_app.jobs import checks, stalls
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Check, Status
 from hotlap_app.problems.figures import Figures, Yardstick
@@ -95,7 +95,9 @@ def _view(db: Session, fleet: Fleet, problem: Content, hardware: str, check: Che
         if not fleet.has_live_taker(hardware, needs):
             note = fleet.obstacle(hardware, needs) or f"No {hardware} worker is running."
             return CheckView(hardware=hardware, state="not_run", note=note)
-        return CheckView(hardware=hardware, state="queued", note=f"Waiting for a free {hardware} worker.")
+        stall = stalls.of_kind(db, fleet, hardware, needs)
+        note = stall.message if stall else f"Waiting for a free {hardware} worker."
+        return CheckView(hardware=hardware, state="queued", note=note)
     found = check.inspection
     yardstick = Yardstick.given(problem.manifest, hardware, found)
     return CheckView(

@@ -107,10 +107,11 @@ class Account:
 def spent(one: Meter) -> str:
     """A sentence that names the quota and its use."""
     who, whose = ("Your team has", "its") if one.quota in OF_TEAMS else ("You have", "your")
+    unit = "GPU second" if one.quota in GPU_SECONDS else "submission"
+    quota = f"{whose} quota is {one.limit:,} {unit}{'' if one.limit == 1 else 's'}"
     if one.quota in WAITING:
-        return f"{who} {one.used:,.0f} unfinished, and {whose} quota is {one.limit:,} submissions at a time."
-    unit = "GPU seconds" if one.quota in GPU_SECONDS else "submissions"
-    return f"{who} used {one.used:,.0f} today, and {whose} quota is {one.limit:,} {unit} a day."
+        return f"{who} {one.used:,.0f} unfinished, and {quota} at a time."
+    return f"{who} used {one.used:,.0f} today, and {quota} a day."
 
 
 def _refusal(db: Session, one: Meter) -> RateLimitedError:

@@ -72,6 +72,13 @@ class Scope:
         return f"user {self.user.name}" if self.user else "site"
 
     @property
+    def query(self) -> dict[str, str]:
+        """What names it in an address."""
+        if self.competition:
+            return {"competition": self.competition.slug}
+        return {"user": self.user.name} if self.user else {}
+
+    @property
     def quotas(self) -> tuple[Quota, ...]:
         return OF_USERS + OF_TEAMS if self.competition else OF_USERS if self.user else tuple(Quota)
 

@@ -6,7 +6,7 @@ seconds are below every limit. So none is passed by as much as one reservation, 
 
 from datetime import timedelta
 
-from sqlalchemy import text
+from sqlalchemy import column, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.models import Job, Task
@@ -23,6 +23,7 @@ IS_NOT_HELD = """(
     )
 )"""
 """A condition on `jobs`."""
+HELD_JOBS = text(f"SELECT id FROM jobs WHERE status = 'queued' AND NOT {IS_NOT_HELD}").columns(column("id"))
 
 _START_SECONDS = 60
 _SPENT_HOLD, _PROMISED_HOLD = timedelta(minutes=5), timedelta(seconds=10)

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.accounts.models import User
 from hotlap_app.boards import ranks
+from hotlap_app.jobs import stalls
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Evaluation, Job, Purpose, Status
 from hotlap_app.rejudges.models import BoardChange, Changes, Move, Place, Rejudge, RejudgeState, VerdictChange
@@ -103,10 +104,8 @@ def progress(db: Session, rejudge: Rejudge) -> list[Tally]:
     fleet, obstacles = Fleet.read(db), {}
     queued = select(Job.hardware, Job.needs).where(*jobs_of(rejudge), Job.status == Status.QUEUED).distinct()
     for hardware, needs in db.execute(queued):
-        if not fleet.has_live_taker(hardware, needs):
-            obstacles[hardware] = (
-                fleet.obstacle(hardware, needs) or f"No {hardware} worker that can judge them is running."
-            )
+        if stall := stalls.of_kind(db, fleet, hardware, needs):
+            obstacles[hardware] = stall.message
     return [Tally(**row, waiting=obstacles.get(row["hardware"])) for row in db.execute(rows).mappings()]
 
 

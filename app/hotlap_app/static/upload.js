@@ -5,7 +5,7 @@ import { chosen, dropped, fetched, readDraft, writeDraft } from "./workspace.js"
 
 const form = document.getElementById("bench");
 const part = (name) => form.querySelector(`[data-part="${name}"]`);
-const { mode } = form.elements;
+const { mode, hardware } = form.elements;
 const { draftKey, litter, maxFiles, maxMib } = form.dataset;
 const isLitter = (name) => JSON.parse(litter).includes(name.toLowerCase());
 const pickers = [...form.querySelectorAll('input[type="file"]')];
@@ -138,6 +138,12 @@ for (const name of ["dragenter", "dragover", "dragleave", "drop"]) {
   };
   addEventListener(name, listener, { capture: true });
 }
+
+function showStall() {
+  for (const notice of form.querySelectorAll("[data-stalled]")) notice.hidden = notice.dataset.stalled !== hardware.value;
+}
+hardware.addEventListener("change", showStall);
+addEventListener("pageshow", showStall); // the browser may bring back an earlier choice
 
 const draft = readDraft(draftKey);
 const given = JSON.parse(form.dataset.given);

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy.orm import Session
 
 from hotlap_app.competitions import rules
+from hotlap_app.jobs import stalls
 from hotlap_app.pauses import service as pauses
 from hotlap_app.pauses.models import Activity
 from hotlap_app.problems import starters
@@ -13,6 +14,7 @@ from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.problems.starters import Starter
 from hotlap_protocol.intake.limits import MAX_FILES, MAX_UPLOAD_BYTES, MIB
 from hotlap_protocol.intake.names import LITTER
+from hotlap_protocol.replies.submissions import Stall
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class UploadForm:
     is_practice: bool
     """Whether the problem's deadline has passed."""
     pause: str | None
+    stalls: dict[str, Stall]
     max_mib: int = MAX_UPLOAD_BYTES // MIB
     max_files: int = MAX_FILES
     litter: tuple[str, ...] = tuple(sorted(LITTER))
@@ -40,12 +43,13 @@ class UploadForm:
 
 
 def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
-    contest = rules.contest_of(db, problem.manifest.slug)
+    contest, offered = rules.contest_of(db, problem.manifest.slug), rules.offered(db, problem)
     return UploadForm(
         problem,
-        rules.offered(db, problem),
+        offered,
         starters.of(db, problem),
         secrets.token_hex(16),
         bool(contest and contest.is_over),
         pauses.notice(db, Activity.INTAKE),
+        stalls.of_hardware(db, offered),
     )

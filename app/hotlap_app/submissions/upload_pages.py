@@ -91,7 +91,7 @@ def _page(
     request: Request, db: Session, user: User, slug: str, error: HotlapError | None = None, **filled: Any
 ) -> Response:
     problem = access.problem(db, user, slug)
-    return render(
+    page = render(
         request,
         "submissions/upload.html",
         status=error.status if error else 200,
@@ -100,3 +100,5 @@ def _page(
         error=error,
         **filled,
     )
+    page.headers.update(error.headers if error else {})
+    return page

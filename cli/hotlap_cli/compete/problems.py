@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, segment
+from hotlap_cli.client import Site, competitor_options, segment, tell
 from hotlap_cli.listing import table
 from hotlap_protocol.plain import Line, Table
 
@@ -18,10 +18,12 @@ def command(site: Site, slug: str | None) -> None:
     if slug is not None:
         problem = site.get(f"/problems/{segment(slug)}")
         site.show(problem, _describe(site, problem))
+        _warn([problem])
         return
     problems = site.get("/problems")
     rows = [(one["slug"], one["title"], _hardware(one)) for one in problems]
     site.show(problems, table(("Problem", "Title", "Hardware"), rows, "No problem is open to you."))
+    _warn(problems)
 
 
 def _describe(site: Site, problem: Any) -> Iterator[Line | Table]:
@@ -32,6 +34,12 @@ def _describe(site: Site, problem: Any) -> Iterator[Line | Table]:
         yield Table(
             ("Starter", "Languages"), [(one["name"], ", ".join(one["languages"])) for one in starters]
         )
+
+
+def _warn(problems: list[Any]) -> None:
+    stalls = (stall for problem in problems for stall in problem.get("stalls", {}).values())
+    for message in dict.fromkeys(stall["message"] for stall in stalls):
+        tell(message)
 
 
 def _hardware(problem: Any) -> str:

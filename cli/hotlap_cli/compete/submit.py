@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +57,9 @@ def command(
     submission_id = _send(site, key, lambda: submitting.submit(site, paths, problem, hardware, mode, key))
     if no_wait:
         site.show({"id": submission_id}, str(submission_id))
+        with suppress(ClientError):  # it is stored, so nothing more may fail or wait
+            if (queued := site.call("GET", f"/submissions/{submission_id}", timeout=5)).get("stall"):
+                tell(queued["waiting"])
         return
     state: Any = following.watch(site, submission_id)
     is_half_way = rank_best and not following.has_failed(state)

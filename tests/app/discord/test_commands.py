@@ -5,6 +5,7 @@ import io
 import re
 import zipfile
 
+from hotlap_app import admin
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.report import CaseResult, Download, Launch, PhaseName, Progress, Verdict
 from tests.app.competing import Cup, hours
@@ -232,6 +233,28 @@ def test_discord_sign_in_opens_the_account_that_the_bot_made(start_site, discord
         browser.get(back.removeprefix(PUBLIC_URL))
     assert browser.get(f"/submissions/{submission}").status_code == 200
     assert site.sql("SELECT name FROM users") == [("ada",)]
+
+
+def test_quotas_a_dead_worker_and_paused_judging_are_told(site, discord):
+    worker = site.worker()
+    make_organizer(site, discord)
+    admin.set_quotas(site.database_url, {"user_submissions": 1})
+    site.sql("UPDATE workers SET live_until = NULL")
+    discord.run("ada", "leaderboard list").says("No cpu worker is live")
+    discord.run("ada", "leaderboard task", leaderboard_name="add").says("No cpu worker is live")
+    (message := send(discord)).says("No cpu worker is live")
+    send(discord).says("your quota is 1 submission a day")
+    assert re.search(
+        "Submissions a day +1 +1 +0", discord.run("ada", "leaderboard quota").says("Your quotas")
+    )
+
+    discord.run("oona", "admin pause", what="all").says("must be intake or dispatch")
+    discord.run("oona", "admin pause", what="dispatch").says("Judging is paused")
+    assert worker.claim() is None
+    message.says("An organizer has paused judging")
+    discord.run("oona", "admin resume", what="dispatch").says("Judging goes on")
+    worker.judge(timed(1e-3))
+    settled(site)
 
 
 def test_organizers_pause_ban_and_disqualify(site, discord):
