@@ -19,7 +19,8 @@ from hotlap_protocol.report import Verdict
 from hotlap_worker import claims
 from hotlap_worker.site import Site, SiteUnavailableError
 from tests.app.relay import relay
-from tests.app.support import CODE, eventually, failed, passed, refusal
+from tests.app.support import CODE, Worker, eventually, failed, passed, refusal
+from tests.app.test_hosts import join
 
 CPU_QUEUE = queue_name("cpu")
 SYSTEM_ERROR = failed(Verdict.SYSTEM_ERROR)
@@ -30,18 +31,20 @@ def sweep_after(site, seconds):
     back = f"interval '{seconds} s'"
     site.sql(
         f"UPDATE sweeps SET last_at = last_at - {back}; UPDATE workers SET live_until = live_until - {back}; "
-        f"UPDATE jobs SET lease_expires_at = lease_expires_at - {back}"
+        f"UPDATE jobs SET lease_expires_at = lease_expires_at - {back}; "
+        f"UPDATE job_attempts SET started_at = started_at - {back}"
     )
     with site.transaction() as db:
         outages.discount(db, sweep_seconds=5, lease_seconds=30)
         leases.recover_expired(db, max_attempts=3)
+        leases.stop_overruns(db, max_attempts=3)
 
 
 def test_an_outage_uses_no_try_and_a_dead_worker_still_loses_its_job(site):
-    ada, alive, dead = site.competitor(), site.worker("alive"), site.worker("dead")
+    ada, alive, dead = site.competitor(), site.worker("alive", "H100"), site.worker("dead")
     site.worker("long-gone")
     site.sql("UPDATE workers SET live_until = now() - interval '1 min' WHERE name = 'long-gone'")
-    ada.submit(), ada.submit()
+    ada.submit(hardware="H100"), ada.submit()
     job, _ = alive.claim(), dead.claim()
     sweep_after(site, 0)
     sweep_after(site, 3600)
@@ -67,6 +70,24 @@ def test_a_failed_try_goes_to_another_worker_while_one_is_live(start_site):
     broken.judge(passed())  # it has failed on all
     assert ada.state(unlucky)["report"]["verdict"] == "passed"
     assert site.sql("SELECT count(*) FROM jobs WHERE needs ? 'avoid'") == [(0,)]
+
+
+def test_a_job_that_kills_whole_hosts_takes_no_other_with_it(site):
+    ada, slots = site.competitor(), join(site, site.worker("rack", hardware=None), "a", "b", "c")
+    poison, *_ = (ada.submit() for _ in range(7))
+    with ThreadPoolExecutor() as pool:
+        while site.sql("SELECT 1 FROM jobs WHERE status <> 'done'"):
+            for slot in slots:
+                slot.hello()
+            jobs = {slot: job for slot, job in zip(slots, pool.map(Worker.claim, slots), strict=True) if job}
+            if poison not in [job.submission_id for job in jobs.values()]:
+                for slot, job in jobs.items():
+                    slot.tell("report", job, report=passed())
+    rows = site.sql(
+        "SELECT verdict, failures FROM jobs JOIN evaluations ON job_id = jobs.id ORDER BY jobs.id"
+    )
+    assert rows[0] == ("system_error", 3)
+    assert set(rows[1:]) <= {("passed", 0), ("passed", 1)}
 
 
 def test_a_claim_whose_reply_was_lost_is_answered_again_or_handed_back(site):
@@ -138,7 +159,7 @@ def test_a_step_that_keeps_failing_holds_up_no_other(start_site, broker_url, mon
 
 
 def test_the_client_and_the_sweep_outlast_the_database(start_site, postgres_server):
-    site = start_site(sweep_seconds=0.05)
+    site, cramped = start_site(sweep_seconds=0.05), start_site(database_folder="/", reserve_mb=2**40)
     ada, name = site.competitor(), site.sql("SELECT current_database()")[0][0]
     token = ada.headers["Authorization"].removeprefix("Bearer ")
     with postgres_server.connect() as server, Client(site.url, token) as client, ThreadPoolExecutor() as pool:
@@ -147,6 +168,7 @@ def test_the_client_and_the_sweep_outlast_the_database(start_site, postgres_serv
         reply = ada.upload()
         assert (*refusal(reply)[:2], reply.headers["Retry-After"]) == (503, "unavailable", "2")
         assert site.browser().get("/").status_code == 503
+        assert "its disk is full" in refusal(cramped.api().get("/healthz"))[2]
         refused = threading.Event()
         client._site.on_outage = lambda *_: refused.set()
         sent = pool.submit(client.submit, {"submission.py": CODE}, problem="add", hardware="cpu")

@@ -107,6 +107,7 @@ class Attempt(Base):
     builds_for: Mapped[Target | None] = mapped_column(Document(Target))
     """None for a run."""
     started_at: Mapped[Now]
+    """An outage of the site moves it on."""
     ended_at: Mapped[datetime | None]
     outcome: Mapped[Outcome | None]
     detail: Mapped[str | None]

@@ -2,14 +2,13 @@
 
 import logging
 from datetime import datetime, timedelta
-from typing import Any
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import InstrumentedAttribute, Mapped, Session, mapped_column
 
 from hotlap_app.database import Base
-from hotlap_app.jobs.models import Task
+from hotlap_app.jobs.models import Attempt, Task
 from hotlap_app.workers.models import Worker
 
 log = logging.getLogger(__name__)
@@ -39,11 +38,16 @@ def discount(db: Session, sweep_seconds: float, lease_seconds: float) -> None:
         log.warning("No sweep ran for %.0f s, so leases are extended", (now - last).total_seconds())
     fresh = now + timedelta(seconds=lease_seconds)
 
-    def move_on(key: InstrumentedAttribute[int], due: InstrumentedAttribute[Any], *which: Any) -> None:
-        # A locked row is being renewed or ended.
-        rows = select(key).where(due < fresh, *which).with_for_update(skip_locked=True, key_share=True)
-        later: ColumnElement[datetime] = func.least(due + away, fresh)
-        db.execute(update(key.class_).where(key.in_(rows)).values({due: later}))
+    was_live = _unlocked(Worker.id, Worker.live_until > last, Worker.live_until < fresh)
+    db.execute(update(Worker).where(was_live).values(live_until=func.least(Worker.live_until + away, fresh)))
+    leased = update(Task).where(_unlocked(Task.id, Task.worker_id.is_not(None)))
+    leased = leased.values(lease_expires_at=func.least(Task.lease_expires_at + away, fresh))
+    held = db.scalars(leased.returning(Task.id)).all()
+    # A run that could not report has neither overrun its limits nor used anyone's GPU seconds.
+    running = update(Attempt).where(Attempt.job_id.in_(held), Attempt.ended_at.is_(None))
+    db.execute(running.values(started_at=func.least(Attempt.started_at + away, now)))
 
-    move_on(Worker.id, Worker.live_until, Worker.live_until > last)
-    move_on(Task.id, Task.lease_expires_at, Task.worker_id.is_not(None))
+
+def _unlocked(key: InstrumentedAttribute[int], *which: ColumnElement[bool]) -> ColumnElement[bool]:
+    """A row that is locked is being renewed or ended."""
+    return key.in_(select(key).where(*which).with_for_update(skip_locked=True, key_share=True))

@@ -22,7 +22,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.bundles import load_bundle
 from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
-from hotlap_app.jobs import builds, turns
+from hotlap_app.jobs import builds, suspects, turns
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import ENDED, Attempt, Check, Job, Outcome, Priority, Purpose, Status, Task
 from hotlap_app.jobs.needs import Needs
@@ -127,6 +127,8 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
     while holds < _HOLDS_PER_CLAIM:
         heads = turns.heads(db, worker.hardware)
         mine = _kinds_for(fleet, worker, heads)
+        if any(head.needs.avoid for head in mine) and not suspects.has_room(db, worker):
+            mine = {head: target for head, target in mine.items() if not head.needs.avoid}
         if (task := turns.lock_first(db, list(mine))) is None:
             return None
         builds_for = next(

@@ -21,6 +21,7 @@ from hotlap_app.errors import (
     OversizedError,
     UnauthenticatedError,
 )
+from hotlap_app.web.dependencies import site_of
 from hotlap_app.web.middleware import SECURITY_HEADERS
 from hotlap_app.web.templates import render
 from hotlap_protocol.base import printable
@@ -71,6 +72,8 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
             raise error
         log.warning("A request cannot use the database: %s", error.orig)
         message = "The database is not available. Try again in a moment."
+        if disk.shortage(site_of(request).settings):  # Postgres stops when it cannot write its log
+            message = "The database is not available, and its disk is full. Tell an organizer."
         return _reply(request, 503, "unavailable", message, {"Retry-After": "2"})
 
     @app.exception_handler(Exception)
