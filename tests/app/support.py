@@ -255,12 +255,12 @@ _ROUTES = {}
 
 
 @contextmanager
-def serve(settings):
+def serve(settings, port=0):
     app = create_app(settings)
     # FastAPI takes half a second to prepare an app's routes. They hold no state, so sites can share them.
     app.router.routes = _ROUTES.setdefault(len(app.router.routes), app.router.routes)
     server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
+    with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         site = Site(f"http://127.0.0.1:{listener.getsockname()[1]}", settings.database_url)
         thread = threading.Thread(target=server.run, args=([listener],))

@@ -69,3 +69,11 @@ def test_a_bad_database_is_named_without_its_password(admin, postgres_server):
         assert result.exit_code == 1
         assert complaint in result.stderr
         assert url.split(":")[2].split("@")[0] not in result.stderr
+
+
+def test_a_worker_is_admitted_has_no_card_to_pin_and_is_revoked(admin, database_url):
+    assert admin("worker-token", "rack").stdout.startswith("hlw")
+    assert "has not checked a GPU" in admin("pin-card", "rack").stderr
+    assert admin("revoke-worker", "rack").exit_code == 0
+    with psycopg.connect(database_url.replace("+psycopg", "")) as connection:
+        assert connection.execute("SELECT name, token_hash FROM workers").fetchall() == [("rack", None)]

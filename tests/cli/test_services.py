@@ -34,7 +34,6 @@ def test_both_servers_listen_on_loopback_only(database_url, broker_url):
     listening = {
         tuple(connection.laddr)
         for own in running
-        if "up" not in own.cmdline()  # the shared site has servers of its own
         for child in (own, *own.children(recursive=True))
         if child.name() in ("postgres", "valkey-server")
         for connection in child.net_connections()

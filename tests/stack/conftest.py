@@ -15,14 +15,14 @@ def browser():
         yield browser
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def discord():
     with Discord() as discord:
         yield discord
     assert not discord.faults
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def up(tmp_path_factory, discord):
     """One site for all tests that leave it running. Each test uses names of its own."""
     folder = tmp_path_factory.mktemp("site")

@@ -13,6 +13,7 @@ import httpx
 import psutil
 import psycopg
 
+from hotlap_app import admin
 from hotlap_cli.processes import die_with_parent
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import running_url
@@ -109,7 +110,26 @@ class Running:
         return self.process.wait(60)
 
 
-class Up(Running):
+class Operated:
+    """A site at `url`, as seen by someone who has its `database_url`."""
+
+    def user(self, name):
+        return Competitor(self.url, admin.create_api_token(self.database_url, name))
+
+    def query(self, sql, *parameters):
+        with psycopg.connect(self.database_url.replace("+psycopg", "")) as connection:
+            return [row[0] for row in connection.execute(sql, parameters)]
+
+    def attempts(self, submission):
+        """The outcome of each claim, with None for one that has not ended."""
+        return self.query(
+            "SELECT outcome FROM job_attempts JOIN jobs ON jobs.id = job_id "
+            "WHERE submission_id = %s ORDER BY number",
+            submission,
+        )
+
+
+class Up(Running, Operated):
     def __init__(self, folder, *arguments, program=HOTLAP, **settings):
         self.data_dir = folder / "data"
         self.settings = settings
@@ -122,33 +142,21 @@ class Up(Running):
     def url(self):
         return self.wait_for(r"Hotlap is running at (\S+)\n")[1]
 
+    @property
+    def database_url(self):
+        return self.settings.get("HOTLAP_DATABASE_URL") or running_url(DataFolder(self.data_dir))
+
     def admin(self, *arguments):
         command = ("admin", *arguments, "--data-dir", self.data_dir)
         result = hotlap(*command, program=self.program, **self.settings)
         assert result.returncode == 0, result.stderr
         return result.stdout.removesuffix("\n")
 
-    def user(self, name):
-        return Competitor(self.url, self.admin("token", name))
-
     def child(self, word):
         """The child process that has `word` in its command line."""
         children = psutil.Process(self.process.pid).children()
         (found,) = [c for c in children if word in (c.name(), *(Path(part).name for part in c.cmdline()))]
         return found
-
-    def query(self, sql, *parameters):
-        url = self.settings.get("HOTLAP_DATABASE_URL") or running_url(DataFolder(self.data_dir))
-        with psycopg.connect(url.replace("+psycopg", "")) as connection:
-            return [row[0] for row in connection.execute(sql, parameters)]
-
-    def attempts(self, submission):
-        """The outcome of each claim, with None for one that has not ended."""
-        return self.query(
-            "SELECT outcome FROM job_attempts JOIN jobs ON jobs.id = job_id "
-            "WHERE submission_id = %s ORDER BY number",
-            submission,
-        )
 
 
 class Competitor:

@@ -11,7 +11,7 @@ import httpx
 import pytest
 
 from tests.stack.browser_flow import compete
-from tests.stack.harness import CHECKOUT, RIGHT, Running, Up, assert_all_end, hotlap
+from tests.stack.harness import CHECKOUT, RIGHT, Competitor, Running, Up, assert_all_end, hotlap
 
 
 def run(*command):
@@ -44,7 +44,7 @@ def test_the_wheel_holds_all_that_a_site_needs(tmp_path):
     assert installed == {"hotlap", *(f"hotlap_{part}" for part in parts)}
 
     with Up(tmp_path, "--device", "cpu", program=[prefix / "bin" / "hotlap"]) as up:
-        ada = up.user("ada")
+        ada = Competitor(up.url, up.admin("token", "ada"))
         assert ada.report(ada.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
         assert "Vector addition" in httpx.get(f"{up.url}/problems/vectoradd", trust_env=False).text
         for asset in (CHECKOUT / "app" / "hotlap_app" / "static").iterdir():

@@ -12,6 +12,7 @@ from tests.stack.harness import (
     CPP,
     RIGHT,
     WRONG,
+    Competitor,
     assert_all_end,
     eventually,
     hotlap,
@@ -41,7 +42,7 @@ def test_an_organizer_runs_a_competition_as_the_guide_says(up, browser, tmp_path
 
 
 def test_a_competitor_with_the_api(up):
-    ada, bob = up.user("ada"), up.user("bob")
+    ada, bob = Competitor(up.url, up.admin("token", "ada")), up.user("bob")
     right = ada.submit(RIGHT.read_text(), problem="mine")
     wrong = bob.submit(WRONG.read_text(), problem="mine")
     report = ada.report(right)

@@ -1,14 +1,29 @@
+from contextlib import contextmanager
+
 import pytest
 
 from hotlap_app import admin
-from tests.stack.harness import HOTLAP, Running, Up
+from hotlap_app.settings import Settings
+from hotlap_evaluator.problems import load_problem
+from tests.app.support import serve
+from tests.stack.harness import HOTLAP, Operated, Running
+
+
+class Site(Operated):
+    def __init__(self, url, database_url):
+        self.url, self.database_url = url, database_url
 
 
 @pytest.fixture
-def start_site(tmp_path, database_url, broker_url):
-    def start(*arguments, **settings):
-        named = {"HOTLAP_DATABASE_URL": database_url, "HOTLAP_BROKER_URL": broker_url}
-        return Up(tmp_path, "--device", "none", *arguments, **named, **settings)
+def start_site(database_url, broker_url):
+    """In this process, with `vectoradd` open, and no worker."""
+    admin.publish_problem(database_url, load_problem("vectoradd"))
+    named = {"database_url": database_url, "broker_url": broker_url, "rest_seconds": 3600}
+
+    @contextmanager
+    def start(port=0, **settings):
+        with serve(Settings(**named | settings), port) as site:
+            yield Site(site.url, database_url)
 
     return start
 

@@ -8,6 +8,7 @@ import sys
 import psutil
 import pytest
 
+from hotlap_app import admin
 from hotlap_evaluator.devices import find_devices
 from tests.stack.harness import CPP, RIGHT, assert_all_end, eventually, slow_solution
 
@@ -54,7 +55,7 @@ def test_a_host_builds_judges_outlives_a_slot_and_drains(start_site, start_worke
 
 @pytest.mark.extras
 def test_nothing_outlives_a_killed_host_and_a_revoked_one_stops(start_site, start_worker, broker_url):
-    with start_site(HOTLAP_WORKER_BROKER_URL=broker_url) as site:
+    with start_site(worker_broker_url=broker_url) as site:
         ada = site.user("ada")
         endless = ada.submit(slow_solution(280), mode="test")
         with start_worker(site, "rack", CPU_HOST, HOTLAP_BROKER_URL="") as host:
@@ -66,7 +67,7 @@ def test_nothing_outlives_a_killed_host_and_a_revoked_one_stops(start_site, star
 
         with start_worker(site, "rack", CPU_HOST) as host:
             eventually(lambda: site.attempts(endless)[1:] == [None], "the second try")
-            site.admin("revoke-worker", "rack")
+            admin.revoke_worker(site.database_url, "rack")
             assert host.process.wait(60) == 1
             assert "refuses this host's slots" in host.output
             assert site.attempts(endless)[1] == "released"
@@ -118,6 +119,6 @@ def test_a_shared_or_drifting_gpu_is_set_aside_and_comes_back(start_site, start_
         )
         second = ada.submit(RIGHT.read_text(), hardware=gpu.hardware)
         assert "slower than the pinned card" in eventually(reason, "the drift to be seen")
-        assert gpu.model in site.admin("pin-card", "rack/cuda-0")
+        assert admin.pin_card(site.database_url, "rack/cuda-0").model == gpu.model
         assert ada.report(second)["verdict"] == "passed"
         assert site.attempts(first) == site.attempts(second) == ["released", "judged"]
