@@ -4,12 +4,15 @@ import shutil
 import signal
 import socket
 import sys
+from contextlib import ExitStack
 
 import httpx
 import psutil
 import pytest
+import redis
 from click.testing import CliRunner
 
+from hotlap_app import admin
 from hotlap_cli.main import main
 from hotlap_evaluator.devices import find_devices
 from hotlap_protocol.report import Interval, Mode, Report, Verdict
@@ -25,7 +28,7 @@ from tests.stack.harness import (
 
 
 def test_a_lease_is_kept_lost_and_handed_back(start_site, start_worker):
-    with start_site(HOTLAP_LEASE_SECONDS=2, HOTLAP_SWEEP_SECONDS=0.2) as site:
+    with start_site(lease_seconds=2, sweep_seconds=0.2) as site:
         ada = site.user("ada")
         longer_than_a_lease = ada.submit(slow_solution(4), mode="test")
         with start_worker(site) as worker:
@@ -54,38 +57,47 @@ def test_a_lease_is_kept_lost_and_handed_back(start_site, start_worker):
 
 
 def test_a_report_waits_for_the_site_and_a_revoked_worker_stops(start_site, start_worker):
-    with start_site() as site, start_worker(site) as worker:
+    with ExitStack() as first_site, start_worker(site := first_site.enter_context(start_site())) as worker:
         ada = site.user("ada")
         port = httpx.URL(site.url).port
         submission = ada.submit(slow_solution(3), mode="test")
         ada.wait_until_in_sandbox(submission)
-        site.press_ctrl_c()
+        first_site.close()
         worker.wait_for("Trying again until it answers")
 
-        with start_site("--port", port) as site:
+        with start_site(port) as site:
             assert site.url == ada.url
             assert ada.report(submission)["verdict"] == "passed"
             assert site.attempts(submission) == ["judged"]
 
-            site.admin("revoke-worker", "bench-1")
+            admin.revoke_worker(site.database_url, "bench-1")
             ada.submit(RIGHT.read_text())
             assert worker.process.wait(30) == 1
             assert "refuses this worker's token" in worker.output
 
 
-def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worker):
+@pytest.mark.parametrize("found_by", [pytest.param("a wake-up", marks=pytest.mark.extras), "polling"])
+def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worker, broker_url, found_by):
     with (
         # So no wake-up is ever sent twice, and no worker claims without one.
-        start_site(HOTLAP_SWEEP_SECONDS=3600, HOTLAP_LEASE_SECONDS=3600) as site,
-        start_worker(site, "bench-1") as first,
-        start_worker(site, "bench-2") as second,
+        start_site(sweep_seconds=3600, lease_seconds=3600) as site,
+        # Its workers ask every second, and its wake-ups reach nobody.
+        start_site(
+            sweep_seconds=3600, lease_seconds=3, broker_url=broker_url.removesuffix("0") + "1"
+        ) as mute,
+        start_worker(first_site := mute if found_by == "polling" else site, "bench-1"),
+        redis.Redis.from_url(broker_url) as broker,
     ):
-        ada = site.user("ada")
-        for worker in (first, second):
-            worker.wait_for("ready for cpu jobs")
+        eventually(lambda: broker.info()["blocked_clients"] == 1, "the first to listen", seconds=180)
+        ada = first_site.user("ada")
         ada.wait_until_in_sandbox(ada.submit(slow_solution(280), mode="test"))
-        for _ in range(2):
-            assert ada.report(ada.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
+        with start_worker(site, "bench-2") as second:
+            second.wait_for("ready for cpu jobs")
+            listening = 2 if found_by == "polling" else 1
+            eventually(lambda: broker.info()["blocked_clients"] == listening, "the second to listen")
+            bob = site.user("bob")
+            for _ in range(3):
+                assert bob.report(bob.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
 
 
 @pytest.mark.extras
@@ -95,7 +107,7 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
     shutil.copy(bwrap, switch)
     (tmp_path / "lib").symlink_to(bwrap.resolve().parents[1] / "lib")
     with (
-        start_site(HOTLAP_SWEEP_SECONDS=0.2, HOTLAP_LEASE_SECONDS=6) as site,
+        start_site(sweep_seconds=0.2, lease_seconds=6) as site,
         start_worker(site, HOTLAP_BWRAP=switch) as worker,
         start_worker(site, "build-1", ["--build"], HOTLAP_BWRAP=switch) as builder,
     ):
@@ -105,7 +117,7 @@ def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, st
         away = switch.rename(tmp_path / "away")
         for sandbox in psutil.Process(worker.process.pid).children():
             sandbox.kill()
-        worker.wait_for("set aside, and taking no jobs. The sandbox did not start")
+        worker.wait_for("set aside, and taking no jobs. Cannot run bubblewrap")
         waiting = ada.submit({"add.cpp": CPP}, mode="test")
         builder.wait_for("set aside, and taking no jobs")
         builder.press_ctrl_c()

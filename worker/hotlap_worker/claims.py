@@ -69,6 +69,9 @@ class Claims(ABC):
     def ask_for_broker(self) -> str | None:
         return self._persist(self._site.broker_url)
 
+    def is_busy(self) -> bool:
+        return self._draining.locked()
+
     def drain(self) -> None:
         """Do jobs until none is left. Raises `SiteError` if the site will not work with us."""
         with self._draining:

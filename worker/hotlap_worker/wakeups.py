@@ -24,6 +24,7 @@ class Wakeups:
         *,
         queue: str | None = None,
         poll: Callable[[], None] = lambda: None,
+        is_busy: Callable[[], bool] = lambda: False,
     ) -> None:
         self._drain = drain
         self._has_broker = broker_url is not None
@@ -47,6 +48,8 @@ class Wakeups:
         )
 
         def wake() -> None:
+            if is_busy():  # with a job that `poll` found, so this wake-up is for another worker
+                self._app.send_task(WAKE_TASK, retry=False, ignore_result=True)
             self._call(drain)
 
         self._app.task(name=WAKE_TASK, shared=False)(wake)

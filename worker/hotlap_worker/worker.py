@@ -81,7 +81,7 @@ def _serve(
     if (broker_url := broker_url or slot.ask_for_broker()) is None:
         logger.info("with no broker, asking the site for jobs every %g s", _POLL_SECONDS)
         poll = partial(slot.poll, _POLL_SECONDS)
-    wakeups = Wakeups(broker_url, hardware, slot.drain, queue=queue, poll=poll)
+    wakeups = Wakeups(broker_url, hardware, slot.drain, queue=queue, poll=poll, is_busy=slot.is_busy)
     try:
         wakeups.start()
         raise wakeups.wait()
