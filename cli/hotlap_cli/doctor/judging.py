@@ -8,10 +8,11 @@ from pathlib import Path
 import pynvml
 
 from hotlap_cli import programs
-from hotlap_cli.doctor.findings import Findings, failed, ok, skipped, warning
+from hotlap_cli.doctor.findings import Finding, Findings, failed, ok, skipped, warning
 from hotlap_evaluator.build import Builder
 from hotlap_evaluator.devices import Device, find_devices
-from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.evaluator import Evaluator
+from hotlap_evaluator.gpu_monitor import CardError, GpuMonitor
 from hotlap_evaluator.languages import installed_languages
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.hardware import DeviceKind
@@ -24,11 +25,7 @@ _COMPILERS: dict[DeviceKind, tuple[str, str]] = {
 
 
 def sandbox() -> Findings:
-    try:
-        bwrap = programs.locate(programs.BUBBLEWRAP)
-    except programs.ProgramError:
-        bwrap = None
-    if bwrap is None or not bwrap.exists():
+    if (bwrap := _bwrap()) is None:
         yield skipped("sandbox", "It needs bubblewrap.")
         return
     try:
@@ -92,3 +89,25 @@ def _card(card: Device) -> Findings:
         yield warning("gpus", f"{name} is throttled.", "Check its cooling and its power.")
     else:
         yield ok("gpus", f"{name} judges as {card.hardware}, with driver {monitor.driver}.")
+        yield _calibration(card, name)
+
+
+def _calibration(card: Device, name: str) -> Finding:
+    """Only on a card that is idle, as it would disturb a worker's."""
+    if (bwrap := _bwrap()) is None:
+        return skipped("gpus", f"{name}: its calibration needs bubblewrap.")
+    try:
+        with Evaluator(card, bwrap, keep_warm=False) as evaluator:
+            found = evaluator.check_card().calibration
+    except (SandboxError, CardError, OSError) as error:
+        return failed("gpus", f"{name}: {error}", "A worker would set it aside. See what `nvidia-smi` says.")
+    rates = f"copies {found.bytes_per_second / 1e9:,.0f} GB/s and computes {found.flops / 1e9:,.0f} GFLOP/s"
+    return ok("gpus", f"{name} {rates} in a sandbox.")
+
+
+def _bwrap() -> Path | None:
+    try:
+        bwrap = programs.locate(programs.BUBBLEWRAP)
+    except programs.ProgramError:
+        return None
+    return bwrap if bwrap.exists() else None
