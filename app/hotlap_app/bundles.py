@@ -1,11 +1,9 @@
 """Sets of files, each stored once under its digest."""
 
-import contextlib
 from collections.abc import Iterable
 
-from sqlalchemy import ForeignKey, delete, select
+from sqlalchemy import ForeignKey, delete, select, union
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.exc import IntegrityError
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
 from hotlap_app.database import Base
@@ -44,17 +42,27 @@ def load_bundle(db: Session, digest: str) -> Bundle:
     return Bundle.of({row.path: row.content for row in rows})
 
 
-def delete_bundle(db: Session, digest: str) -> None:
-    """Raises `IntegrityError` while any row names it."""
-    db.execute(delete(StoredFile).where(StoredFile.bundle_digest == digest))
-    db.execute(delete(StoredBundle).where(StoredBundle.digest == digest))
+def delete_bundle(db: Session, digest: str, *more: str) -> None:
+    """Raises `IntegrityError` while any row names one."""
+    db.execute(delete(StoredFile).where(StoredFile.bundle_digest.in_([digest, *more])))
+    db.execute(delete(StoredBundle).where(StoredBundle.digest.in_([digest, *more])))
 
 
 def delete_unused(db: Session, digests: Iterable[str]) -> None:
     """Delete those that no row names. The empty one stays, since someone is always about to name it."""
-    for digest in set(digests) - {Bundle(files=()).digest}:
-        with contextlib.suppress(IntegrityError), db.begin_nested():
-            delete_bundle(db, digest)
+    among = StoredBundle.digest.in_(set(digests) - {Bundle(files=()).digest})
+    # One that is locked is being named. The others cannot be from now on, so the next query's answer holds.
+    held = db.scalars(select(StoredBundle.digest).where(among).with_for_update(skip_locked=True)).all()
+    if not held:
+        return
+    named = (
+        select(key.parent).where(key.parent.in_(held))
+        for table in Base.metadata.tables.values()
+        for key in table.foreign_keys
+        if key.target_fullname == "bundles.digest" and table is not StoredFile.__table__
+    )
+    if unused := set(held).difference(db.scalars(union(*named))):
+        delete_bundle(db, *unused)
 
 
 as_zip = Bundle.as_zip

@@ -42,10 +42,11 @@ def tidy(db: Session, settings: Settings) -> bool:
 
 def _builds(db: Session, bound: Bound) -> bool:
     in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
-    unused = select(StoredBuild.id).where(~in_use.exists()).with_for_update(skip_locked=True)
+    is_unused = in_use.limit(1).scalar_subquery().is_(None)  # for NOT EXISTS, Postgres may read all jobs
+    unused = select(StoredBuild.id).where(is_unused).with_for_update(skip_locked=True)
     surplus, is_full = bound.surplus(db, unused, StoredBuild.size, StoredBuild.created_at)
     # Asked again under the locks, since a job may have taken one up just before.
-    gone = delete(StoredBuild).where(StoredBuild.id.in_(surplus), ~in_use.exists())
+    gone = delete(StoredBuild).where(StoredBuild.id.in_(surplus), is_unused)
     delete_unused(db, db.scalars(gone.returning(StoredBuild.artifact_digest)).all())
     return is_full
 

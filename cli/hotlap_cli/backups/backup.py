@@ -11,7 +11,7 @@ import sqlalchemy
 from hotlap_app import schema
 from hotlap_cli.backups import archive, tools
 from hotlap_cli.backups.archive import BackupError
-from hotlap_cli.database import reach_database
+from hotlap_cli.database import named_database_url, reach_database
 from hotlap_cli.processes import interrupt_on_stop_signals
 from hotlap_cli.services.data_folder import data_dir_option
 
@@ -35,7 +35,8 @@ def command(file: Path, data_dir: Path, overwrite: bool) -> None:
             _back_up(url, file)
         except OSError as error:
             raise BackupError(f"Cannot write {file}: {error.strerror}.") from error
-    click.echo(f"Wrote and verified {file} ({file.stat().st_size / 1e6:,.1f} MB).")
+    source = "the database of HOTLAP_DATABASE_URL" if named_database_url() else data_dir
+    click.echo(f"Wrote and verified {file} ({file.stat().st_size / 1e6:,.1f} MB), from {source}.")
 
 
 def _back_up(url: str, path: Path) -> None:

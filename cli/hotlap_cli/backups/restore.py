@@ -16,10 +16,15 @@ from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_cli.backups import archive, tools
 from hotlap_cli.backups.archive import BackupError
-from hotlap_cli.database import reach_database
+from hotlap_cli.database import named_database_url, reach_database
 from hotlap_cli.processes import interrupt_on_stop_signals
 from hotlap_cli.services.data_folder import data_dir_option
 
+_FOLDER_IS_TAKEN = "The data folder holds a site, which a restore never overwrites. Name a new --data-dir."
+_NAMED_IS_TAKEN = (
+    "The database of HOTLAP_DATABASE_URL holds data, which a restore never overwrites. "
+    "Name an empty database there, or unset it to restore into a data folder."
+)
 _OWN_SCHEMA = "nspname NOT IN ('pg_catalog', 'information_schema') AND nspname NOT LIKE 'pg\\_temp%'"
 _TABLES = text(
     "SELECT 'TABLE ' || c.oid::regclass FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace "
@@ -63,10 +68,7 @@ def _restore(url: str, backup: BinaryIO, manifest: archive.Manifest) -> str:
         # A site that starts meanwhile waits, and does not make tables of its own. So does another restore.
         schema.hold_off_migrations(connection)
         if connection.scalar(_TABLES):
-            raise BackupError(
-                "The database already holds data, which a restore never overwrites. Name a new folder with "
-                "--data-dir, or an empty database with HOTLAP_DATABASE_URL."
-            )
+            raise BackupError(_NAMED_IS_TAKEN if named_database_url() else _FOLDER_IS_TAKEN)
         functions = set(connection.scalars(_FUNCTIONS))
         connection.commit()
         try:
