@@ -1,7 +1,7 @@
 """The one rule for who may see a competition, a problem or a submission. To anyone else it does not exist."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, or_, select, true
 from sqlalchemy.orm import Session, aliased, selectinload
@@ -75,7 +75,7 @@ def problem(db: Session, viewer: User | None, slug: str, number: int | None = No
     return current if number is None else problems.get(db, slug, number)
 
 
-@cache
+@lru_cache(maxsize=4)
 def _current(role: Role | None) -> Select[ProblemVersion]:
     """Nearly every request asks this, and building a statement costs more than running it."""
     return problems.CURRENT.where(visible(User(id=bindparam("viewer"), role=role) if role else None))

@@ -5,7 +5,7 @@ import random
 import re
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -74,7 +74,7 @@ def _note(scope: Scope, status: int, seconds: float, fields: log_fields.Fields) 
     log.log(level, "%s %s answered %d in %.3f s", method, route, status, seconds)
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _series(method: str, route: str, status: int) -> tuple[Callable[[], None], Callable[[float], None]]:
     return (
         counters.REQUESTS.labels(method, route, str(status)).inc,
