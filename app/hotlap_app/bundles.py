@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import ForeignKey, delete, select, union
+from sqlalchemy import ForeignKey, bindparam, delete, select, union
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Mapped, Session, mapped_column
 
@@ -24,6 +24,9 @@ class StoredFile(Base):
     content: Mapped[bytes]
 
 
+_FILES = select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == bindparam("digest"))
+
+
 def store_bundle(db: Session, bundle: Bundle) -> str:
     digest = bundle.digest
     is_new = db.scalar(
@@ -38,7 +41,7 @@ def store_bundle(db: Session, bundle: Bundle) -> str:
 
 
 def load_bundle(db: Session, digest: str) -> Bundle:
-    rows = db.execute(select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == digest))
+    rows = db.execute(_FILES, {"digest": digest})
     return Bundle.of({row.path: row.content for row in rows})
 
 

@@ -216,6 +216,15 @@ def test_a_run_past_its_reservation_is_stopped_and_costs_its_owner_nothing(site)
     assert olga.get("/api/v1/quotas").json()["budget"]["used"] == RESERVED
 
 
+def test_an_upload_during_a_rejudge_counts_once_also_after_that_is_applied(site):
+    ada, olga = site.competitor(), site.organizer_api()
+    olga.post("/api/v1/problems/add/rejudges", json={"reason": "A bad card."}).raise_for_status()
+    ada.submit()
+    before = used(ada)
+    olga.post("/api/v1/rejudges/1/apply", json={}).raise_for_status()
+    assert before == used(ada) == {"user_waiting": 1, "user_submissions": 1, "user_gpu_seconds": 0}
+
+
 def test_a_competition_counts_apart_and_a_users_own_value_comes_first(site):
     site.publish(slug="other")
     ada, oscar, cup = site.competitor(), site.organizer_browser(), Cup(site)

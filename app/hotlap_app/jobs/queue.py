@@ -9,6 +9,7 @@ from sqlalchemy import (
     BigInteger,
     ColumnElement,
     any_,
+    bindparam,
     exists,
     func,
     literal,
@@ -18,8 +19,10 @@ from sqlalchemy import (
     update,
 )
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
 from hotlap_app.bundles import load_bundle
+from hotlap_app.database import Document
 from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
 from hotlap_app.jobs import builds, suspects, turns
@@ -51,6 +54,16 @@ _LENGTHS = (
     .group_by(Task.hardware, Task.needs)
 )
 _IS_PAUSED = select(exists().where(Pause.activity == Activity.DISPATCH))
+# By hand, since the session's flush would be a fifth of a claim's time.
+_LEASE = text("""
+    WITH leased AS (
+        UPDATE jobs SET status = :status, attempt = :attempt, worker_id = :worker_id,
+            reserved_seconds = :reserved_seconds, lease_expires_at = now() + :span
+        WHERE id = :id
+    )
+    INSERT INTO job_attempts (job_id, number, worker_id, builds_for)
+    VALUES (:id, :attempt, :worker_id, :builds_for)
+""").bindparams(bindparam("builds_for", type_=Document(Target)))
 _HOLDS_PER_CLAIM = 25
 """So that no claim keeps the others waiting for long."""
 
@@ -67,13 +80,12 @@ def enqueue(
     version = problems.get(db, version.manifest.slug)  # it may have changed while we waited
     rejudge = open_for(db, version.problem_id) if submission.mode is Mode.RANKED else None
 
-    account = Account.read(
-        db, submission.user_id, None if submission.by_organizer else submission.competition_id
-    )
+    competition_id = None if submission.by_organizer else submission.competition_id
+    account = Account.read(db, submission.user_id, competition_id)
     account.lock(db)
     if not submission.by_organizer:
         account.require_room(db, submission.hardware)
-    ledger.count_submission(db, account.user_id, account.competition_id)
+    ledger.count_submission(db, account.user_id, competition_id)
     alike = {"submission": submission, "hardware": submission.hardware}
     turn = turns.next_turn(db, submission.hardware, account)
 
@@ -81,7 +93,7 @@ def enqueue(
         wanted = (needs or Needs()).model_copy(update={"features": content.features(db, against)})
         return Job(version=against, needs=wanted, turn=turn, **alike, **role)
 
-    add(db, job(version, stands=True, user_id=account.user_id, competition_id=account.competition_id), fleet)
+    add(db, job(version, stands=True, user_id=account.user_id, competition_id=competition_id), fleet)
     if rejudge is not None and rejudge.version.manifest.allows(submission.hardware):
         add(db, job(rejudge.version, purpose=Purpose.REJUDGE, priority=Priority.LOW), fleet)
 
@@ -108,6 +120,15 @@ def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     )
     stopped = attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED).returning(Attempt.job_id)
     ledger.charge_cancelled(db, db.scalars(stopped).all())
+
+
+def hand_over(db: Session, *successors: ColumnElement[bool]) -> None:
+    """These take the place of their submissions' unfinished jobs, and so use the same turns and quotas."""
+    old = Task.__table__.alias("replaced").c
+    replaces = (old.submission_id == Job.submission_id, old.stands, old.status.not_in(ENDED))
+    owed = {name: old[name] for name in ("user_id", "competition_id", "turn")}
+    heirs = update(Job).where(*successors, Job.status.not_in(ENDED), *replaces).values(owed)
+    db.execute(heirs, execution_options={"synchronize_session": False})
 
 
 def announce(db: Session, task: Task) -> None:
@@ -137,16 +158,15 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
         if builds_for is not None:
             if not (isinstance(task, Job) and builds.reuse(db, fleet, task)):
                 return _lease(db, task, worker, builds_for, lease_seconds)
-            wake_after_commit(
-                db, fleet.queues(task.hardware, task.needs)
-            )  # its twin was built while it waited
+            # Its twin was built while it waited.
+            wake_after_commit(db, fleet.queues(task.hardware, task.needs))
             continue
-        if task.hardware != CPU:
-            if (gpus := gate.Gate(db, task)).is_shut():
-                return None
-            if gpus.holds_back():
-                holds += 1
-                continue
+        if (room := gate.room_for(db, task, claiming=True)).is_shut:
+            return None
+        if room.full:
+            gate.hold(db, task, room.full)
+            holds += 1
+            continue
         turns.start(db, task, _able(fleet, heads))
         return _lease(db, task, worker, None, lease_seconds)
     wake_after_commit(db, filter(None, [worker.queue]))
@@ -204,16 +224,19 @@ def _able(fleet: Fleet, heads: list[Head]) -> list[Head]:
 def _lease(
     db: Session, task: Task, worker: Worker, builds_for: Target | None, seconds: float
 ) -> protocol.Claim:
-    task.status = Status.BUILDING if builds_for else Status.RUNNING
-    task.attempt += 1
-    task.worker_id = worker.id
-    task.lease_expires_at = func.now() + timedelta(seconds=seconds)
-    db.add(Attempt(job_id=task.id, number=task.attempt, worker_id=worker.id, builds_for=builds_for))
+    leased = {
+        "status": Status.BUILDING if builds_for else Status.RUNNING,
+        "attempt": task.attempt + 1,
+        "worker_id": worker.id,
+        "reserved_seconds": None if builds_for else gate.reservation(db, task),
+    }
+    db.execute(_LEASE, leased | {"id": task.id, "span": timedelta(seconds=seconds), "builds_for": builds_for})
+    for name, value in leased.items():
+        set_committed_value(task, name, value)
+    db.expire(task, ["lease_expires_at"])
     announce(db, task)
     journal.claimed(db, task, worker.name)
-    claimed = describe(db, task, worker, builds_for, seconds)
-    task.reserved_seconds = None if builds_for or task.hardware == CPU else gate.reservation(claimed)
-    return claimed
+    return describe(db, task, worker, builds_for, seconds)
 
 
 def describe(

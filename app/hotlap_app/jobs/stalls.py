@@ -9,24 +9,27 @@ from hotlap_app.jobs.models import Task
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.pauses import service as pauses
 from hotlap_app.pauses.models import Activity
-from hotlap_app.quotas import accounts, budget, gate
-from hotlap_app.quotas.rules import Rules
+from hotlap_app.quotas import accounts, budget
+from hotlap_app.quotas.gate import Room
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.replies.submissions import Cause, Stall
 
 _RESETS = "It starts again at 00:00 UTC."
+_SPENT = f"The site's GPU budget for today is spent. {_RESETS}"
 
 
-def of_hardware(db: Session, names: Iterable[str], fleet: Fleet | None = None) -> dict[str, Stall]:
-    """For those of the types on which nothing starts."""
+def of_hardware(
+    db: Session, names: Iterable[str], fleet: Fleet | None = None, room: Room | None = None
+) -> dict[str, Stall]:
+    """For those of the types on which nothing starts. What the caller has read already is not read again."""
     names, fleet = list(names), fleet or Fleet.read(db)
     pause = pauses.notice(db, Activity.DISPATCH)
-    is_spent = any(name != CPU for name in names) and budget.read(db).is_spent
+    left = room.budget if room else budget.read(db) if set(names) - {CPU} else None
     stalls = {}
     for name in names:
         reasons = {
             Cause.NO_WORKER: fleet.absence(name),
-            Cause.BUDGET: is_spent and name != CPU and f"The site's GPU budget for today is spent. {_RESETS}",
+            Cause.BUDGET: _SPENT if left and left.is_spent and name != CPU else None,
             Cause.PAUSED: pause and (pause if pause.endswith((".", "!", "?")) else f"{pause}."),
         }
         if found := {cause: text for cause, text in reasons.items() if text}:
@@ -39,9 +42,9 @@ def in_words(db: Session, names: Iterable[str]) -> list[str]:
     return list(dict.fromkeys(stall.message for stall in of_hardware(db, names).values()))
 
 
-def of_kind(db: Session, fleet: Fleet, hardware: str, needs: Needs) -> Stall | None:
+def of_kind(db: Session, fleet: Fleet, hardware: str, needs: Needs, room: Room | None = None) -> Stall | None:
     """Also where the live workers are not those that it needs."""
-    if stall := of_hardware(db, [hardware], fleet).get(hardware):
+    if stall := of_hardware(db, [hardware], fleet, room).get(hardware):
         return stall
     if fleet.has_live_taker(hardware, needs):
         return None
@@ -51,11 +54,9 @@ def of_kind(db: Session, fleet: Fleet, hardware: str, needs: Needs) -> Stall | N
     return Stall(cause=Cause.NO_WORKER, message=lack)
 
 
-def of_task(db: Session, fleet: Fleet, task: Task) -> Stall | None:
+def of_task(db: Session, fleet: Fleet, task: Task, room: Room) -> Stall | None:
     """Also where its owner's quota is spent."""
-    if (stall := of_kind(db, fleet, task.hardware, task.needs)) or task.hardware == CPU:
-        return stall
-    full = gate.full_meter(db, task, Rules.read(db, task.user_id))
-    if full and full.is_spent:
-        return Stall(cause=Cause.QUOTA, message=f"{accounts.spent(full)} {_RESETS}")
-    return None
+    stall = of_kind(db, fleet, task.hardware, task.needs, room)
+    if stall is None and room.full and room.full.is_spent:
+        return Stall(cause=Cause.QUOTA, message=f"{accounts.spent(room.full)} {_RESETS}")
+    return stall

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import lru_cache
 
-from sqlalchemy import text
-from sqlalchemy.orm import Session
+from sqlalchemy import bindparam, select, text
+from sqlalchemy.orm import Session, joinedload
 
-from hotlap_app.jobs.models import Priority, Task
+from hotlap_app.jobs.models import Job, Priority, Task
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.quotas.accounts import Account
 from hotlap_app.quotas.gate import IS_NOT_HELD
@@ -23,13 +23,24 @@ _PATIENCE = timedelta(minutes=10)
 """How long a rejudge gives way to all submissions."""
 _UNFINISHED = "status IN ('queued', 'building', 'running')"
 _WAITS = f"status = 'queued' AND {IS_NOT_HELD}"
-_KINDS = "unnest(CAST(:hardware AS text[]), CAST(:needs AS jsonb[])) AS kind (hardware_name, wanted)"
+_KINDS = """
+    unnest(
+        CAST(:hardware AS text[]), CAST(:needs AS jsonb[]),
+        CAST(:priorities AS bigint[]), CAST(:turns AS bigint[]), CAST(:rounds AS bigint[])
+    ) AS kind (hardware_name, wanted, first_priority, first_turn, round)
+"""
 _OF_KIND = "hardware = kind.hardware_name AND needs = kind.wanted"
-_ROUND = "coalesce((SELECT turn FROM rounds WHERE rounds.hardware = {}), 0)"
-_ITS_ROUND = _ROUND.format("kind.hardware_name")
+_FROM_ITS_HEAD = f"{_OF_KIND} AND {_WAITS} AND (priority, turn) >= (kind.first_priority, kind.first_turn)"
+_ROUND = "coalesce((SELECT turn FROM rounds WHERE rounds.hardware = :hardware), 0)"
+# Each hardware type counts its own rounds, and a builder serves them all.
+_ORDER = f"""
+    front.priority, front.turn - CASE front.priority WHEN {Priority.NORMAL:d} THEN round ELSE 0 END, front.id
+"""
+_DEPTH = 8
+"""How many kinds, and jobs of each, a claim looks at, unless others have locked them all."""
 
 _NEXT_TURN = text(f"""
-    SELECT 1 + greatest({_ROUND.format(":hardware")}, max(last.turn))
+    SELECT 1 + greatest({_ROUND}, max(last.turn))
     FROM unnest(CAST(:users AS bigint[])) AS member, LATERAL (
         SELECT turn FROM jobs
         WHERE user_id = member AND hardware = :hardware AND {_UNFINISHED}
@@ -47,25 +58,29 @@ _HEADS = text(f"""
             ORDER BY hardware, needs LIMIT 1
         ) AS next
     )
-    SELECT hardware_name, wanted::text, head.priority, head.turn, {_ITS_ROUND}
+    SELECT hardware_name, wanted::text, front.priority, front.turn, round
     FROM kind, LATERAL (
-        SELECT priority, turn FROM jobs WHERE {_OF_KIND} AND {_WAITS} ORDER BY priority, turn, id LIMIT 1
-    ) AS head
+        SELECT priority, turn, id FROM jobs WHERE {_OF_KIND} AND {_WAITS} ORDER BY priority, turn, id LIMIT 1
+    ) AS front, LATERAL (
+        SELECT coalesce(max(turn), 0) AS round FROM rounds WHERE hardware = kind.hardware_name
+    ) AS reached
     WHERE hardware_name = coalesce(:hardware, hardware_name)
+    ORDER BY {_ORDER}
 """)
-# Each hardware type counts its own rounds, and a builder serves them all.
 _FIRST = f"""
     SELECT job.id FROM {_KINDS}, LATERAL (
-        SELECT id, priority, turn FROM jobs WHERE {_OF_KIND} AND {_WAITS}
-        ORDER BY priority, turn, id LIMIT DEPTH
+        SELECT id, priority, turn FROM jobs WHERE {_FROM_ITS_HEAD} ORDER BY priority, turn, id LIMIT {{depth}}
     ) AS front JOIN jobs job USING (id)
     WHERE job.worker_id IS NULL AND job.status NOT IN ('done', 'cancelled') AND job.needs = kind.wanted
-    ORDER BY front.priority,
-        front.turn - CASE front.priority WHEN {Priority.NORMAL:d} THEN {_ITS_ROUND} ELSE 0 END,
-        front.id
-    LIMIT 1 FOR NO KEY UPDATE OF job SKIP LOCKED
+    ORDER BY {_ORDER} LIMIT 1 FOR NO KEY UPDATE OF job SKIP LOCKED
 """
-_FIRST_AT_THE_FRONT, _FIRST_ANYWHERE = (text(_FIRST.replace("DEPTH", depth)) for depth in ("8", "ALL"))
+_FIRST_AT_THE_FRONT, _FIRST_ANYWHERE = (text(_FIRST.format(depth=depth)) for depth in (_DEPTH, "ALL"))
+_TASK = (
+    select(Task)
+    .where(Task.id == bindparam("id"))
+    .options(joinedload(Job.submission), joinedload(Job.version))
+    .execution_options(populate_existing=True)
+)
 _ADVANCE = text("""
     INSERT INTO rounds VALUES (:hardware, :turn)
     ON CONFLICT (hardware) DO UPDATE SET turn = greatest(rounds.turn, excluded.turn)
@@ -73,7 +88,7 @@ _ADVANCE = text("""
 _AHEAD = text(f"""
     SELECT coalesce(sum(ahead), 0) FROM {_KINDS}, LATERAL (
         SELECT count(*) AS ahead FROM jobs
-        WHERE {_OF_KIND} AND {_WAITS} AND (priority, turn, id) < (:priority, :turn, :id)
+        WHERE {_FROM_ITS_HEAD} AND (priority, turn, id) < (:priority, :turn, :id)
     ) AS counted
 """)
 _MOVE_UP = text(f"""
@@ -81,17 +96,19 @@ _MOVE_UP = text(f"""
         SELECT id FROM jobs
         WHERE user_id = ANY(:users) AND (user_id = :user OR competition_id = :competition)
             AND hardware = :hardware AND {_UNFINISHED}
-            AND turn > :turn AND :turn > {_ROUND.format(":hardware")}
+            AND turn > :turn AND :turn > {_ROUND}
         FOR NO KEY UPDATE SKIP LOCKED
     )
 """)
 _SPREAD = text(f"""
     WITH lines AS (
-        SELECT id, turn, {_ITS_ROUND} AS round, row_number() OVER (
-            PARTITION BY hardware, coalesce(-team_id, user_id) ORDER BY turn, id
+        SELECT id, turn, round, row_number() OVER (
+            PARTITION BY hardware_name, coalesce(-team_id, user_id) ORDER BY turn, id
         ) AS place
-        FROM {_KINDS} JOIN jobs ON {_OF_KIND} LEFT JOIN team_members USING (competition_id, user_id)
-        WHERE {_WAITS} AND priority = {Priority.NORMAL:d} AND failures = 0
+        FROM {_KINDS}, LATERAL (
+            SELECT id, turn, user_id, competition_id FROM jobs
+            WHERE {_FROM_ITS_HEAD} AND priority = {Priority.NORMAL:d} AND failures = 0 ORDER BY turn, id
+        ) AS waiting LEFT JOIN team_members USING (competition_id, user_id)
     ),
     crowded AS (
         SELECT id, round + place - 1 AS turn FROM lines JOIN jobs USING (id)
@@ -101,16 +118,14 @@ _SPREAD = text(f"""
     UPDATE jobs SET turn = crowded.turn FROM crowded WHERE jobs.id = crowded.id
 """)
 _PROMOTE = text(f"""
-    UPDATE jobs SET priority = {Priority.NORMAL:d}, turn = {_ROUND.format("jobs.hardware")} + 1 WHERE id IN (
-        SELECT oldest.id FROM {_KINDS}, LATERAL (
-            SELECT id, created_at FROM jobs
-            WHERE {_OF_KIND} AND status = 'queued' AND priority = {Priority.LOW:d}
-            ORDER BY turn, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-        ) AS oldest
-        WHERE oldest.created_at < now() - :patience AND NOT EXISTS (
-            SELECT FROM jobs
-            WHERE {_OF_KIND} AND status = 'queued' AND priority = {Priority.NORMAL:d} AND user_id IS NULL
-        )
+    UPDATE jobs SET priority = {Priority.NORMAL:d}, turn = kind.round + 1
+    FROM {_KINDS}, LATERAL (
+        SELECT id, created_at FROM jobs WHERE {_OF_KIND} AND status = 'queued' AND priority = {Priority.LOW:d}
+        ORDER BY turn, id LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ) AS oldest
+    WHERE jobs.id = oldest.id AND oldest.created_at < now() - :patience AND NOT EXISTS (
+        SELECT FROM jobs
+        WHERE {_OF_KIND} AND status = 'queued' AND priority = {Priority.NORMAL:d} AND user_id IS NULL
     )
 """)
 
@@ -138,15 +153,15 @@ def next_turn(db: Session, hardware: str, account: Account | None = None) -> int
 
 
 def heads(db: Session, hardware: str | None = None) -> list[Head]:
-    """One for each kind that waits, less what a quota holds back."""
+    """One for each kind that waits, in order, less what a quota holds back."""
     return [Head(*row) for row in db.execute(_HEADS, {"hardware": hardware})]
 
 
 def lock_first(db: Session, kinds: Sequence[Head]) -> Task | None:
     """The first job of these kinds that nobody else is changing."""
-    for query in (_FIRST_AT_THE_FRONT, _FIRST_ANYWHERE) if kinds else ():
-        if found := db.scalar(query, _kinds(kinds)):
-            return db.get_one(Task, found, populate_existing=True)
+    for query, among in ((_FIRST_AT_THE_FRONT, kinds[:_DEPTH]), (_FIRST_ANYWHERE, kinds)):
+        if among and (found := db.scalar(query, _kinds(among))):
+            return db.scalars(_TASK, {"id": found}).one()
     return None
 
 
@@ -192,7 +207,13 @@ def _line(account: Account | None) -> dict[str, object]:
 
 
 def _kinds(kinds: Sequence[Head]) -> dict[str, object]:
-    return {"hardware": [kind.hardware for kind in kinds], "needs": [kind.key for kind in kinds]}
+    return {
+        "hardware": [kind.hardware for kind in kinds],
+        "needs": [kind.key for kind in kinds],
+        "priorities": [kind.priority for kind in kinds],
+        "turns": [kind.turn for kind in kinds],
+        "rounds": [kind.round for kind in kinds],
+    }
 
 
 @lru_cache(1024)

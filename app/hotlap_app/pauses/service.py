@@ -1,6 +1,6 @@
 """Pausing and resuming. Every site process reads the pause from the database, so none needs a restart."""
 
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -15,6 +15,7 @@ _NOTICES = {
     Activity.DISPATCH: "An organizer has paused judging.",
     Activity.SIGNUP: "Sign-up is closed. An organizer can make you an account.",
 }
+_REASON = select(Pause.reason).where(Pause.activity == bindparam("activity"))
 
 
 def pause(db: Session, organizer: User, activity: Activity, reason: str = "") -> None:
@@ -40,9 +41,9 @@ def current(db: Session, activity: Activity) -> Pause | None:
 
 def notice(db: Session, activity: Activity) -> str | None:
     """What to tell a competitor, if it is paused."""
-    if (found := current(db, activity)) is None:
+    if (reason := db.scalar(_REASON, {"activity": activity})) is None:
         return None
-    return _NOTICES[activity] + (f" The reason: {found.reason}" if found.reason else "")
+    return _NOTICES[activity] + (f" The reason: {reason}" if reason else "")
 
 
 def require_intake(db: Session, user: User) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import StoredFile, load_bundle, store_bundle
+from hotlap_app.caches import Cache
 from hotlap_app.problems.models import Content
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.features import features_of
@@ -13,6 +14,8 @@ from hotlap_protocol.problem import Manifest, Problem
 _UNJUDGED: dict[str, Any] = dict.fromkeys(("title", "hardware", "unit", "held_out"), True) | {
     cases: {"__all__": {"operations"}} for cases in ("tests", "benchmarks", "secret")
 }
+_FOR_RUNS = Cache[tuple[str, bool], Problem](8 << 20, lambda problem: len(problem.model_dump_json()))
+_FEATURES = Cache[str, tuple[str, ...]](1024)
 
 
 def store(db: Session, problem: Problem) -> dict[str, Any]:
@@ -41,10 +44,14 @@ def load(db: Session, content: Content, *, solutions: bool = True) -> Problem:
 
 def for_run(db: Session, content: Content, *, held_out: bool) -> Problem:
     """Without the solutions. The held-out cases join the secret ones, or stay here."""
-    manifest = content.manifest
-    secret = manifest.secret + manifest.held_out if held_out else manifest.secret
-    manifest = manifest.model_copy(update={"secret": secret, "held_out": ()})
-    return load(db, content, solutions=False).model_copy(update={"manifest": manifest})
+
+    def read() -> Problem:
+        manifest = content.manifest
+        secret = manifest.secret + manifest.held_out if held_out else manifest.secret
+        manifest = manifest.model_copy(update={"secret": secret, "held_out": ()})
+        return load(db, content, solutions=False).model_copy(update={"manifest": manifest})
+
+    return _FOR_RUNS.once((content.digest, held_out), read)
 
 
 def reference_of(db: Session, content: Content) -> bytes:
@@ -53,7 +60,7 @@ def reference_of(db: Session, content: Content) -> bytes:
 
 
 def features(db: Session, content: Content) -> tuple[str, ...]:
-    return features_of(content.manifest, reference_of(db, content))
+    return _FEATURES.once(content.digest, lambda: features_of(content.manifest, reference_of(db, content)))
 
 
 def has_checker(db: Session, content: Content) -> bool:

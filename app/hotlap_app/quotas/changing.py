@@ -17,10 +17,9 @@ from hotlap_app.errors import HotlapError, quote
 from hotlap_app.jobs import queue
 from hotlap_app.quotas import budget
 from hotlap_app.quotas.models import Hold, Setting
-from hotlap_app.quotas.rules import OF_TEAMS, OF_USERS, TITLES, Rules
+from hotlap_app.quotas.rules import MAX_AMOUNT, OF_TEAMS, OF_USERS, TITLES, Rules
 from hotlap_protocol.replies.quotas import Meter, Quota
 
-MAX_AMOUNT = 10**9
 ALL, OFF, INHERIT = "all", "off", "default"
 
 

@@ -4,17 +4,20 @@ Each run in progress reserves the most that it may take, and another starts only
 seconds are below every limit. So none is passed by as much as one reservation, on any number of GPUs.
 """
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from sqlalchemy import column, text
 from sqlalchemy.orm import Session
 
-from hotlap_app.jobs.models import Job, Task
+from hotlap_app.accounts.models import User
+from hotlap_app.bundles import load_bundle
+from hotlap_app.jobs.models import Check, Job, Task
 from hotlap_app.quotas import budget
 from hotlap_app.quotas.accounts import GPU_SECONDS, Account
 from hotlap_app.quotas.ledger import MIDNIGHT
-from hotlap_app.quotas.rules import Rules
-from hotlap_protocol.job import CheckJob, Claim
+from hotlap_app.quotas.rules import MAX_AMOUNT, Rules
+from hotlap_protocol.hardware import CPU
 from hotlap_protocol.replies.quotas import Meter, Quota
 
 IS_NOT_HELD = """(
@@ -35,41 +38,57 @@ _HOLD = text(f"""
 """)
 
 
-class Gate:
-    """For one waiting job. Where any limit is on, claims of GPUs take turns from here to their commit."""
+@dataclass(frozen=True)
+class Room:
+    """What there is for one job."""
 
-    def __init__(self, db: Session, task: Task) -> None:
-        self._db, self._task, self._rules = db, task, Rules.read(db, task.user_id)
-        quotas = (Quota.SITE_GPU_SECONDS, *GPU_SECONDS)
-        self._is_off = all(self._rules.limit(quota, task.competition_id) is None for quota in quotas)
-        if not self._is_off:
-            db.execute(_LOCK)
+    budget: Meter | None = None
+    """None where no limit is on."""
+    full: Meter | None = None
+    """Its owner's or their team's quota, if that has no room."""
 
+    @property
     def is_shut(self) -> bool:
         """For everyone."""
-        return not self._is_off and budget.read(self._db, self._rules).is_promised
-
-    def holds_back(self) -> bool:
-        """If so, claims pass over its owner's jobs for a while."""
-        if self._is_off or (full := full_meter(self._db, self._task, self._rules)) is None:
-            return False
-        whose = {"user": self._task.user_id, "competition": self._task.competition_id}
-        self._db.execute(_HOLD, whose | {"span": _SPENT_HOLD if full.is_spent else _PROMISED_HOLD})
-        return True
+        return self.budget is not None and self.budget.is_promised
 
 
-def full_meter(db: Session, task: Task, rules: Rules) -> Meter | None:
-    """Its owner's or their team's GPU quota, if that has no room for it."""
+def room_for(db: Session, task: Task, *, claiming: bool = False) -> Room:
+    """Where any limit is on, claims of GPUs take turns from here to their commit."""
+    if task.hardware == CPU:
+        return Room()
+    rules = Rules.read(db, task.user_id)
+    if all(rules.limit(one, task.competition_id) is None for one in (Quota.SITE_GPU_SECONDS, *GPU_SECONDS)):
+        return Room()
+    if claiming:
+        db.execute(_LOCK)
+    return Room(budget.read(db, rules), _full(db, task, rules))
+
+
+def hold(db: Session, task: Task, full: Meter) -> None:
+    """Have claims pass over its owner's jobs for a while."""
+    whose = {"user": task.user_id, "competition": task.competition_id}
+    db.execute(_HOLD, whose | {"span": _SPENT_HOLD if full.is_spent else _PROMISED_HOLD})
+
+
+def reservation(db: Session, task: Task) -> float | None:
+    """The sum of its problem's time limits. A check also judges the reference and each solution."""
+    if task.hardware == CPU:
+        return None
+    if isinstance(task, Check):
+        digest = None if task.measures_only else task.content.solutions_digest
+        limits, runs = task.content.manifest.limits, 2 + (len(load_bundle(db, digest).files) if digest else 0)
+    else:
+        assert isinstance(task, Job)
+        limits, runs = task.version.manifest.limits, 1
+    phases = (limits.build_seconds, limits.compile_seconds, limits.prepare_seconds, limits.test_seconds)
+    one_run = _START_SECONDS + sum(phases) + limits.benchmark_seconds + limits.check_seconds
+    return min(runs * one_run, MAX_AMOUNT)
+
+
+def _full(db: Session, task: Task, rules: Rules) -> Meter | None:
     if task.user_id is None:
         return None
     meters = Account.read(db, task.user_id, task.competition_id).limited(db, rules, GPU_SECONDS)
     full = max((one for one in meters if one.is_promised), key=lambda one: one.is_spent, default=None)
-    return None if full and isinstance(task, Job) and task.submission.user.is_organizer else full
-
-
-def reservation(claim: Claim) -> float:
-    """The sum of the problem's time limits. A check also judges the reference and each solution."""
-    limits = claim.problem.manifest.limits
-    phases = (limits.build_seconds, limits.compile_seconds, limits.prepare_seconds, limits.test_seconds)
-    one_run = _START_SECONDS + sum(phases) + limits.benchmark_seconds + limits.check_seconds
-    return one_run * (2 + len(claim.problem.solutions.files)) if isinstance(claim, CheckJob) else one_run
+    return None if full and db.get_one(User, task.user_id).is_organizer else full

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.quotas.models import Setting
 from hotlap_protocol.replies.quotas import Meter, Quota
 
+MAX_AMOUNT = 10**9
 DEFAULTS = {
     Quota.USER_WAITING: 100,
     Quota.USER_SUBMISSIONS: 1000,

@@ -96,6 +96,7 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
     rejudge.changes = preview.changes(db, rejudge)
     again = aliased(Job)
     superseded = exists().where(again.submission_id == Job.submission_id, *preview.jobs_of(rejudge, again))
+    queue.hand_over(db, *preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
     queue.cancel(db, Job.stands.is_(True), superseded)
     db.execute(update(Job).where(Job.stands, superseded).values(stands=False))
     db.execute(update(Job).where(*preview.jobs_of(rejudge)).values(stands=True))

@@ -9,9 +9,8 @@ from sqlalchemy.orm import Session
 from hotlap_app.jobs import stalls, turns
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.jobs.models import Attempt, Job, Outcome, Priority, Status, Task
-from hotlap_app.quotas import budget, gate
-from hotlap_app.quotas.rules import OF_TEAMS, Rules
-from hotlap_protocol.hardware import CPU
+from hotlap_app.quotas import gate
+from hotlap_app.quotas.rules import OF_TEAMS
 from hotlap_protocol.replies.submissions import Place, Stall
 
 _ATTEMPTS_SEARCHED, _RUNS_AVERAGED = 1000, 50
@@ -46,27 +45,19 @@ class Wait:
 def wait_of(db: Session, job: Job) -> Wait:
     if job.status is not Status.QUEUED:
         return Wait()
-    fleet = Fleet.read(db)
-    if stall := stalls.of_task(db, fleet, job):
+    fleet, room = Fleet.read(db), gate.room_for(db, job)
+    if stall := stalls.of_task(db, fleet, job, room):
         words = f"{stall.message} The submission is stored, and goes on when that changes."
+    elif room.full:
+        whose = "your team's" if room.full.quota in OF_TEAMS else "your"
+        words = f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
     elif any(taker.builds_for for taker in fleet.takers(job.hardware, job.needs)):
         words = "Waiting for a free builder."
+    elif room.is_shut:
+        words = "Waiting for a run to end: those in progress might use up the site's GPU budget."
     else:
-        free = f"Waiting for a free {job.hardware} worker."
-        words = f"{'Built. ' if job.needs.built_for else ''}{_promised(db, job) or free}"
-    return Wait(words, _place(db, fleet, job, is_moving=stall is None), stall)
-
-
-def _promised(db: Session, job: Job) -> str | None:
-    if job.hardware == CPU:
-        return None
-    rules = Rules.read(db, job.user_id)
-    if full := gate.full_meter(db, job, rules):
-        whose = "your team's" if full.quota in OF_TEAMS else "your"
-        return f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
-    if budget.read(db, rules).is_promised:
-        return "Waiting for a run to end: those in progress might use up the site's GPU budget."
-    return None
+        words = f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
+    return Wait(words, _place(db, fleet, job, is_moving=not (stall or room.full or room.is_shut)), stall)
 
 
 def _place(db: Session, fleet: Fleet, job: Job, *, is_moving: bool) -> Place:

@@ -3,7 +3,7 @@
 import re
 from datetime import timedelta
 
-from sqlalchemy import case, func, select, update
+from sqlalchemy import Interval, bindparam, case, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
@@ -16,6 +16,17 @@ from hotlap_protocol.replies.status import WorkerIdentity
 
 _REFUSAL = "The worker token is unknown or revoked."
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.:@/-]{0,127}")
+_LIVE_UNTIL = case((Worker.set_aside.is_(None), func.now() + bindparam("span", type_=Interval)))
+_SEEN = (
+    select(Worker)
+    .from_statement(
+        update(Worker)
+        .where(Worker.token_hash == bindparam("token"))
+        .values(last_seen_at=func.now(), live_until=_LIVE_UNTIL)
+        .returning(Worker)
+    )
+    .execution_options(populate_existing=True)
+)
 
 
 def issue_token(db: Session, name: str) -> str:
@@ -60,10 +71,9 @@ def revoke(db: Session, name: str) -> Worker:
 
 def authenticate(db: Session, token: str, live_seconds: float = 0) -> Worker:
     """Locks the worker's row, so its calls and its revocation happen one after another."""
-    live_until = case((Worker.set_aside.is_(None), func.now() + timedelta(seconds=live_seconds)))
-    seen = {"last_seen_at": func.now(), "live_until": live_until}
-    caller = update(Worker).where(Worker.token_hash == token_hash(token)).values(seen)
-    if worker := db.scalars(caller.returning(Worker)).first():
+    caller = {"token": token_hash(token), "span": timedelta(seconds=live_seconds)}
+    worker: Worker | None = db.scalars(_SEEN, caller).first()
+    if worker:
         return worker
     raise UnauthenticatedError(_REFUSAL)
 
