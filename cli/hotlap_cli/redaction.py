@@ -23,7 +23,7 @@ _SHAPES = [
         r"(/(?:invitations|invites|(?:webhooks|interactions)/[0-9]+)/)[A-Za-z0-9._%-]{12,}",
         r"([?&](?:code|state|hm)=)[^\s&'\"]+",
         r"((?:password|secret|token)=)[^\s&]+",
-        r"""((?:password|secret|token|code)['"]: ?b?['"])[^'"]+""",
+        r"""((?:password|secret|token)['"]: ?b?['"])[^'"]+""",
         r"(input_value=).*",  # Pydantic's errors repeat the input,
         r"(Failing row contains )[\s\S]*?(?=\n\[SQL|\Z)",  # and Postgres's the row
         r"(DETAIL: +Key \([^=]{1,200}\)=).*",

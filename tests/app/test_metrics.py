@@ -39,9 +39,9 @@ def site(start_site):
 
 
 @pytest.fixture
-def lines(caplog):
+def lines(caplog, monkeypatch):
     caplog.set_level(logging.INFO, "hotlap_app")
-    caplog.handler.setFormatter(JsonFormat("site"))
+    monkeypatch.setattr(caplog.handler, "formatter", JsonFormat("site"))  # all tests share the handler
     return lambda: [json.loads(line) for line in caplog.text.splitlines()]
 
 

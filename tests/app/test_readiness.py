@@ -1,6 +1,8 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from sqlalchemy import text
 
 from hotlap_app.jobs.sweep import Sweeper
 from hotlap_app.monitoring import readiness
@@ -59,3 +61,12 @@ def test_a_process_stays_ready_when_its_sweep_fails(start_site, monkeypatch):
 def test_a_process_stays_ready_with_a_full_disk(start_site, tmp_path):
     site = start_site(database_folder=tmp_path, reserve_mb=2**30)
     assert look(site) == (200, {"disk": "It is nearly full, so uploads are refused."})
+
+
+def test_a_process_stays_ready_while_requests_queue_for_the_database(start_site):
+    site = start_site(database_connections=1)
+    with ThreadPoolExecutor() as pool, site.transaction() as db:
+        db.execute(text("LOCK TABLE pauses"))
+        pool.submit(site.api().get, "/api/v1/pauses")
+        eventually(lambda: site.sql("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert look(site) == (200, {})

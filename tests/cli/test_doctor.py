@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from hotlap_app import admin
 from hotlap_cli import doctor, programs
-from hotlap_cli.doctor import findings, judging, machine
+from hotlap_cli.doctor import calling, findings, judging, machine
 from hotlap_cli.main import main
 from hotlap_evaluator.devices import Device
 from tests.app.conftest import site, start_site  # noqa: F401
@@ -99,6 +99,8 @@ def test_a_bare_install_checks_its_site_and_token(site, home):  # noqa: F811
 
 def test_a_laptop_hears_of_a_wrong_site_or_token(site, examine, closed_port):  # noqa: F811
     assert list(examine().of("skipped")) == ["site"]
+    addresses = ("http://hotlap.invalid", "https://hotlap.invalid", "http://[::1]:8000")
+    assert [len(list(calling.encryption(url))) for url in addresses] == [1, 0, 0]
     assert (
         "Cannot reach"
         in examine(SITE_URL=f"http://ada:{SECRET}@127.0.0.1:{closed_port}").of("failed")["site"]

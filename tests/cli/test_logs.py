@@ -63,6 +63,7 @@ def test_what_the_settings_hold_is_hidden_wherever_it_stands(monkeypatch):
 
 def test_ordinary_text_stays():
     text = "Cannot reach http://127.0.0.1:8000/api/v1/worker: exit code=3 in /invitations/{code}. Ask a@b.org"
+    text += ' {"error":{"code":"unavailable"}}'
     assert json.loads(line(JsonFormat, text))["message"] == text
 
 

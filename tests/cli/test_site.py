@@ -152,6 +152,23 @@ def test_several_start_at_once_and_processes_are_counted_together_and_replaced(
 
 
 @pytest.mark.extras
+def test_only_a_trusted_proxy_is_believed(tmp_path, database_url, broker_url):
+    def is_believed(address):
+        with httpx.Client(
+            transport=httpx.HTTPTransport(local_address=address), timeout=60, trust_env=False
+        ) as proxy:
+            return (
+                "Secure"
+                in proxy.get(f"{site.url}/signin", headers={"X-Forwarded-Proto": "https"}).headers[
+                    "Set-Cookie"
+                ]
+            )
+
+    with Site(tmp_path / "log", database_url, broker_url, HOTLAP_TRUSTED_PROXIES="127.0.0.2/31") as site:
+        assert [is_believed(f"127.0.0.{last}") for last in (1, 3, 4)] == [True, True, False]
+
+
+@pytest.mark.extras
 def test_a_start_that_cannot_work_says_why(database_url, broker_url):
     def refusal(*arguments, database=database_url):
         result = hotlap("site", *arguments, HOTLAP_DATABASE_URL=database, HOTLAP_BROKER_URL=broker_url)

@@ -12,7 +12,7 @@ from fastapi.concurrency import run_in_threadpool
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 from sqlalchemy import Connection, func, select
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.orm import Session
 
 from hotlap_app import disk, schema
@@ -52,9 +52,15 @@ class Probe:
         return done.pop().result() if done else silence
 
     async def _database(self) -> _Checks:
+        """Past the queue of requests, or a busy site would lose all of its processes to the balancer."""
+
+        def look() -> _Checks:
+            with self._site.sessions.begin() as db:
+                return _look_at_database(db)
+
         try:
-            return await self._site.run(_look_at_database)
-        except DBAPIError:
+            return await run_in_threadpool(look)
+        except SQLAlchemyError:
             return _NO_DATABASE
 
     async def _broker(self) -> _Checks:

@@ -1,6 +1,7 @@
 """What lies across the network: the broker, the site, and whether the site takes our tokens."""
 
 import os
+import re
 from collections.abc import Generator
 from email.utils import parsedate_to_datetime
 from pathlib import Path
@@ -45,6 +46,7 @@ def site(named: str | None, token_file: Path | None, *, with_workers: bool) -> F
     if not is_named:
         yield skipped("site", f"None is named, and no login is saved. {_NAME_IT}")
         return
+    yield from encryption(url)
     if not (yield from _readiness(url)):
         return
     if token:
@@ -53,6 +55,13 @@ def site(named: str | None, token_file: Path | None, *, with_workers: bool) -> F
         yield from _worker_token(url, token_file)
     if with_workers:
         yield from _workers(url, token)
+
+
+def encryption(url: str) -> Findings:
+    address = httpx.URL(url)
+    if address.scheme == "http" and not re.fullmatch(r"localhost|::1|127(\.\d+){3}", address.host):
+        detail = f"{url} is plain HTTP, so tokens travel in the clear."
+        yield warning("site", detail, "Use its https:// address, unless you trust everyone on the network.")
 
 
 def _readiness(url: str) -> Generator[Finding, None, bool]:
