@@ -108,6 +108,8 @@ class Settings(BotSettings):
     """Any folder on the database's disk. With it, uploads are refused before that disk is full."""
     reserve_mb: int | None = Field(default=None, ge=0)
     """The space that uploads leave free there. The default is 512, or a tenth of a small disk."""
+    max_streams: int = Field(default=2000, ge=2)
+    """The live pages and other event streams of one site process. One client may have half of them."""
     github_client_id: str = ""
     github_client_secret: str = Field(default="", repr=False)
     github_url: _Origin = "https://github.com"

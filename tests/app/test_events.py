@@ -1,19 +1,21 @@
 """Streams, read from another site process than the one that made the change."""
 
+import asyncio
 import json
 import os
 import signal
 import socket
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
 
-from hotlap_app.events import streams
+from hotlap_app.events import listeners, streams
 from hotlap_protocol.report import PhaseName, Progress
 from tests.app.competing import Cup, hours
-from tests.app.support import Client, eventually, passed
+from tests.app.support import Client, eventually, passed, refusal
 
 BOARD = "/api/v1/problems/add/leaderboard/events?hardware=cpu"
 LISTENERS = "FROM pg_stat_activity WHERE datname = current_database() AND query LIKE 'LISTEN%'"
@@ -113,3 +115,35 @@ def test_open_streams_do_not_hold_up_a_stop(site, broker_url):
         finally:
             server.kill()
             server.wait()
+
+
+def test_no_client_takes_all_the_streams(start_site):
+    site = start_site(max_streams=4)
+    ada, bob, eve = (site.competitor(name) for name in ("ada", "bob", "eve"))
+
+    def status(client):
+        with client.stream("GET", BOARD) as reply:
+            return reply.status_code
+
+    with following(ada, BOARD), following(ada, BOARD):
+        assert refusal(ada.get(BOARD))[:2] == (429, "too_many_streams")
+        with following(bob, BOARD), following(site.api(), BOARD):
+            assert refusal(eve.get(BOARD))[2].startswith("The site has too many live streams open.")
+        eventually(lambda: status(eve) == 200)
+    eventually(lambda: status(ada) == 200)
+
+
+def test_a_crowd_on_a_board_takes_turns_and_delays_no_result(monkeypatch):
+    monkeypatch.setattr(listeners, "_BOARDS_PER_SECOND", 1e-6)
+
+    async def woken():
+        pace = listeners.Pace()
+        first, second, owner = (listeners.Listener(pace) for _ in range(3))
+        for listener, topic in ((first, "boards 1"), (second, "boards 2"), (owner, "submission 1")):
+            listener.wake(topic)
+        waits = [asyncio.create_task(one.wait(3600, "time")) for one in (first, second, owner)]
+        await asyncio.sleep(0.01)
+        return [wait.result() if wait.done() else None for wait in waits]
+
+    with ThreadPoolExecutor() as thread:  # a browser's test may have left its loop in this one
+        assert thread.submit(asyncio.run, woken()).result() == [{"boards 1"}, None, {"submission 1"}]

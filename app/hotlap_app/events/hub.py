@@ -3,13 +3,13 @@
 import asyncio
 import contextlib
 import logging
-import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 
 import psycopg
 from sqlalchemy import Engine
 
+from hotlap_app.events.listeners import Listener, Pace
 from hotlap_app.events.topics import CHANNEL
 
 log = logging.getLogger(__name__)
@@ -17,14 +17,15 @@ log = logging.getLogger(__name__)
 _RETRY_SECONDS = 1
 _CONNECT_SECONDS = 2
 _CHECK_SECONDS = 30
-_WAKES_PER_SECOND = 50
-"""Each wake-up leads to a read, so a topic's many listeners are spread out to this rate."""
 
 
 class Hub:
     """Use it only from the event loop. It connects when the first stream opens."""
 
     def __init__(self, engine: Engine) -> None:
+        self.pace = Pace()
+        self.streams = Counter[str]()
+        """How many each client has open."""
         self._arguments = engine.dialect.create_connect_args(engine.url)[1]
         self._listeners: dict[str, set[Listener]] = defaultdict(set)
         self._listening = asyncio.Event()
@@ -41,7 +42,7 @@ class Hub:
             self._task.cancel()
             await asyncio.wait([self._task], timeout=_CONNECT_SECONDS)
 
-    def follow(self, listener: "Listener", topics: Collection[str]) -> None:
+    def follow(self, listener: Listener, topics: Collection[str]) -> None:
         """In place of those that it followed."""
         for topic in listener.topics.difference(topics):
             self._listeners[topic].discard(listener)
@@ -73,34 +74,5 @@ class Hub:
                 await connection.execute(f"LISTEN {CHANNEL}")  # a dead connection is only silent
 
     def _wake(self, topic: str) -> None:
-        listeners = self._listeners.get(topic, ())
-        for listener in listeners:
-            listener.wake(topic, (len(listeners) - 1) / _WAKES_PER_SECOND)
-
-
-class Listener:
-    def __init__(self) -> None:
-        self.topics: frozenset[str] = frozenset()
-        self._heard: set[str] = set()
-        self._due = asyncio.Event()
-        self._timer: asyncio.TimerHandle | None = None
-
-    def wake(self, topic: str, within: float) -> None:
-        is_new = topic not in self._heard
-        self._heard.add(topic)
-        loop = asyncio.get_running_loop()
-        if is_new and (self._timer is None or loop.time() + within < self._timer.when()):
-            if self._timer is not None:
-                self._timer.cancel()
-            self._timer = loop.call_later(random.uniform(within / 2, within), self._due.set)
-
-    async def wait(self, seconds: float) -> set[str]:
-        """The topics that were announced since the last call. Empty if none came in time."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._due.wait()
-        if self._timer is not None:
-            self._timer.cancel()
-        heard, self._heard, self._timer = self._heard, set(), None
-        self._due.clear()
-        return heard
+        for listener in self._listeners.get(topic, ()):
+            listener.wake(topic)

@@ -10,15 +10,17 @@ from fastapi import Request, Response
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 from sse_starlette import EventSourceResponse
+from starlette.types import Receive, Scope, Send
 
 from hotlap_app.accounts.models import User
 from hotlap_app.competitions import access
-from hotlap_app.errors import ForbiddenError, HotlapError
+from hotlap_app.errors import ForbiddenError, HotlapError, RateLimitedError
 from hotlap_app.events import topics
-from hotlap_app.events.hub import Listener
+from hotlap_app.events.listeners import Listener
 from hotlap_app.rejudges import history
 from hotlap_app.submissions.service import job_of
 from hotlap_app.submissions.state import state_of
+from hotlap_app.web.addresses import client_address
 from hotlap_app.web.dependencies import Site, site_of
 from hotlap_app.workers.hardware import resolve
 from hotlap_protocol.replies.submissions import Status, SubmissionState
@@ -29,6 +31,8 @@ _SEND_SECONDS = 30
 _RETRY_MILLISECONDS = 1000
 _STATE_GAP_SECONDS, _STATE_REREAD_SECONDS = 0.1, 10
 _BOARD_GAP_SECONDS, _BOARD_REREAD_SECONDS = 0.5, 120
+_TIME_IS_UP = "time"
+_ASK_AGAIN_SECONDS = 10
 
 Event = dict[str, str | int]
 
@@ -37,7 +41,9 @@ def submission(
     request: Request, db: Session, viewer: User, submission_id: int, version: int | None = None
 ) -> Response:
     history.against(db, viewer, job_of(db, viewer, submission_id), version)
-    return respond(_state_events(states(site_of(request), viewer.id, submission_id, version)))
+    return _Counted(
+        request, viewer, _state_events(states(site_of(request), viewer.id, submission_id, version))
+    )
 
 
 def board(
@@ -52,19 +58,52 @@ def board(
         return {topics.problem(slug), topics.boards(problem.boards_id, name, organizers=is_organizer)}
 
     site, viewer_id = site_of(request), viewer.id if viewer else None
-    return respond(
+    return _Counted(
+        request,
+        viewer,
         _board_events(
             site,
             followed(db, viewer),
             topics.problem(slug),
             lambda db: followed(db, None if viewer_id is None else _user(db, viewer_id)),
-        )
+        ),
     )
 
 
 def respond(events: AsyncIterator[Event]) -> Response:
     """It sends a comment every 15 s for proxies, and ends when the server is told to stop."""
-    return EventSourceResponse(events, sep="\n", send_timeout=_SEND_SECONDS)
+    return _Stream(events)
+
+
+class _Stream(EventSourceResponse):
+    def __init__(self, events: AsyncIterator[Event]) -> None:
+        super().__init__(events, sep="\n", send_timeout=_SEND_SECONDS)
+
+
+class _Counted(_Stream):
+    """Streams take memory, so a process has a limit. No one client can use it up."""
+
+    def __init__(self, request: Request, viewer: User | None, events: AsyncIterator[Event]) -> None:
+        super().__init__(events)
+        self._site = site_of(request)
+        self._client = f"user {viewer.id}" if viewer else client_address(request)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        streams, most = self._site.hub.streams, self._site.settings.max_streams
+        if streams[self._client] >= most / 2 or streams.total() >= most:
+            who = "The site has" if streams.total() >= most else "You have"
+            raise RateLimitedError(
+                f"{who} too many live streams open. Ask for the state itself, or try again soon.",
+                retry_after=_ASK_AGAIN_SECONDS,
+                code="too_many_streams",
+            )
+        streams[self._client] += 1
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            streams[self._client] -= 1
+            if not streams[self._client]:
+                del streams[self._client]
 
 
 async def states(
@@ -88,7 +127,7 @@ async def states(
             if state.has_ended:
                 return
             await asyncio.sleep(_STATE_GAP_SECONDS)
-            await listener.wait(_STATE_REREAD_SECONDS)
+            await listener.wait(_STATE_REREAD_SECONDS, topics.QUEUE)
 
 
 async def _state_events(changes: AsyncGenerator[SubmissionState]) -> AsyncIterator[Event]:
@@ -106,11 +145,11 @@ async def _board_events(
         yield {"event": "ready", "data": "{}", "retry": _RETRY_MILLISECONDS}
         reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
         while time.monotonic() < until:
-            heard = await listener.wait(reread_at - time.monotonic())
-            if problem in heard or time.monotonic() >= reread_at:
+            heard = await listener.wait(reread_at - time.monotonic(), _TIME_IS_UP)
+            if heard & {problem, _TIME_IS_UP} or time.monotonic() >= reread_at:
                 site.hub.follow(listener, await site.run(reread))
                 reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
-            if heard:
+            if heard - {_TIME_IS_UP}:
                 yield {"event": "changed", "data": "{}"}
                 await asyncio.sleep(_BOARD_GAP_SECONDS)
 
@@ -119,12 +158,13 @@ async def _board_events(
 async def _listening(site: Site, followed: set[str]) -> AsyncIterator[tuple[Listener, float]]:
     """A refusal ends the stream. The client hears it when it connects again."""
     await site.hub.start()
-    site.hub.follow(listener := Listener(), followed)
+    site.hub.follow(listener := Listener(site.hub.pace), followed)
     try:
         with contextlib.suppress(HotlapError, OperationalError):
             yield listener, time.monotonic() + _about(_LIFE_SECONDS)
     finally:
         site.hub.follow(listener, ())
+        listener.step_out()
 
 
 def _user(db: Session, user_id: int) -> User:

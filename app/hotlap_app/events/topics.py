@@ -1,17 +1,19 @@
 """What a stream can wait for. Postgres carries a topic to every site process when its transaction commits."""
 
-from sqlalchemy import ARRAY, Text, func, literal, select
+from sqlalchemy import ARRAY, Text, bindparam, func, select
 from sqlalchemy.orm import Session
 
 CHANNEL = "hotlap_events"
+SUBMISSION, QUEUE = "submission", "queue"
+_NOTIFY = select(func.pg_notify(CHANNEL, func.unnest(bindparam("topics", type_=ARRAY(Text)))))
 
 
 def submission(submission_id: int) -> str:
-    return f"submission {submission_id}"
+    return f"{SUBMISSION} {submission_id}"
 
 
 def queue(hardware: str) -> str:
-    return f"queue {hardware}"
+    return f"{QUEUE} {hardware}"
 
 
 def problem(slug: str) -> str:
@@ -24,6 +26,10 @@ def boards(boards_id: int, hardware: str, *, organizers: bool) -> str:
     return f"boards {boards_id} {hardware} {'organizers' if organizers else 'all'}"
 
 
+def kind_of(topic: str) -> str:
+    return topic.partition(" ")[0]
+
+
 def announce(db: Session, *topics: str) -> None:
     if topics:
-        db.execute(select(func.pg_notify(CHANNEL, func.unnest(literal(list(topics), ARRAY(Text))))))
+        db.execute(_NOTIFY, {"topics": list(topics)})
