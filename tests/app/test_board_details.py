@@ -64,6 +64,7 @@ def test_the_cases_give_the_score_also_when_pooled_measured_again_or_migrated(si
     tables = ("board_results", "board_entries", "remeasurements")
     stored = [site.sql(f"SELECT * FROM {table} ORDER BY 1, 2") for table in tables]
     site.sql("; ".join(f"ALTER TABLE {table} DROP cases, DROP IF EXISTS languages" for table in tables))
+    site.sql("ALTER TABLE jobs DROP user_id, DROP competition_id")  # which that migration does not expect
     with site.transaction() as db, Operations.context(MigrationContext.configure(db.connection())):
         scripts = ScriptDirectory.from_config(schema.alembic_config(db.connection()))
         scripts.get_revision("0008").module.upgrade()

@@ -1,20 +1,22 @@
 """Reading a board. Only one that is not public needs a token."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
+from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.callers import Reader
-from hotlap_app.boards import records, service, views
+from hotlap_app.accounts.models import User
+from hotlap_app.boards import records, scenes, service
 from hotlap_app.boards.models import Kind
-from hotlap_app.competitions import access
+from hotlap_app.boards.scenes import Asked
+from hotlap_app.boards.views import View
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.paging import Limit, Offset
-from hotlap_app.workers.hardware import resolve
 from hotlap_protocol.replies.boards import Leaderboard, RecentRecords, Records
 
 router = APIRouter(prefix="/api/v1", tags=["boards"])
 
 
-@router.get("/problems/{slug}/leaderboard")
+@router.get("/problems/{slug}/leaderboard", response_model=Leaderboard)
 def get_leaderboard(
     slug: str,
     viewer: Reader,
@@ -26,21 +28,11 @@ def get_leaderboard(
     language: str | None = None,
     offset: Offset = 0,
     limit: Limit = 100,
-) -> Leaderboard:
+) -> Response:
     """With a token, `own` is your row or your team's, wherever on the board it is."""
-    problem = access.problem(db, viewer, slug, version)
-    return service.read(
-        db,
-        problem,
-        resolve(db, problem.manifest, hardware),
-        viewer=viewer,
-        kind=board,
-        method=method,
-        language=language,
-        find_own=True,
-        offset=offset,
-        limit=limit,
-    )
+    view = _view(db, viewer, Asked(slug, hardware, version, method, board))
+    found = service.stretch(db, view, viewer, language, offset, limit)
+    return Response(found.as_json(), media_type="application/json")
 
 
 @router.get("/problems/{slug}/records")
@@ -56,13 +48,17 @@ def get_records(
     limit: Limit = 100,
 ) -> Records:
     """The best time on one board, over time."""
-    problem = access.problem(db, viewer, slug, version)
-    hardware = resolve(db, problem.manifest, hardware)
-    found = records.of_board(db, views.choose(db, viewer, problem, hardware, kind=board, method=method))
+    found = records.of_board(db, _view(db, viewer, Asked(slug, hardware, version, method, board)))
     return Records(total=len(found), records=found[offset : offset + limit])
 
 
 @router.get("/records")
 def list_recent_records(viewer: Reader, db: Db, offset: Offset = 0, limit: Limit = 20) -> RecentRecords:
     """The latest records of all the problems that you can see."""
-    return RecentRecords(records=records.recent(db, viewer, offset + limit)[offset:])
+    return RecentRecords(records=records.recent(db, scenes.of_all(db, viewer), offset + limit)[offset:])
+
+
+def _view(db: Session, viewer: User | None, asked: Asked) -> View:
+    view = scenes.of(db, viewer, asked).view
+    assert view is not None  # the hardware is named
+    return view

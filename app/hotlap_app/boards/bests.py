@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from sqlalchemy import (
     ARRAY,
@@ -37,7 +37,7 @@ _STORED = select(*(getattr(PersonalBest, name) for name in Best._fields), Person
     PersonalBest.board_id == any_(bindparam("boards", type_=ARRAY(BigInteger))),
     PersonalBest.user_id == _USERS,
 )
-_KEY = {
+_KEY: dict[str, Any] = {
     "board_id": bindparam("board"),
     "user_id": bindparam("user"),
     "submission_id": bindparam("submission"),

@@ -1,9 +1,8 @@
 """What a problem's pages show of its board: the leaders, or a page of the whole."""
 
 import math
-from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlencode
 
 from fastapi import Depends
@@ -11,60 +10,75 @@ from markupsafe import Markup
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import records, service, views
-from hotlap_app.competitions import access, rules
-from hotlap_app.problems import service as problems
+from hotlap_app.boards import records, scenes, service
+from hotlap_app.boards.stretches import Stretch, Texts
+from hotlap_app.boards.views import View
+from hotlap_app.caches import Cache
 from hotlap_app.web import charts
 from hotlap_app.web.paging import PAGE_SIZE, Page
-from hotlap_app.workers.hardware import resolve
-from hotlap_protocol.replies.boards import Kind, Leaderboard, Record
+from hotlap_app.web.templates import macros
+from hotlap_protocol.replies.boards import Entry, Kind, Record
+from hotlap_protocol.units import format_seconds
 
 LEADERS = 10
 
-
-@dataclass(frozen=True)
-class _Choice:
-    hardware: str | None = None
-    version: int | None = None
-    method: str | None = None
-    board: Kind | None = None
-    language: str | None = None
-    cases: bool = False
-    page: Page = 1
+_HISTORIES = Cache[int, tuple[list[Record], datetime, Markup]](2 << 20, lambda kept: len(kept[2]))
 
 
-Choice = Annotated[_Choice, Depends()]
+class _Choice(NamedTuple):
+    hardware: str | None
+    version: int | None
+    method: str | None
+    board: Kind | None
+    language: str | None
+    cases: bool
+    page: int
+
+
+async def _choice(
+    hardware: str | None = None,
+    version: int | None = None,
+    method: str | None = None,
+    board: Kind | None = None,
+    language: str | None = None,
+    cases: bool = False,
+    page: Page = 1,
+) -> _Choice:
+    """FastAPI would call a class in a thread."""
+    return _Choice(hardware or None, version, method, board, language, cases, page)
+
+
+Choice = Annotated[_Choice, Depends(_choice)]
 
 
 def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole: bool) -> dict[str, Any]:
-    problem = access.problem(db, viewer, slug, choice.version)
-    offered = rules.offered(db, problem)
-    hardware = (
-        resolve(db, problem.manifest, choice.hardware) if choice.hardware else next(iter(offered), None)
+    scene = scenes.of(
+        db, viewer, scenes.Asked(slug, choice.hardware, choice.version, choice.method, choice.board)
     )
     context: dict[str, Any] = {
-        "problem": problem,
-        "current_version": problems.current_number(db, problem),
-        "earlier": [number for number in problems.released_numbers(db, problem) if number < problem.number],
-        "hardware_choices": offered,
+        "problem": scene.problem,
+        "current_version": scene.current_number,
+        "earlier": scene.earlier_numbers,
+        "hardware_choices": scene.offered,
         "is_whole": whole,
         "board": None,
     }
-    if hardware is None:
+    if (view := scene.view) is None:
         return context
     size, page = (PAGE_SIZE, choice.page) if whole else (LEADERS, 1)
-    view = views.choose(db, viewer, problem, hardware, kind=choice.board, method=choice.method)
-    board, leader = service.stretch(
-        db, view, viewer, choice.language if whole else None, (page - 1) * size, size
-    )
-    kept = {**vars(choice), "hardware": hardware, "page": page if page > 1 else None}
+    stretch = service.stretch(db, view, viewer, choice.language if whole else None, (page - 1) * size, size)
+    board, indexes = stretch.board(with_entries=False), list(stretch.indexes)
+    if indexes and stretch.own is not None and board.own_offset is not None:
+        indexes = sorted({*indexes, stretch.own})  # before or after the others, if it is on another page
+    kept = choice._asdict() | {"hardware": view.hardware, "page": page if page > 1 else None}
 
     def query(**changes: object) -> str:
         return urlencode({name: value for name, value in (kept | changes).items() if value})
 
     context |= {
         "board": board,
-        "leader": leader,
+        "lines": stretch.rows(indexes, _whole_row if whole else _short_row),
+        "leader": stretch.leader,
         "query": query,
         "by_case": choice.cases,
         "page": page,
@@ -74,17 +88,41 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
     }
     if whole:
         history = records.of_board(db, view)
-        context |= {
-            "records": history,
-            "record_charts": _charts(board, history) if history else None,
-        }
+        context |= {"records": history, "history": _history(view, history)}
+        context |= _cases(stretch, indexes) if choice.cases and indexes else {}
     return context
 
 
-def _charts(board: Leaderboard, history: list[Record]) -> tuple[Markup, Markup]:
-    """A wide one, and one for a phone, on which the wide one's text would be too small."""
-    end, contest = datetime.now(UTC).replace(second=0, microsecond=0), board.competition
-    if contest and board.board in (Kind.LIVE, Kind.FROZEN, Kind.FINAL):
-        end = min(end, contest.freeze if board.board is Kind.FROZEN and contest.freeze else contest.deadline)
-    steps = tuple(charts.Step(record.set_at, record.score, record.name) for record in history)
-    return charts.record_chart(steps, end, 760, 170), charts.record_chart(steps, end, 340, 170)
+def _whole_row(entry: Entry) -> Texts:
+    cells = macros("boards/cells.html")
+    return cells.opening(entry), format_seconds(entry.score), cells.interval(entry), cells.figures(entry)
+
+
+def _short_row(entry: Entry) -> Texts:
+    cells = macros("boards/cells.html")
+    return cells.opening(entry), format_seconds(entry.score), cells.figures_in_short(entry)
+
+
+def _cases(stretch: Stretch, indexes: list[int]) -> dict[str, Any]:
+    """`cases` has the lowest time of each, on this page or the leader's."""
+    by_rank = {index + 1: stretch.entry(index).cases for index in (0, *indexes)}
+    timed = (by_rank[index + 1] for index in (0, *stretch.indexes) if by_rank[index + 1])
+    lowest = [min(times, key=lambda case: case.seconds) for times in zip(*timed, strict=True)]
+    return {"cases_by_rank": by_rank, "cases": lowest}
+
+
+def _history(view: View, history: list[Record]) -> Markup:
+    """With a wide chart, and one for a phone, on which the wide one's text would be too small."""
+    if not history or view.board is None:
+        return Markup()
+    end, contest = datetime.now(UTC).replace(second=0, microsecond=0), view.contest
+    if contest and view.kind in (Kind.LIVE, Kind.FROZEN, Kind.FINAL):
+        end = min(end, contest.freeze if view.kind is Kind.FROZEN and contest.freeze else contest.deadline)
+    kept = _HISTORIES.get(view.board.id)
+    if kept is None or kept[:2] != (history, end):
+        steps = tuple(charts.Step(record.set_at, record.score, record.name) for record in history)
+        drawn = [charts.record_chart(steps, end, width, 170) for width in (760, 340)]
+        kept = _HISTORIES.put(
+            view.board.id, (history, end, macros("boards/history.html").history(history, drawn))
+        )
+    return kept[2]

@@ -1,6 +1,6 @@
 """The record over time. It comes from the results that count today, so it follows moderation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 from uuid import UUID
 
@@ -8,12 +8,12 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import service, views
+from hotlap_app.boards import service
 from hotlap_app.boards.models import Board, Kind, PersonalBest
 from hotlap_app.boards.views import View
 from hotlap_app.caches import Cache
-from hotlap_app.competitions import access, rules
 from hotlap_app.competitions.models import Team
+from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.replies.boards import RecentRecord, Record
 
@@ -62,17 +62,19 @@ def of_board(db: Session, view: View) -> list[Record]:
     return records
 
 
-def recent(db: Session, viewer: User | None, limit: int) -> list[RecentRecord]:
-    """Newest first, from the board that the viewer is shown first of each problem and hardware type."""
+def recent(db: Session, shown: Iterable[tuple[ProblemVersion, list[View]]], limit: int) -> list[RecentRecord]:
+    """Newest first."""
     found = [
-        RecentRecord(
-            **dict(record), problem=version.manifest.slug, title=version.manifest.title, hardware=hardware
-        )
-        for version in access.current_versions(db, viewer)
-        for hardware in rules.offered(db, version)
-        for record in of_board(db, views.choose(db, viewer, version, hardware))[-limit:]
+        (record, problem.manifest, view.hardware)
+        for problem, views in shown
+        for view in views
+        for record in of_board(db, view)[-limit:]
     ]
-    return sorted(found, key=lambda record: (record.set_at, record.submission_id), reverse=True)[:limit]
+    found.sort(key=lambda one: (one[0].set_at, one[0].submission_id), reverse=True)
+    return [
+        RecentRecord(**dict(record), problem=manifest.slug, title=manifest.title, hardware=hardware)
+        for record, manifest, hardware in found[:limit]
+    ]
 
 
 def _stored(db: Session, board: Board) -> tuple[Record, ...]:

@@ -3,24 +3,29 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import bindparam, exists, or_, select
+from sqlalchemy import Integer, bindparam, literal_column, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards.models import Board, BoardEntry, Kind
+from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import CompetitionProblem
 from hotlap_app.errors import NotFoundError, quote
 from hotlap_app.problems import service as problems
+from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.report import TIMING_METHODS
 
+_ONE = literal_column("1", Integer)
+"""EXISTS might scan all entries. With a parameter for the limit, Postgres would plan anew each time."""
+_first_entry = select(BoardEntry.user_id).where(BoardEntry.board_id == Board.id).order_by(*ORDER).limit(_ONE)
+IS_SHOWN = or_(Board.kind != Kind.FROZEN, _first_entry.scalar_subquery().is_not(None))
+"""An empty frozen board would tell that someone has uploaded since the freeze."""
 _BOARDS = (
     select(Board)
     .where(
-        # An empty one would tell that someone has uploaded since the freeze.
-        or_(Board.kind != Kind.FROZEN, exists().where(BoardEntry.board_id == Board.id)),
+        IS_SHOWN,
         Board.problem_version_id == bindparam("version"),
         or_(Board.competition_id.is_(None), Board.competition_id == bindparam("owner")),
     )
@@ -37,6 +42,8 @@ class View:
     kinds: list[Kind]
     method: str
     by_method: dict[str, Board]
+    yardstick: Yardstick | None = None
+    """If it has been read already."""
 
     @property
     def board(self) -> Board | None:
@@ -44,7 +51,7 @@ class View:
         return self.by_method.get(self.method)
 
     def timed_by(self, method: str) -> "View":
-        return replace(self, method=method)
+        return replace(self, method=method, yardstick=None)
 
 
 def kinds_for(contest: CompetitionProblem, *, organizer: bool) -> list[Kind]:

@@ -75,10 +75,21 @@ def problem(db: Session, viewer: User | None, slug: str, number: int | None = No
     return current if number is None else problems.get(db, slug, number)
 
 
+def visible_to(role: Role | None) -> ColumnElement[bool]:
+    """`visible`, for a statement that is built once. The viewer's id is its parameter `viewer`."""
+    return visible(User(id=bindparam("viewer"), role=role) if role else None)
+
+
+def slugs(db: Session, viewer: User | None) -> Sequence[str]:
+    return db.scalars(
+        select(PublishedProblem.slug).where(visible(viewer)).order_by(PublishedProblem.slug)
+    ).all()
+
+
 @lru_cache(maxsize=4)
 def _current(role: Role | None) -> Select[ProblemVersion]:
     """Nearly every request asks this, and building a statement costs more than running it."""
-    return problems.CURRENT.where(visible(User(id=bindparam("viewer"), role=role) if role else None))
+    return problems.CURRENT.where(visible_to(role))
 
 
 def current_versions(db: Session, viewer: User | None) -> Sequence[ProblemVersion]:

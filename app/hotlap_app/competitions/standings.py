@@ -1,19 +1,27 @@
 """A competition's overall standings: the sum of an entrant's points on all its boards."""
 
-from typing import Any
+from array import array
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from itertools import accumulate
+from typing import NamedTuple
 
 from pydantic import BaseModel
-from sqlalchemy import Numeric, Select, cast, func, select
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import views
-from hotlap_app.boards.models import ORDER, BoardEntry, Kind
+from hotlap_app.boards import rankings, views
+from hotlap_app.boards.models import Board, Kind
+from hotlap_app.boards.rankings import Ranking
+from hotlap_app.caches import Cache
 from hotlap_app.competitions import access, membership, rules
 from hotlap_app.competitions.models import Competition, Phase, Team
 from hotlap_app.problems import service as problems
 
 LEADERS_POINTS = 100
+_PARTS = 10**6
+"""Points are added up in millionths, so that equal sums are equal."""
 
 
 class Column(BaseModel):
@@ -47,41 +55,55 @@ class Standings(BaseModel):
     entries: list[Row]
 
 
+class _Totals(NamedTuple):
+    rankings: list[Ranking]
+    points: list[Sequence[int]]
+    """Of each ranking's entries."""
+    entrants: Sequence[int]
+    """In order. A team is the negative of its id."""
+
+
+_KEPT = Cache[tuple[int, ...], _Totals](200_000, lambda totals: sum(map(len, totals.points)) + 100)
+_users, _teams = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("users", "teams"))
+_NAMES = (
+    select(User.id, User.name)
+    .where(User.id == _users)
+    .union_all(select(-Team.id, Team.name).where(Team.id == _teams))
+)
+
+
 def read(
     db: Session, viewer: User | None, competition: Competition, *, offset: int = 0, limit: int | None
 ) -> Standings:
     """From the boards that the viewer is shown, so it tells them nothing more."""
     boards = _boards(db, viewer, competition)
-    totals = _totals(list(boards))
-    page = totals.add_columns(func.count().over().label("total")).offset(offset).limit(limit).subquery()
-    rows = db.execute(
-        select(page, func.coalesce(Team.name, User.name).label("name"))
-        .outerjoin_from(page, Team, Team.id == -page.c.entrant)
-        .outerjoin(User, User.id == page.c.entrant)
-        .order_by(page.c.points.desc(), page.c.last_upload)
-    ).all()
-    members = membership.names_by_team(db, [-row.entrant for row in rows if row.entrant < 0])
+    totals = _totals(db, boards)
+    page = list(totals.entrants[offset:][:limit])
+    teams = [-entrant for entrant in page if entrant < 0]
+    names, members = (
+        dict(db.execute(_NAMES, {"users": page, "teams": teams}).all()),
+        membership.names_by_team(db, teams),
+    )
+    placings = [_placings(*one, set(page)) for one in zip(totals.rankings, totals.points, strict=True)]
     return Standings(
         competition=competition.slug,
         phase=competition.phase,
         boards=list(boards.values()),
-        total=rows[0].total
-        if rows
-        else db.scalars(select(func.count()).select_from(totals.subquery())).one(),
+        total=len(totals.entrants),
         entries=[
             Row(
                 rank=rank,
-                name=row.name,
-                members=members[-row.entrant],
-                points=row.points,
-                boards=list(map(_placings(row).get, boards)),
+                name=names.get(entrant, ""),  # a team may have broken up this moment
+                members=members[-entrant],
+                points=round(sum(board[entrant].points for board in placings if entrant in board), 6),
+                boards=[board.get(entrant) for board in placings],
             )
-            for rank, row in enumerate(rows, offset + 1)
+            for rank, entrant in enumerate(page, offset + 1)
         ],
     )
 
 
-def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[int, Column]:
+def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[Board, Column]:
     columns = {}
     for contest in access.problems_of(competition, viewer):
         kind = views.kinds_for(contest, organizer=viewer is not None and viewer.is_organizer)[0]
@@ -90,41 +112,43 @@ def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[
             continue
         for board in views.usual_boards(views.boards_of(db, contest, version), kind):
             if rules.scores_on(contest, version, board.hardware):
-                columns[board.id] = Column(problem=contest.slug, hardware=board.hardware, board=kind)
+                columns[board] = Column(problem=contest.slug, hardware=board.hardware, board=kind)
     return columns
 
 
-def _totals(board_ids: list[int]) -> Select[*tuple[Any, ...]]:
-    """A team is the negative of its id."""
-    window: dict[str, Any] = {"partition_by": BoardEntry.board_id, "order_by": ORDER, "rows": (None, 0)}
-    # On a final board an entry can have a lower time than a finalist above it, but never gets more points.
-    share = func.first_value(BoardEntry.score).over(**window) / func.max(BoardEntry.score).over(**window)
-    placings = (
-        select(
-            func.coalesce(-BoardEntry.team_id, BoardEntry.user_id).label("entrant"),
-            BoardEntry.board_id,
-            func.row_number().over(**window).label("rank"),
-            func.round(cast(LEADERS_POINTS * share, Numeric), 6).label("points"),
-            BoardEntry.score,
-            BoardEntry.submission_id,
-        )
-        .where(BoardEntry.board_id.in_(board_ids))
-        .subquery()
-    )
-    points = func.sum(placings.c.points).label("points")
-    last_upload = func.max(placings.c.submission_id).label("last_upload")
-    each = (
-        func.array_agg(placings.c[name]).label(f"each_{name}") for name in ("board_id", *Placing.model_fields)
-    )
-    return (
-        select(placings.c.entrant, points, last_upload, *each)
-        .group_by(placings.c.entrant)
-        .order_by(points.desc(), last_upload)
-    )
+def _totals(db: Session, boards: Collection[Board]) -> _Totals:
+    """Of equal sums, the one whose last upload came first leads."""
+    key, current = tuple(board.id for board in boards), [rankings.of(db, board) for board in boards]
+    if (kept := _KEPT.get(key)) and kept.rankings == current:
+        return kept
+    points = [_points(ranking) for ranking in current]
+    sums, last_uploads = defaultdict[int, int](int), defaultdict[int, int](int)
+    for ranking, each in zip(current, points, strict=True):
+        for entrant, upload, gained in zip(
+            ranking.columns.entrants, ranking.columns.submissions, each, strict=True
+        ):
+            sums[entrant] += gained
+            if upload > last_uploads[entrant]:
+                last_uploads[entrant] = upload
+    order = sorted(sorted(sums, key=last_uploads.__getitem__), key=sums.__getitem__, reverse=True)
+    return _KEPT.put(key, _Totals(current, points, array("q", order)))
 
 
-def _placings(row: Any) -> dict[int, Placing]:
+def _points(ranking: Ranking) -> Sequence[int]:
+    """On a final board an entry can be faster than a finalist above it, but never gets more points."""
+    scores, most = ranking.columns.scores, LEADERS_POINTS * _PARTS
+    return array("q", [round(most * scores[0] / time) if time else most for time in accumulate(scores, max)])
+
+
+def _placings(ranking: Ranking, points: Sequence[int], entrants: Collection[int]) -> dict[int, Placing]:
+    columns = ranking.columns
     return {
-        board_id: Placing(**{name: getattr(row, f"each_{name}")[index] for name in Placing.model_fields})
-        for index, board_id in enumerate(row.each_board_id)
+        entrant: Placing(
+            rank=index + 1,
+            points=points[index] / _PARTS,
+            score=columns.scores[index],
+            submission_id=columns.submissions[index],
+        )
+        for index, entrant in enumerate(columns.entrants)
+        if entrant in entrants
     }

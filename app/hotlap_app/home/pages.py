@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Request, Response
 
 from hotlap_app.accounts.visitor import AnyVisitor
-from hotlap_app.boards import records
+from hotlap_app.boards import records, scenes
 from hotlap_app.boards import service as boards
-from hotlap_app.competitions import access, cards, rules
+from hotlap_app.competitions import access, cards
 from hotlap_app.competitions.models import Phase
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
@@ -18,12 +18,10 @@ _RECORDS = 8
 @router.get("/")
 def home(request: Request, visitor: AnyVisitor, db: Db) -> Response:
     viewer = visitor.user
+    shown = scenes.of_all(db, viewer)
     problems = [
-        (
-            version.manifest,
-            [boards.read(db, version, name, viewer=viewer, limit=1) for name in rules.offered(db, version)],
-        )
-        for version in access.current_versions(db, viewer)
+        (problem.manifest, [boards.stretch(db, view, limit=1).board() for view in views])
+        for problem, views in shown
     ]
     current = [one for one in access.competitions(db, viewer) if one.phase is not Phase.FINAL]
     return render(
@@ -31,5 +29,5 @@ def home(request: Request, visitor: AnyVisitor, db: Db) -> Response:
         "home/home.html",
         problems=problems,
         competitions=cards.of(db, viewer, current),
-        records=records.recent(db, viewer, _RECORDS),
+        records=records.recent(db, shown, _RECORDS),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
@@ -50,16 +50,18 @@ class Yardstick:
         )
 
     def of(self, score: float) -> Figures:
-        return Figures.model_validate(self.values_of(score))
-
-    def values_of(self, score: float) -> dict[str, Any]:
-        """Those of `Figures`, for a board, which has many to make."""
         work, unit, least = self._whole
-        return {
-            "speedup": _ratio(self.measured.reference_score, score),
-            "throughput": {"per_second": work / score, "unit": unit} if work and score else None,
-            "share": _ratio(least, score),
-        }
+        return Figures(
+            speedup=_ratio(self.measured.reference_score, score),
+            throughput=Throughput(per_second=work / score, unit=unit) if work and score else None,
+            share=_ratio(least, score),
+        )
+
+    @cached_property
+    def token(self) -> str:
+        """Equal for two that give a board's entries the same figures and cases."""
+        names = [case.name for case in self.cases]
+        return repr((self.measured.reference_score, self._whole, self.manifest.score, names))
 
     @cached_property
     def _whole(self) -> tuple[float | None, str, float | None]:

@@ -8,6 +8,7 @@ from hotlap_app.boards.pages import board_page
 from hotlap_app.competitions import access
 from hotlap_app.jobs.fleet import Fleet
 from hotlap_app.problems import content, starters
+from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.submissions.form import upload_form
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
@@ -23,7 +24,8 @@ def problem_page(
     if choice.page > 1:
         return board_page(request, slug, visitor, db, choice)
     shown = display.shown(db, visitor.user, slug, choice, whole=False)
-    problem, fleet = shown["problem"], Fleet.read(db)
+    problem = shown["problem"] = db.get_one(ProblemVersion, shown["problem"].id)  # to load its statement
+    fleet = Fleet.read(db)
     form = upload_form(db, problem)
     return render(
         request,

@@ -55,7 +55,6 @@ def samples_chart(timing: Timing) -> Markup:
     return _inline(chart, "samples", summary)
 
 
-@lru_cache(maxsize=128)
 def record_chart(steps: tuple[Step, ...], end: datetime, width: int, height: int) -> Markup:
     """The record from the first step until `end`."""
     points = _thinned([(step.at.timestamp(), step.seconds, step) for step in steps])

@@ -34,8 +34,10 @@ def ago(at: datetime) -> Markup:
 
 
 def _running(kind: str, at: datetime, words: str) -> Markup:
-    element = Markup('<time datetime="{}" title="{}" data-clock="{}">{}</time>')
-    return element.format(_stamp(at), _written(at), kind, words)
+    """A board has fifty of these, and none of the parts needs escaping."""
+    stamp = _stamp(at)
+    title = f"{stamp[:10]} {stamp[11:16]} UTC"
+    return Markup(f'<time datetime="{stamp}" title="{title}" data-clock="{kind}">{words}</time>')
 
 
 def _stamp(at: datetime) -> str:

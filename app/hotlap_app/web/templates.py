@@ -1,6 +1,7 @@
 """Rendering pages. Every value is escaped unless a filter here returns it as markup."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from fastapi import Request
@@ -80,6 +81,12 @@ _environment.filters.update(
     words=lambda name: name.replace("_", " ").capitalize(),
 )
 _environment.globals.update(listings=Listings)
+
+
+@lru_cache(maxsize=8)
+def macros(template: str) -> Any:
+    """They see only their arguments, and so nothing of a request or its visitor."""
+    return _environment.get_template(template).module
 
 
 def render(request: Request, template: str, *, status: int = 200, **context: Any) -> HTMLResponse:

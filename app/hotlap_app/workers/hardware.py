@@ -9,9 +9,8 @@ from hotlap_app.workers.models import HardwareType, Worker
 from hotlap_protocol.hardware import ANY_GPU, CPU
 from hotlap_protocol.problem import Manifest
 
-_KNOWN = select(
-    HardwareType.name, exists().where(Worker.hardware == HardwareType.name, Worker.token_hash.is_not(None))
-)
+IS_STAFFED = exists().where(Worker.hardware == HardwareType.name, Worker.token_hash.is_not(None))
+_KNOWN = select(HardwareType.name, IS_STAFFED)
 
 
 def register(db: Session, name: str) -> str:
@@ -41,10 +40,7 @@ def offered(known_types: list[str], manifest: Manifest) -> list[str]:
 
 def resolve(db: Session, manifest: Manifest, name: str) -> str:
     """The site's spelling of `name`, if the problem runs there."""
-    return resolve_among(known(db), manifest, name)
-
-
-def resolve_among(known_types: list[str], manifest: Manifest, name: str) -> str:
+    known_types = known(db)
     choices = offered(known_types, manifest)
     match = next((known for known in known_types if known.lower() == name.strip().lower()), None)
     if match is not None and match in choices:
