@@ -121,7 +121,8 @@ def test_a_sites_host_hears_of_its_settings_servers_and_queues(site, broker_url,
         )
 
     assert {"settings", "database", "schema", "clock", "broker"} <= set(host().of("ok"))
-    assert host().status == 0
+    both_ways = host("--site", site.url)
+    assert (both_ways.status, both_ways.of("warning")["workers"]) == (0, "None has joined. ")
     assert "HOTLAP_PUBLIC_URL" in host("--host", "0.0.0.0").of("failed")["settings"]
     assert "HOTLAP_LEASE_SECONDS" in host(LEASE_SECONDS=SECRET).of("failed")["settings"]
     wrong = host(

@@ -41,8 +41,8 @@ def command(url: str | None, token_file: Path | None, data_dir: Path, host: str,
 
     It changes nothing. It exits with 1 if a check failed, and else with 0.
     """
-    findings = []
-    for finding in _run(_checks(url, token_file, data_dir.expanduser(), host)):
+    findings: list[Finding] = []
+    for finding in _run(_checks(url, token_file, data_dir.expanduser(), host, findings)):
         findings.append(finding)
         if not as_json:
             _show(finding)
@@ -54,7 +54,7 @@ def command(url: str | None, token_file: Path | None, data_dir: Path, host: str,
     sys.exit(1 if failures else 0)
 
 
-def _checks(url: str | None, token_file: Path | None, data_dir: Path, host: str) -> Iterator[_Check]:
+def _checks(url: str | None, token_file: Path | None, data_dir: Path, host: str, so_far: list[Finding]) -> Iterator[_Check]:
     """What applies follows from the extras that are installed, and from what is named."""
     extras = [extra for extra in ("evaluator", "worker", "server") if not missing_modules(extra)]
     is_worker = bool(token_file or os.environ.get("HOTLAP_WORKER_TOKEN"))
@@ -85,7 +85,8 @@ def _checks(url: str | None, token_file: Path | None, data_dir: Path, host: str)
         yield "database", partial(_from, "hosting", "database", data_dir)
     if {"worker", "server"} & set(extras):
         yield "broker", calling.broker
-    yield "site", partial(calling.site, url, token_file, with_workers=not has_database)
+    has_seen_workers = any(finding.check == "workers" for finding in so_far)
+    yield "site", partial(calling.site, url, token_file, with_workers=not has_seen_workers)
 
 
 def _from(module: str, check: str, *arguments: object) -> Findings:
