@@ -54,7 +54,9 @@ def command(url: str | None, token_file: Path | None, data_dir: Path, host: str,
     sys.exit(1 if failures else 0)
 
 
-def _checks(url: str | None, token_file: Path | None, data_dir: Path, host: str, so_far: list[Finding]) -> Iterator[_Check]:
+def _checks(
+    url: str | None, token_file: Path | None, data_dir: Path, host: str, so_far: list[Finding]
+) -> Iterator[_Check]:
     """What applies follows from the extras that are installed, and from what is named."""
     extras = [extra for extra in ("evaluator", "worker", "server") if not missing_modules(extra)]
     is_worker = bool(token_file or os.environ.get("HOTLAP_WORKER_TOKEN"))
