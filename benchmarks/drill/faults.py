@@ -1,5 +1,6 @@
 """The faults. Each strikes while work is under way, and counts what it hit. One that misses is an error."""
 
+import json
 import signal
 import time
 from collections import Counter
@@ -20,6 +21,7 @@ from hotlap_protocol.report import Verdict
 
 _SLOW_SECONDS = 1.5
 _ENDLESS_SECONDS = 280
+_LEASED = "SELECT 1 FROM jobs WHERE worker_id IS NOT NULL"
 _OVERDUE = "SELECT 1 FROM jobs WHERE lease_expires_at < now()"
 _STALLED = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ShareLock' AND NOT granted"
 
@@ -124,7 +126,13 @@ def freeze_worker(round: Round) -> Hits:
     round.flood()
     wait_for("another worker to take over", lambda: len(round.stack.attempts(upload.id)) > 1)
     worker.process.send_signal(signal.SIGCONT)
-    late = wait_for("the thawed worker to be refused", lambda: round.calls(status=409))
+    ((job_id,),) = round.stack.sql("SELECT id FROM jobs WHERE submission_id = :id", id=upload.id)
+
+    def refused() -> list[Call]:
+        calls = [call for call in round.calls(status=409) if f"/jobs/{job_id}/" in call.path]
+        return [call for call in calls if json.loads(call.body)["attempt"] == 1]
+
+    late = wait_for("the thawed worker to be refused", refused)
     return Hits({"jobs in flight": 1, "late calls refused": len(late)})
 
 
@@ -132,12 +140,13 @@ def kill_site(round: Round) -> Hits:
     """kill -9 of one site process"""
     round.aim()
     with round.uploads_half_stored():
+        leased = round.stack.sql(_LEASED)
         port = next(call.port for call in round.calls("submissions") if call.status is None)
         site = next(site for site in round.stack.sites if site.port == port)
         round.take_out(site)
         site.kill()
     round.bring_back(site)
-    return Hits({"jobs in flight": 1, "uploads cut off": len(round.calls("submissions", 502))})
+    return Hits({"jobs in flight": len(leased), "uploads cut off": len(round.calls("submissions", 502))})
 
 
 def kill_sites(round: Round) -> Hits:
@@ -160,7 +169,7 @@ def kill_postgres(round: Round) -> Hits:
     database = round.stack.database
     with round.followed(upload):
         with round.uploads_half_stored():
-            leased = round.stack.sql("SELECT 1 FROM jobs WHERE worker_id IS NOT NULL")
+            leased = round.stack.sql(_LEASED)
             database.kill(with_children=True)
         time.sleep(round.lease_seconds)
         database.launch()

@@ -2,7 +2,7 @@ slug: double
 title: Twice a short vector
 hardware: [cpu]
 tolerance: {atol: 1.0e-6}
-sampling: {min_samples: 6, budget_seconds: 0.01}
+sampling: {budget_seconds: 0.01}
 tests:
   - params: {n: 5}
 benchmarks:
