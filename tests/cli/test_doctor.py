@@ -191,6 +191,7 @@ def test_a_gpu_that_cannot_be_used(monkeypatch, tmp_path):
     assert "This torch" in next(judging.gpus()).detail
     assert "cannot open" in last().detail
     node.touch()
-    assert last().state == "ok"
+    monkeypatch.setattr(judging, "_bwrap", lambda: None)  # the calibration needs a real card
+    assert [one.state for one in judging.gpus()][-2:] == ["ok", "skipped"]
     others = 2
     assert last().state == "warning"
