@@ -121,7 +121,8 @@ def test_these_commands_load_nothing_of_the_server():
 
 def test_pauses_accounts_and_passwords(hotlap, site):
     assert "Full." in hotlap("moderate pause signup --reason Full.")
-    assert [one["paused"] for one in hotlap("moderate pauses --json", user=None)["pauses"]] == [False, True]
+    pauses = hotlap("moderate pauses --json", user=None)["pauses"]
+    assert [one["paused"] for one in pauses] == [False, True, False]
     for action in ("add-user", "reset-password --revoke"):
         password = hotlap(f"moderate {action} grace").strip()
         assert site.browser().form("/signin", name="grace", password=password).status_code == 303

@@ -104,6 +104,17 @@ def test_a_retry_keeps_its_place_and_a_cancel_gives_its_turn_back(site):
     assert order(worker) == [adas[0], adas[3], *bobs[1:]]
 
 
+def test_jobs_that_a_host_hands_back_together_all_keep_their_turns(site):
+    ada, bob, worker = site.competitor(), site.competitor("bob"), site.worker()
+    adas = [ada.submit() for _ in range(4)]
+    jobs = [worker.claim() for _ in adas]
+    bobs = bob.submit()
+    for job in jobs:
+        worker.tell("release", job)
+    sweep(site)
+    assert order(worker) == [*adas, bobs]
+
+
 def test_jobs_that_could_not_start_hold_nobody_up_and_save_no_turns(site):
     ada, bob, plain = site.competitor(), site.competitor("bob"), site.runner()
     special = site.runner("gpu-1", languages=["triton"])

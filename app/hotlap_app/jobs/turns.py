@@ -22,6 +22,7 @@ from hotlap_app.quotas.gate import IS_NOT_HELD
 _PATIENCE = timedelta(minutes=10)
 """How long a rejudge gives way to all submissions."""
 _UNFINISHED = "status IN ('queued', 'building', 'running')"
+_IS_FIRST_TRY = "failures = 0 AND attempt <= (build_id IS NOT NULL)::int"
 _WAITS = f"status = 'queued' AND {IS_NOT_HELD}"
 _KINDS = """
     unnest(
@@ -107,7 +108,7 @@ _SPREAD = text(f"""
         ) AS place
         FROM {_KINDS}, LATERAL (
             SELECT id, turn, user_id, competition_id FROM jobs
-            WHERE {_FROM_ITS_HEAD} AND priority = {Priority.NORMAL:d} AND failures = 0 ORDER BY turn, id
+            WHERE {_FROM_ITS_HEAD} AND priority = {Priority.NORMAL:d} AND {_IS_FIRST_TRY} ORDER BY turn, id
         ) AS waiting LEFT JOIN team_members USING (competition_id, user_id)
     ),
     crowded AS (

@@ -7,8 +7,8 @@ from hotlap_app.database import Base, Now
 
 class Activity(StrEnum):
     INTAKE = "intake"
-    DISPATCH = "dispatch"
     SIGNUP = "signup"
+    DISPATCH = "dispatch"
 
 
 class Pause(Base):
