@@ -27,21 +27,23 @@ class StoredFile(Base):
 _FILES = select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == bindparam("digest"))
 
 
+_NEW = insert(StoredBundle).on_conflict_do_nothing().returning(StoredBundle.digest)
+_NEW_FILE = insert(StoredFile)
+_FILES = select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == bindparam("digest"))
+
+
 def store_bundle(db: Session, bundle: Bundle) -> str:
-    digest = bundle.digest
-    is_new = db.scalar(
-        insert(StoredBundle).values(digest=digest).on_conflict_do_nothing().returning(StoredBundle.digest)
-    )
-    if is_new and bundle.files:
+    digest, connection = bundle.digest, db.connection()
+    if connection.scalar(_NEW, {"digest": digest}) and bundle.files:
         rows = [
             {"bundle_digest": digest, "path": file.path, "content": file.content} for file in bundle.files
         ]
-        db.execute(insert(StoredFile), rows)
+        connection.execute(_NEW_FILE, rows)
     return digest
 
 
 def load_bundle(db: Session, digest: str) -> Bundle:
-    rows = db.execute(_FILES, {"digest": digest})
+    rows = db.connection().execute(_FILES, {"digest": digest})
     return Bundle.of({row.path: row.content for row in rows})
 
 

@@ -96,8 +96,13 @@ class Key(Document[_Value]):
 
 def arrival(db: Session) -> ColumnElement[datetime]:
     """When the request's last byte came, by the database's clock. A busy site makes no upload late."""
+    return func.clock_timestamp() - waited(db)
+
+
+def waited(db: Session) -> timedelta:
+    """Since the request's last byte came."""
     now = time.monotonic()
-    return func.clock_timestamp() - timedelta(seconds=now - db.info.get(ARRIVED, now))
+    return timedelta(seconds=now - db.info.get(ARRIVED, now))
 
 
 def is_away(error: DBAPIError) -> bool:

@@ -1,6 +1,7 @@
 """One site process, on a socket that is already bound: `python -m hotlap_cli.serve FD`."""
 
 import contextlib
+import gc
 import resource
 import socket
 import sys
@@ -16,6 +17,7 @@ _STOP_SECONDS = 5
 _KEEP_ALIVE_SECONDS = 125
 """Longer than proxies keep an idle connection, so that none sends a request into one that we are closing."""
 _MOST_FILES = 65536
+_OBJECTS_BETWEEN_COLLECTIONS = 10_000
 
 
 def serve(listener: socket.socket, settings: Settings) -> None:
@@ -30,12 +32,20 @@ def serve(listener: socket.socket, settings: Settings) -> None:
         timeout_keep_alive=_KEEP_ALIVE_SECONDS,
         timeout_graceful_shutdown=_STOP_SECONDS,
     )
+    _collect_less_often()
     # uvicorn's own `--fd` would take it for a Unix socket, and so leave Nagle's delay on.
     uvicorn.Server(config).run(sockets=[listener])
 
 
 def _proxies(settings: Settings) -> list[str]:
     return ["*"] if "*" in settings.trusted_proxies else ["127.0.0.1", "::1", *settings.trusted_proxies]
+
+
+def _collect_less_often() -> None:
+    """A full collection would stop every request while it looks at all that was imported."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
 
 
 def _allow_many_connections() -> None:

@@ -51,14 +51,27 @@ class _Module:
 
 def detect_languages(submission: Bundle) -> tuple[str, ...]:
     """All that it may use. Code that uses nothing more specific works on PyTorch inputs, so is `pytorch`."""
-    found = {language for module in _modules(submission).values() for language in module.languages}
+    return _detected(submission, _modules(submission))
+
+
+def survey(submission: Bundle) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
+    """`detect_languages`, `required_languages` and `needs_build`, from one reading of the files."""
+    modules = _modules(submission)
+    return _detected(submission, modules), _required(submission, dict(modules)), _builds(submission, modules)
+
+
+def _detected(submission: Bundle, modules: dict[str, _Module]) -> tuple[str, ...]:
+    found = {language for module in modules.values() for language in module.languages}
     found.update(filter(None, (language_of(file.path) for file in submission.files)))
     return tuple(sorted(found)) or ("pytorch",)
 
 
 def required_languages(submission: Bundle) -> tuple[str, ...]:
     """Those without which it is certain to fail. Every worker has PyTorch, so that is never one."""
-    modules = _modules(submission)
+    return _required(submission, _modules(submission))
+
+
+def _required(submission: Bundle, modules: dict[str, _Module]) -> tuple[str, ...]:
     if not modules:
         return tuple(sorted(_native_languages(submission)))
     required: set[str] = set()
@@ -72,8 +85,12 @@ def required_languages(submission: Bundle) -> tuple[str, ...]:
 
 def needs_build(submission: Bundle) -> bool:
     """Whether there is anything to compile ahead of the run."""
+    return _builds(submission, _modules(submission))
+
+
+def _builds(submission: Bundle, modules: dict[str, _Module]) -> bool:
     sources = any(language_of(file.path) for file in submission.files)
-    return sources or any(module.compiles for module in _modules(submission).values())
+    return sources or any(module.compiles for module in modules.values())
 
 
 def starts_from_python(submission: Bundle) -> bool:

@@ -4,6 +4,8 @@ import ast
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from hotlap_protocol import syntax
+
 Name = tuple[str, ...]
 """A dotted name, in parts."""
 
@@ -11,6 +13,8 @@ _LONGEST_IMPORT = 16
 _LONGEST_CHAIN = 4
 _IMPORTERS = (("importlib", "import_module"), ("__import__",))
 _ALWAYS_CALLED = ("custom_kernel", "prepare")
+_IMPORTS = (ast.Import, ast.ImportFrom)
+_TELLING = frozenset({*_IMPORTS, ast.Assign, ast.Call, ast.Attribute, ast.Name})
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Match, ast.Try, ast.TryStar)
 _DEFERRED = (ast.Lambda, ast.AsyncFunctionDef, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -27,7 +31,7 @@ def uses_in(tree: ast.Module, package: Name) -> Iterator[Use]:
     """`package` is the file's folder, where its relative imports start."""
     nodes = list(_walk(tree))
     aliases: dict[str, Name] = {"__import__": ("__import__",)}
-    for node, certain in nodes:
+    for node, certain in (one for one in nodes if isinstance(one[0], _IMPORTS)):
         for local, stands_for, name in _imports(node, package):
             aliases[local] = stands_for
             yield Use(name, certain, imported=True)
@@ -52,14 +56,16 @@ def texts_in(call: ast.Call) -> list[str]:
 
 
 def _walk(tree: ast.Module) -> Iterator[tuple[ast.AST, bool]]:
-    """Yield each node in the order of the source, and whether it is certain to run."""
+    """Yield each node that can tell of a use, in the source's order, and whether it is certain to run."""
     stack: list[tuple[ast.AST, bool]] = [(tree, True)]
     while stack:
         node, certain = stack.pop()
-        yield node, certain
-        children = list(ast.iter_child_nodes(node))
-        doubtful = set(_doubtful(node, children)) if certain else ()
-        stack.extend((child, certain and child not in doubtful) for child in reversed(children))
+        if type(node) in _TELLING:
+            yield node, certain
+        if children := syntax.children(node):
+            doubtful = set(_doubtful(node, children)) if certain else ()
+            for child in reversed(children):
+                stack.append((child, certain and child not in doubtful))
 
 
 def _doubtful(node: ast.AST, children: list[ast.AST]) -> Iterator[ast.AST]:

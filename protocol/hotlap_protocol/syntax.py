@@ -4,6 +4,7 @@ import ast
 import threading
 
 _turn = threading.RLock()
+_LEAVES = (ast.Name, ast.Constant)
 
 
 def parse(source: str | bytes) -> ast.Module:
@@ -15,3 +16,15 @@ def parse(source: str | bytes) -> ast.Module:
 def parse_expression(source: str) -> ast.expr:
     with _turn:
         return ast.parse(source, mode="eval").body
+
+
+def children(node: ast.AST) -> list[ast.AST]:
+    """As `ast.iter_child_nodes`, less those with no fields, such as operators, and far quicker."""
+    found: list[ast.AST] = []
+    if type(node) not in _LEAVES:
+        for name in node._fields:
+            value = getattr(node, name, None)
+            for item in value if type(value) is list else (value,):
+                if isinstance(item, ast.AST) and item._fields:
+                    found.append(item)
+    return found

@@ -42,6 +42,7 @@ _KEY: dict[str, Any] = {
     "user_id": bindparam("user"),
     "submission_id": bindparam("submission"),
 }
+_ADD = insert(PersonalBest)
 _DROP = delete(PersonalBest).filter_by(**_KEY)
 _TURN = update(PersonalBest).filter_by(**_KEY).values(is_record=~PersonalBest.is_record)
 
@@ -81,7 +82,7 @@ def replace(db: Session, board_ids: list[int], user_ids: Collection[int], bests:
     if gone:
         connection.execute(_DROP, [_key(*best[:3]) for best in gone])
     if new:
-        connection.execute(insert(PersonalBest), [best._asdict() for best in new])
+        connection.execute(_ADD, [best._asdict() for best in new])
     for board_id in {best.board_id for best in gone | new}:
         lost = max(
             (best.score for best in gone if best.board_id == board_id and is_record[best]), default=None

@@ -5,7 +5,21 @@ from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, delete, func, insert, literal, or_, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    Text,
+    any_,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal,
+    or_,
+    select,
+    text,
+)
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -25,6 +39,44 @@ from hotlap_protocol.report import Mode
 _USERS_AT_ONCE = 200
 _SHOWN = (BoardEntry.board_id, BoardEntry.team_id, BoardEntry.runs, *ORDER)
 
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtext('hotlap.boards'), hashtext(:slug))")
+_users, _boards = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("users", "boards"))
+_ADD = insert(BoardEntry)
+_CLEAR = (
+    delete(BoardEntry).where(BoardEntry.board_id == _boards, BoardEntry.user_id == _users).returning(*_SHOWN)
+)
+_in_team = (TeamMember.competition_id == Submission.competition_id) & (TeamMember.user_id == User.id)
+_counting = (
+    select(
+        *Result.__table__.columns,
+        Submission.user_id,
+        Submission.hardware,
+        Submission.competition_id,
+        Submission.by_organizer,
+        Submission.created_at,
+        Submission.deleted_at,
+        func.coalesce(Submission.fingerprint, Submission.bundle_digest).label("code"),
+        TeamMember.team_id,
+    )
+    .join_from(Result, Submission)
+    .join(User)
+    .outerjoin(TeamMember, _in_team)
+    .where(Submission.user_id == _users, User.ban_reason.is_(None), ~IS_DISQUALIFIED)
+    .order_by(Submission.deleted_at.nulls_first())
+)
+_owned = select(Board).where(or_(Board.competition_id.is_(None), Board.competition_id == bindparam("owner")))
+_versions = select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == bindparam("slug"))
+_version, _hardware = bindparam("version", type_=BigInteger), bindparam("hardware", type_=Text)
+# By whether it is for one version and hardware type, or else for all.
+_BOARDS = {
+    True: _owned.where(Board.problem_version_id == _version, Board.hardware == _hardware),
+    False: _owned.where(Board.problem_version_id.in_(_versions)),
+}
+_RESULTS = {
+    True: _counting.where(Result.problem_version_id == _version, Submission.hardware == _hardware),
+    False: _counting.where(Result.problem_version_id.in_(_versions)),
+}
+
 
 class _Key(NamedTuple):
     problem_version_id: int
@@ -40,7 +92,7 @@ _Entrant = tuple[int | None, int | None]
 def lock(db: Session, *slugs: str) -> None:
     """One transaction at a time changes a problem's boards. Take it after a competition's, or a job's."""
     for slug in sorted(set(slugs)):
-        db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.boards"), func.hashtext(slug))))
+        db.execute(_LOCK, {"slug": slug})
 
 
 def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
@@ -97,27 +149,19 @@ def restate(
     lock(db, slug)
     contest = rules.contest_of(db, slug)
     competition_id = contest.competition_id if contest else None
-    versions = select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == slug)
-    of_boards = [
-        Board.problem_version_id.in_(versions),
-        or_(Board.competition_id.is_(None), Board.competition_id == competition_id),
-    ]
-    of_results: list[ColumnElement[bool]] = [Result.problem_version_id.in_(versions)]
-    if only is not None:
-        of_boards += [Board.problem_version_id == only[0], Board.hardware == only[1]]
-        of_results += [Result.problem_version_id == only[0], Submission.hardware == only[1]]
+    users = list(membership.with_teammates(db, competition_id, user_ids))
+    version, hardware = only or (None, None)
+    scope = {"slug": slug, "version": version, "hardware": hardware, "owner": competition_id, "users": users}
     boards = {
         _Key(board.problem_version_id, board.hardware, board.method, board.kind): board
-        for board in db.scalars(select(Board).where(*of_boards))
+        for board in db.scalars(_BOARDS[only is not None], scope)
     }
-    stale = delete(BoardEntry).where(BoardEntry.board_id.in_([board.id for board in boards.values()]))
-    user_ids = membership.with_teammates(db, competition_id, user_ids)
-    of_results.append(Submission.user_id.in_(user_ids))
-    stale = stale.where(BoardEntry.user_id.in_(user_ids))
-    before = db.execute(stale.returning(*_SHOWN), execution_options={"synchronize_session": False}).all()
+    before = (
+        db.connection().execute(_CLEAR, {"boards": [one.id for one in boards.values()], "users": users}).all()
+    )
 
     rows, own_bests = [], set[bests.Best]()
-    for key, entrants in _runs(db, contest, of_results).items():
+    for key, entrants in _runs(contest, db.execute(_RESULTS[only is not None], scope)).items():
         if key not in boards:
             if key.kind is Kind.FINAL:  # only the close makes one
                 continue
@@ -134,9 +178,9 @@ def restate(
             for run, score in choosing.personal_bests(runs, pooling=key.kind is not Kind.OPEN)
         )
     if rows:
-        db.execute(insert(BoardEntry).execution_options(render_nulls=True), rows)
-    bests.replace(db, [board.id for board in boards.values()], user_ids, own_bests)
-    rankings.restamp(db, boards.values(), user_ids)
+        db.connection().execute(_ADD, rows)
+    bests.replace(db, [board.id for board in boards.values()], users, own_bests)
+    rankings.restamp(db, boards.values(), users)
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
     _announce(db, contest, [board for board in boards.values() if board.id in changed])
@@ -161,29 +205,11 @@ def _announce(db: Session, contest: CompetitionProblem | None, changed: Iterable
 
 
 def _runs(
-    db: Session, contest: CompetitionProblem | None, wanted: Iterable[ColumnElement[bool]]
+    contest: CompetitionProblem | None, results: Iterable[Any]
 ) -> dict[_Key, dict[_Entrant, list[Run]]]:
-    in_team = (TeamMember.competition_id == Submission.competition_id) & (TeamMember.user_id == User.id)
-    results = (
-        select(
-            *Result.__table__.columns,
-            Submission.user_id,
-            Submission.hardware,
-            Submission.competition_id,
-            Submission.by_organizer,
-            Submission.created_at,
-            Submission.deleted_at,
-            func.coalesce(Submission.fingerprint, Submission.bundle_digest).label("code"),
-            TeamMember.team_id,
-        )
-        .join_from(Result, Submission)
-        .join(User)
-        .outerjoin(TeamMember, in_team)
-        .where(*wanted, User.ban_reason.is_(None), ~IS_DISQUALIFIED)
-    )
     found: dict[_Key, dict[_Entrant, list[Run]]] = defaultdict(lambda: defaultdict(list))
     kept = set()
-    for row in db.execute(results.order_by(Submission.deleted_at.nulls_first())):
+    for row in results:
         time = Time(row.score, row.low, row.high, cases=row.cases)
         run = Run(
             row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages, row.created_at

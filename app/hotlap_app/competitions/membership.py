@@ -3,11 +3,17 @@
 from collections import defaultdict
 from collections.abc import Collection
 
-from sqlalchemy import select
+from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
 from hotlap_app.competitions.models import Team, TeamMember
+
+_theirs = select(TeamMember.team_id).where(
+    TeamMember.competition_id == bindparam("competition"),
+    TeamMember.user_id == any_(bindparam("users", type_=ARRAY(BigInteger))),
+)
+_TEAMMATES = select(TeamMember.user_id).where(TeamMember.team_id.in_(_theirs))
 
 
 def team_of(db: Session, competition_id: int, user: User) -> Team | None:
@@ -18,10 +24,7 @@ def team_of(db: Session, competition_id: int, user: User) -> Team | None:
 def with_teammates(db: Session, competition_id: int | None, user_ids: Collection[int]) -> set[int]:
     if competition_id is None:
         return set(user_ids)
-    teams = select(TeamMember.team_id).where(
-        TeamMember.competition_id == competition_id, TeamMember.user_id.in_(user_ids)
-    )
-    return {*user_ids, *db.scalars(select(TeamMember.user_id).where(TeamMember.team_id.in_(teams)))}
+    return {*user_ids, *db.scalars(_TEAMMATES, {"competition": competition_id, "users": list(user_ids)})}
 
 
 def names_by_team(db: Session, team_ids: Collection[int | None]) -> dict[int | None, list[str]]:

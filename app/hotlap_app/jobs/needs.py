@@ -8,7 +8,7 @@ from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import CONFIG_NAME
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES
-from hotlap_protocol.languages import detect_languages, needs_build, required_languages
+from hotlap_protocol.languages import needs_build, survey
 from hotlap_protocol.report import Mode
 
 COMPILED = frozenset({"c", "c++", "cuda", "mojo"})
@@ -55,9 +55,10 @@ class Needs(Model):
 
 def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs, Needs]:
     """With every language that it may use, and with only those that it cannot do without."""
-    required = set(required_languages(submission))
+    detected, required, build = survey(submission)
     sources = tuple(file for file in submission.files if not file.path.endswith(".cubin"))
-    build = needs_build(Bundle(files=sources))
+    if len(sources) < len(submission.files):
+        build = needs_build(Bundle(files=sources))
     first_release = mode in FIRST_MODES and _is_plain_python(submission)
 
     def given(languages: set[str]) -> Needs:
@@ -74,7 +75,7 @@ def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs,
         # Tuning compiles each configuration as it is chosen.
         return needs if build and mode is not Mode.TUNE else needs.on_one_host()
 
-    return given(required | set(detect_languages(submission))), given(required)
+    return given({*required, *detected}), given(set(required))
 
 
 def _is_plain_python(submission: Bundle) -> bool:

@@ -9,6 +9,7 @@ import logging
 import threading
 from collections import Counter
 from collections.abc import Iterable
+from typing import Any
 
 from celery import Celery
 from sqlalchemy import event
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 _OWED = "hotlap.wakeups"
 _BROKER_TIMEOUT_SECONDS = 2
+_LINGER_SECONDS = 0.5
+_Batch = tuple[Counter[str], dict[str, int]]
 _MAX_WAITING = 100
 """The most wake-ups that are left in one queue."""
 
@@ -70,34 +73,40 @@ class Waker:
         # Celery imports these on first use, which the first upload would wait for.
         for module in ("celery.app.amqp", "celery.backends.base", "celery.result", "kombu.transport.redis"):
             importlib.import_module(module)
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._new or self._wanted or self._stopping)
-                new, wanted = self._new, self._wanted
-                self._new, self._wanted = Counter(), {}
-            if not new and not wanted:
-                return
+        while batch := self._next(None):
             try:
-                self._send(new, wanted)
+                self._send_while_busy(batch)
             except Exception as error:  # each transport has errors of its own, and none may end this thread
                 if not self._broker_is_down:
                     log.warning("Cannot reach the broker, so jobs wait until it is back: %s", error)
                 self._broker_is_down = True
-            else:
-                self._broker_is_down = False
 
-    def _send(self, new: Counter[str], wanted: dict[str, int]) -> None:
+    def _next(self, seconds: float | None) -> _Batch | None:
+        with self._changed:
+            self._changed.wait_for(lambda: self._new or self._wanted or self._stopping, seconds)
+            new, wanted = self._new, self._wanted
+            self._new, self._wanted = Counter(), {}
+        return (new, wanted) if new or wanted else None
+
+    def _send_while_busy(self, batch: _Batch | None) -> None:
+        """Connecting costs more than a message. A connection that has been idle may be dead."""
         options = {
             "socket_timeout": _BROKER_TIMEOUT_SECONDS,
             "socket_connect_timeout": _BROKER_TIMEOUT_SECONDS,
             "max_retries": 0,
         }
         with self._celery.connection_for_write(self._broker_url, transport_options=options) as connection:
-            for queue in {*new, *wanted}:
-                declared = connection.default_channel.queue_declare(queue, durable=True, auto_delete=False)
-                waiting = declared.message_count
-                new[queue] = min(max(new[queue], wanted.get(queue, 0) - waiting), _MAX_WAITING - waiting)
-            for queue in new.elements():
-                self._celery.send_task(
-                    WAKE_TASK, queue=queue, connection=connection, retry=False, ignore_result=True
-                )
+            while batch:
+                self._send(connection, *batch)
+                self._broker_is_down = False
+                batch = self._next(_LINGER_SECONDS)
+
+    def _send(self, connection: Any, new: Counter[str], wanted: dict[str, int]) -> None:
+        for queue in {*new, *wanted}:
+            declared = connection.default_channel.queue_declare(queue, durable=True, auto_delete=False)
+            waiting = declared.message_count
+            new[queue] = min(max(new[queue], wanted.get(queue, 0) - waiting), _MAX_WAITING - waiting)
+        for queue in new.elements():
+            self._celery.send_task(
+                WAKE_TASK, queue=queue, connection=connection, retry=False, ignore_result=True
+            )

@@ -10,6 +10,7 @@ from hotlap_app.errors import ConflictError, ForbiddenError
 from hotlap_app.jobs import queue
 from hotlap_app.pauses.models import Activity, Pause
 
+_CURRENT = select(Pause).where(Pause.activity == bindparam("activity"))
 _NOTICES = {
     Activity.INTAKE: "An organizer has paused submissions.",
     Activity.DISPATCH: "An organizer has paused judging.",
@@ -36,7 +37,7 @@ def resume(db: Session, organizer: User, activity: Activity) -> None:
 
 
 def current(db: Session, activity: Activity) -> Pause | None:
-    return db.get(Pause, activity, populate_existing=True)
+    return db.scalar(_CURRENT, {"activity": activity}, execution_options={"populate_existing": True})
 
 
 def notice(db: Session, activity: Activity) -> str | None:

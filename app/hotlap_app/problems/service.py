@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import bindparam, exists, func, select
+from sqlalchemy import bindparam, exists, select, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.database import MAX_ID
@@ -13,6 +13,8 @@ from hotlap_app.rejudges.models import Rejudge, RejudgeState
 _VERSIONS = select(ProblemVersion).join(PublishedProblem)
 _IS_CURRENT = ProblemVersion.number == PublishedProblem.current_version
 CURRENT = _VERSIONS.where(PublishedProblem.slug == bindparam("slug"), _IS_CURRENT)
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtextextended(:name, 0))")
+_SHARE = text("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0))")
 IS_RELEASED = ~exists().where(Rejudge.version_id == ProblemVersion.id, Rejudge.state != RejudgeState.APPLIED)
 """The version of a rejudge is kept from competitors until that is applied."""
 
@@ -68,5 +70,4 @@ def lock(db: Session, slug: str, *, shared: bool = False) -> None:
 
     It is not the row's lock, which a worker's report may need while it holds its job's.
     """
-    take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-    db.execute(select(take(func.hashtextextended(f"hotlap.problem.{slug}", 0))))
+    db.execute(_SHARE if shared else _LOCK, {"name": f"hotlap.problem.{slug}"})

@@ -2,7 +2,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from pydantic import BaseModel
-from sqlalchemy import ForeignKey, Index, select, text
+from sqlalchemy import ForeignKey, Index, bindparam, select, text
 from sqlalchemy.orm import Mapped, Session, mapped_column, relationship
 
 from hotlap_app.accounts.models import User
@@ -78,6 +78,9 @@ class Rejudge(Base):
     author: Mapped[User] = relationship()
 
 
+_OPEN = select(Rejudge).filter_by(problem_id=bindparam("problem"), state=RejudgeState.OPEN)
+
+
 def open_for(db: Session, problem_id: int) -> Rejudge | None:
     """The problem's rejudge that is neither applied nor cancelled."""
-    return db.scalar(select(Rejudge).filter_by(problem_id=problem_id, state=RejudgeState.OPEN))
+    return db.scalar(_OPEN, {"problem": problem_id})

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import re
+from itertools import filterfalse
 from pathlib import PurePosixPath
 
 from hotlap_protocol import syntax
@@ -55,7 +56,7 @@ def _essence(file: File, read: int) -> str:
         return _tokens(_C_TOKEN, text)
     if suffix == ".py" and read <= _MAX_PARSED_BYTES:
         try:
-            return ast.unparse(_Essence(keeps_docstrings="__doc__" in text).visit(syntax.parse(text)))
+            return ast.unparse(_stripped(syntax.parse(text), keeps_docstrings="__doc__" in text))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
     lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in text.split("\n"))
@@ -66,18 +67,22 @@ def _tokens(pattern: re.Pattern[str], text: str) -> str:
     return " ".join(filter(None, pattern.findall(text)))
 
 
-class _Essence(ast.NodeTransformer):
-    def __init__(self, keeps_docstrings: bool) -> None:
-        self._keeps_docstrings = keeps_docstrings
+def _stripped(tree: ast.Module, *, keeps_docstrings: bool) -> ast.Module:
+    """Without `pass` and remarks, and with only the tokens of the C in its strings."""
 
-    def visit_Expr(self, node: ast.Expr) -> ast.AST | None:
-        is_remark = isinstance(node.value, ast.Constant) and not self._keeps_docstrings
-        return None if is_remark else self.generic_visit(node)
+    def is_idle(statement: object) -> bool:
+        is_remark = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
+        return isinstance(statement, ast.Pass) or (is_remark and not keeps_docstrings)
 
-    def visit_Pass(self, node: ast.Pass) -> None:
-        return None
-
-    def visit_Constant(self, node: ast.Constant) -> ast.Constant:
-        if isinstance(node.value, str) and _HOLDS_C.search(node.value):
-            return ast.Constant(_tokens(_C_TOKEN, node.value))
-        return node
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Constant):
+            if isinstance(node.value, str) and _HOLDS_C.search(node.value):
+                node.value, node.kind = _tokens(_C_TOKEN, node.value), None
+        elif not isinstance(node, ast.expr):
+            for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
+                if block:
+                    block[:] = filterfalse(is_idle, block)
+        pending += syntax.children(node)
+    return tree

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import Interval, Select, bindparam, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session, contains_eager, joinedload, selectinload
 
@@ -12,7 +12,7 @@ from hotlap_app import disk
 from hotlap_app.accounts.models import User
 from hotlap_app.bundles import load_bundle, store_bundle
 from hotlap_app.competitions import access, closing, open_code, rules
-from hotlap_app.database import MAX_ID, arrival
+from hotlap_app.database import MAX_ID, waited
 from hotlap_app.errors import (
     ConflictError,
     ForbiddenError,
@@ -37,6 +37,24 @@ from hotlap_protocol.intake import IntakeError, TooLargeError, make_bundle
 from hotlap_protocol.report import Mode
 
 _IDEMPOTENCY_KEY = re.compile(r"[ -~]{1,255}")
+_GIVEN = (
+    "problem_id",
+    "hardware",
+    "mode",
+    "bundle_digest",
+    "user_id",
+    "idempotency_key",
+    "competition_id",
+    "by_organizer",
+    "fingerprint",
+)
+_UNLESS_REPEATED = select(Submission).from_statement(
+    insert(Submission)
+    .values({name: bindparam(name) for name in _GIVEN})
+    .values(created_at=func.clock_timestamp() - bindparam("waited", type_=Interval))
+    .on_conflict_do_nothing()
+    .returning(*Submission.__table__.columns)
+)
 
 
 def submit(
@@ -103,10 +121,10 @@ def _accept(
         "competition_id": contest.competition_id if contest else None,
         "by_organizer": user.is_organizer,
         "fingerprint": fingerprint(bundle) if mode is Mode.RANKED else None,
-        "created_at": arrival(db),
+        "waited": waited(db),
     }
-    unless_repeated = insert(Submission).values(request | key | facts).on_conflict_do_nothing()
-    if new := db.scalars(unless_repeated.returning(Submission)).first():
+    new: Submission | None = db.scalars(_UNLESS_REPEATED, request | key | facts).first()
+    if new:
         pauses.require_intake(db, user)  # only now, so that a repeat still finds its submission
         disk.require_room(db)
         if contest:
