@@ -1,0 +1,1 @@
+"""The site under load, with a large database. See docs/load.md."""
