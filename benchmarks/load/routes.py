@@ -35,7 +35,7 @@ _AS_ORGANIZER = (
     "/organize/problems/{problem}",
     "/organize/reviews",
     "/organize/submissions",
-    "/organize/submissions?competition={team_cup}&problem={problem}",
+    "/organize/submissions?competition={cup}&problem={problem}",
     "/organize/users",
 )
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import exists, func, literal_column, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import views
@@ -20,6 +20,8 @@ from hotlap_app.workers.hardware import staffed
 from hotlap_protocol.report import Mode, Verdict
 
 _MAX_LISTED = 20
+# A literal, since a prepared statement with a parameter here could not use the partial index.
+_IS_FAULT = Evaluation.verdict == literal_column(f"'{Verdict.SYSTEM_ERROR}'")
 
 
 def about(db: Session, contest: CompetitionProblem) -> list[str]:
@@ -79,7 +81,7 @@ def _lost(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> 
         select(Job.submission_id)
         .join(Job.evaluation)
         .join(Job.submission)
-        .where(Job.stands, Evaluation.verdict == Verdict.SYSTEM_ERROR)
+        .where(Job.stands, _IS_FAULT)
         .where(
             ~exists().where(Review.evaluation_id == Evaluation.id), *closing.competing(db, contest, version)
         )

@@ -48,7 +48,10 @@ class Evaluation(Base):
     """The one result of a job. Immutable: a trigger refuses updates."""
 
     __tablename__ = "evaluations"
-    __table_args__ = (Index("evaluations_suspect_idx", "id", postgresql_where=text("verdict = 'suspect'")),)
+    __table_args__ = (
+        Index("evaluations_suspect_idx", "id", postgresql_where=text("verdict = 'suspect'")),
+        Index("evaluations_fault_idx", "job_id", postgresql_where=text("verdict = 'system_error'")),
+    )
 
     id: Mapped[Id]
     job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), unique=True)

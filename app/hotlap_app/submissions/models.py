@@ -14,6 +14,7 @@ class Submission(Base):
     __tablename__ = "submissions"
     __table_args__ = (
         Index(None, "user_id", "id"),
+        Index(None, "problem_id", "id"),
         Index(
             None,
             "user_id",
