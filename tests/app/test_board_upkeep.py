@@ -11,9 +11,12 @@ from hotlap_app import schema
 from hotlap_app.boards import details, entries, rankings
 from hotlap_app.boards import service as boards
 from hotlap_app.caches import Cache
+from hotlap_app.jobs.models import Check
 from hotlap_app.problems import service as problems
-from tests.app.competing import Cup, hours
-from tests.app.support import timed
+from hotlap_protocol.inspection import Inspection
+from hotlap_protocol.report import Environment
+from tests.app.competing import CUP, Cup, hours
+from tests.app.support import eventually, timed
 
 BESTS = "SELECT * FROM personal_bests ORDER BY board_id, submission_id"
 
@@ -103,3 +106,49 @@ def test_a_cache_is_bounded():
     cache.get("ab")
     cache.put("ef", "ef")
     assert cache.each(["ab", "cd", "ef", "too long"]) == ["ab", None, "ef", None]
+
+
+def test_what_is_kept_around_a_board_follows_each_change_and_each_viewer(site):
+    ada, eve = site.competitor("ada"), site.competitor("eve")
+    cup = Cup(site, access="invitation", invited=["ada", "eve"], freeze=hours(1))
+
+    def board(viewer):
+        """Only the third reading is from what was kept."""
+        replies = [viewer.get("/api/v1/problems/add/leaderboard?hardware=cpu").json() for _ in range(3)]
+        assert replies[0] == replies[1] == replies[2]
+        return replies[0]
+
+    assert board(ada)["total"] == 0
+    cup.enter(ada, 2.0)
+    assert (board(ada)["own"]["rank"], board(eve)["own"]) == (1, None)
+    assert board(cup.stranger)["error"]["code"] == "unknown_problem"
+    cup.organizer.delete(f"{CUP}/invitations/eve").raise_for_status()
+    assert board(eve)["error"]["code"] == "unknown_problem"
+
+    with site.transaction() as db:
+        timing = Environment(method=board(ada)["method"])
+        measured = Inspection(reference_times=[6], reference_score=6, environment=timing)
+        db.add(
+            Check(hardware="cpu", status="done", subject=problems.get(db, "add").subject, inspection=measured)
+        )
+    assert board(ada)["entries"][0]["speedup"] == 3
+
+    site.sql("UPDATE competitions SET \"freeze\" = clock_timestamp() + interval '0.5 s'")
+    for _ in range(3):  # from here on no row changes, only the time
+        cup.board(ada)
+    eventually(lambda: site.sql('SELECT "freeze" < now() FROM competitions')[0][0])
+    cup.enter(ada, 1.0, "better")
+    assert [board(viewer)["entries"][0]["score"] for viewer in (ada, cup.organizer, ada)] == [2, 1, 2]
+    site.publish("Other words.")
+    assert board(ada)["version"] == 2
+
+
+def test_a_page_shows_new_hardware_and_only_its_visitors_own_row(site):
+    ada, stranger, page = site.browser("ada"), site.browser(), "/problems/add/board?hardware=cpu"
+    site.competitor("ada").submit()
+    site.worker().judge(timed(1.0))
+    for _ in range(3):
+        assert 'href="/submissions/1"' in ada.get(page).text
+        assert 'href="/submissions/1"' not in stranger.get(page).text
+    site.worker("gpu-0", "H100")
+    assert ">H100</a>" in stranger.get(page).text
