@@ -10,7 +10,7 @@ def night(site):
     """A worker in each state, a builder, a host, and two queues."""
     ada = site.competitor()
     busy = site.worker("rack-busy")
-    for name in ("rack-idle", "rack-silent", "rack-revoked"):
+    for name in ("rack-idle", "rack-offline", "rack-revoked"):
         site.worker(name)
     site.builder("rack-builder")
     host = site.worker("rack", hardware=None)
@@ -19,7 +19,7 @@ def night(site):
     submissions = [ada.submit(), ada.submit(), ada.submit(), ada.submit(hardware="H100")]
     busy.claim()
     admin.revoke_worker(site.database_url, "rack-revoked")
-    site.sql("UPDATE workers SET live_until = now() WHERE name = 'rack-silent'")
+    site.sql("UPDATE workers SET live_until = now() WHERE name = 'rack-offline'")
     site.sql("UPDATE workers SET live_until = NULL, set_aside = '<b>private_fault' WHERE name = 'rack-aside'")
     site.sql(f"UPDATE jobs SET created_at = now() - interval '1 hour' WHERE submission_id = {submissions[1]}")
     return submissions
@@ -32,7 +32,7 @@ def test_anyone_sees_queues_and_counts_and_organizers_see_each_worker(site, nigh
     gpu, cpu = public["hardware"]
     assert (cpu["queued"], cpu["running"], cpu["stall"]) == (2, 1, None)
     assert 3600 <= cpu["oldest_wait"] < 3700
-    assert cpu["workers"] == {"idle": 1, "busy": 1, "silent": 1, "set_aside": 0}
+    assert cpu["workers"] == {"idle": 1, "busy": 1, "offline": 1, "set_aside": 0}
     assert (gpu["queued"], gpu["workers"]["set_aside"], gpu["stall"]["cause"]) == (1, 1, "no_worker")
     assert public["builders"]["idle"] == 1
     assert [pause["activity"] for pause in public["pauses"]] == ["intake"]
@@ -45,8 +45,8 @@ def test_anyone_sees_queues_and_counts_and_organizers_see_each_worker(site, nigh
         "rack-busy": ("busy", None, night[0]),
         "rack-idle": ("idle", None, None),
         "rack-revoked": ("revoked", None, None),
-        "rack-silent": ("silent", None, None),
-        "rack/cuda-0": ("silent", None, None),
+        "rack-offline": ("offline", None, None),
+        "rack/cuda-0": ("offline", None, None),
     }
     assert whole["budget"]["used"] == 0
 

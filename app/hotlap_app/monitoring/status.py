@@ -114,7 +114,7 @@ def _worker(row: Row[*tuple[Any, ...]], job: Row[*tuple[Any, ...]] | None) -> Wo
     elif row.set_aside is not None:
         state = WorkerState.SET_ASIDE
     elif not row.is_live:
-        state = WorkerState.SILENT
+        state = WorkerState.OFFLINE
     else:
         state = WorkerState.BUSY if job else WorkerState.IDLE
     return WorkerStatus(

@@ -26,7 +26,7 @@ class Readiness(Model):
 class WorkerState(StrEnum):
     IDLE = "idle"
     BUSY = "busy"
-    SILENT = "silent"
+    OFFLINE = "offline"
     """It has stopped, or has not called within a lease."""
     SET_ASIDE = "set_aside"
     REVOKED = "revoked"
@@ -35,7 +35,7 @@ class WorkerState(StrEnum):
 class WorkerCounts(Model):
     idle: int = 0
     busy: int = 0
-    silent: int = 0
+    offline: int = 0
     set_aside: int = 0
 
     @property
