@@ -121,12 +121,14 @@ class Evaluator:
         job = Assignment(
             problem=problem, submission=submission, mode=mode, target=self.device.target, baseline=baseline
         )
+        take_pair = self._pool.take if alone else self._pool.extra
         for _ in range(_TRIES_WHEN_DISTURBED):
-            report = self._judge(
-                job, self._pool.take if alone else self._pool.extra, build, on_progress, cancel
-            )
+            report = self._judge(job, take_pair, build, on_progress, cancel)
             if report.disturbance is None:
                 break
+        if report.verdict is Verdict.SUSPECT and self.device.kind == "cpu":
+            # There, the judge's clock also counts its own wait for a core, which a burst of load stretches.
+            return self._judge(job, take_pair, build, on_progress, cancel)
         return report
 
     def precompile(

@@ -44,7 +44,8 @@ def test_starters(name, language, evaluator):
     if (language == "cuda") != (evaluator.device.kind == "cuda"):
         pytest.skip("needs an NVIDIA GPU" if language == "cuda" else "runs on the CPU only")
     mode, seen = Mode.TEST if language == "c" else Mode.RANKED, []
-    report = evaluator.evaluate(small_vectoradd(secret=[33]), starter(name), mode, on_progress=seen.append)
+    unbuilt = bundle({name: f"{starter(name).files[0].content.decode()}// No other test has built this.\n"})
+    report = evaluator.evaluate(small_vectoradd(secret=[33]), unbuilt, mode, on_progress=seen.append)
     assert (report.verdict, report.languages) == (Verdict.PASSED, (language,)), report.message
     assert report.environment.versions[language][0].isdigit()
     assert seen[0].phase is report.phases[0].name is PhaseName.BUILD

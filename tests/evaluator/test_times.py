@@ -2,7 +2,7 @@
 
 import pytest
 
-from hotlap_protocol.report import Verdict
+from hotlap_protocol.report import Report, Verdict
 from tests.evaluator.support import skip_unless_for, small_vectoradd, source
 
 
@@ -30,6 +30,16 @@ def test_a_replaced_timer_is_caught_by_the_judges_clock(judge):
     )
     assert "by the judge's own clock" in report.message
     assert report.cases[-1].timing.judge_clock > 1.5e-3
+
+
+def test_on_a_cpu_it_takes_two_runs_to_make_a_time_suspect(evaluator, judge, monkeypatch):
+    def suspect_at_first(*arguments, run=evaluator._judge):
+        return first.pop() if first else run(*arguments)
+
+    first = [Report(verdict=Verdict.SUSPECT, message="The judge waited for a core.")]
+    monkeypatch.setattr(evaluator, "_judge", suspect_at_first)
+    report = judge(source("honest/given_buffer"), small_vectoradd([1024]))
+    assert report.verdict is (Verdict.PASSED if evaluator.device.kind == "cpu" else Verdict.SUSPECT)
 
 
 def test_a_time_under_the_physical_floor_is_suspect(judge):
