@@ -24,17 +24,22 @@ class StoredFile(Base):
     content: Mapped[bytes]
 
 
-_FILES = select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == bindparam("digest"))
-
-
 _NEW = insert(StoredBundle).on_conflict_do_nothing().returning(StoredBundle.digest)
+_HOLD = (
+    select(StoredBundle.digest)
+    .filter_by(digest=bindparam("digest"))
+    .with_for_update(read=True, key_share=True)
+)
 _NEW_FILE = insert(StoredFile)
 _FILES = select(StoredFile.path, StoredFile.content).where(StoredFile.bundle_digest == bindparam("digest"))
 
 
 def store_bundle(db: Session, bundle: Bundle) -> str:
     digest, connection = bundle.digest, db.connection()
-    if connection.scalar(_NEW, {"digest": digest}) and bundle.files:
+    while not connection.scalar(_NEW, {"digest": digest}):
+        if connection.scalar(_HOLD, {"digest": digest}):  # or else it has just been deleted as unused
+            return digest
+    if bundle.files:
         rows = [
             {"bundle_digest": digest, "path": file.path, "content": file.content} for file in bundle.files
         ]

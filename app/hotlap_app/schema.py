@@ -14,7 +14,6 @@ import hotlap_app.audit.models
 import hotlap_app.boards.models
 import hotlap_app.competitions.models
 import hotlap_app.discord.models
-import hotlap_app.jobs.outages
 import hotlap_app.jobs.queue
 import hotlap_app.limits.models
 import hotlap_app.moderation.models

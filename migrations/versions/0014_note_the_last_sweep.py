@@ -14,3 +14,5 @@ def upgrade() -> None:
         sa.Column("last_at", sa.DateTime(timezone=True), nullable=False),
         sa.PrimaryKeyConstraint("id", name=op.f("sweeps_pkey")),
     )
+    # This very upgrade is an outage too.
+    op.execute("INSERT INTO sweeps SELECT 1, max(last_seen_at) FROM workers HAVING count(last_seen_at) > 0")

@@ -10,7 +10,9 @@ from alembic import command
 import hotlap_app
 import hotlap_protocol
 from hotlap_app import admin, schema
+from hotlap_app.bundles import delete_unused, store_bundle
 from hotlap_app.database import connect
+from hotlap_app.jobs import builds
 from hotlap_app.retention import bounds
 from hotlap_app.retention.tidying import tidy
 from hotlap_app.settings import Settings
@@ -67,6 +69,15 @@ def test_an_artifact_that_comes_second_is_not_left_behind(site):
     jobs = [builder.claim() for builder in builders]
     for builder, job, content in zip(builders, jobs, (b"a", b"b"), strict=True):
         assert builder.tell("build", job, build=built(content)) == 204
+    assert artifacts(site) == "a"
+
+
+def test_files_that_are_stored_again_are_not_deleted_meanwhile(site):
+    files = Bundle.of({"solve.so": b"a"})
+    with site.transaction() as db:
+        store_bundle(db, files)
+    with site.transaction() as storing, site.transaction() as tidying:
+        delete_unused(tidying, [store_bundle(storing, files)])
     assert artifacts(site) == "a"
 
 
@@ -138,13 +149,15 @@ def test_what_was_stored_before_there_were_bounds_is_weighed_and_kept(database_u
         "seconds, log) SELECT bundle_digest, 1, '{}', 't', bundle_digest, 1, 'µ' FROM submissions LIMIT 1"
     )
     admin.migrate(database_url)
-    tidy_up(site)
+    tidy_up(site, download_days=INSTANT, download_gib=BYTE)
     ((source,),) = site.sql("SELECT content FROM bundle_files WHERE path = 'a.py'")
-    assert site.sql("SELECT builds.size, downloads.size FROM builds, downloads") == [(len(source) + 2, 4)]
+    assert site.sql("SELECT builds.size, content FROM builds, downloads") == [(len(source) + 2, b"four")]
     with pytest.raises(Exception, match="immutable"):
         site.sql("UPDATE builds SET size = 0")
 
-    tidy_up(site, build_days=INSTANT)
+    with site.transaction() as db:
+        builds.forget_old(db, INSTANT)
+    assert site.sql("SELECT id FROM builds") == []
     assert site.sql("SELECT content FROM bundle_files WHERE path = 'a.py'") == [(source,)]
 
     # Deleting a row looks for others that name it, which without an index reads their whole table.

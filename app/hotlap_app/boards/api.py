@@ -55,7 +55,7 @@ def get_records(
 @router.get("/records")
 def list_recent_records(viewer: Reader, db: Db, offset: Offset = 0, limit: Limit = 20) -> RecentRecords:
     """The latest records of all the problems that you can see."""
-    return RecentRecords(records=records.recent(db, scenes.of_all(db, viewer), offset + limit)[offset:])
+    return RecentRecords(records=records.recent(db, viewer, offset + limit)[offset:])
 
 
 def _view(db: Session, viewer: User | None, asked: Asked) -> View:

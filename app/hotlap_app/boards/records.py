@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
-from hotlap_app.boards import service
+from hotlap_app.boards import scenes, service
 from hotlap_app.boards.models import Board, Kind, PersonalBest
 from hotlap_app.boards.views import View
 from hotlap_app.caches import Cache
@@ -62,7 +62,12 @@ def of_board(db: Session, view: View) -> list[Record]:
     return records
 
 
-def recent(db: Session, shown: Iterable[tuple[ProblemVersion, list[View]]], limit: int) -> list[RecentRecord]:
+def recent(db: Session, viewer: User | None, limit: int) -> list[RecentRecord]:
+    """From the board that the viewer is shown first of each problem and hardware type."""
+    return latest(db, scenes.of_all(db, viewer), limit)
+
+
+def latest(db: Session, shown: Iterable[tuple[ProblemVersion, list[View]]], limit: int) -> list[RecentRecord]:
     """Newest first."""
     found = [
         (record, problem.manifest, view.hardware)

@@ -29,5 +29,5 @@ def home(request: Request, visitor: AnyVisitor, db: Db) -> Response:
         "home/home.html",
         problems=problems,
         competitions=cards.of(db, viewer, current),
-        records=records.recent(db, shown, _RECORDS),
+        records=records.latest(db, shown, _RECORDS),
     )

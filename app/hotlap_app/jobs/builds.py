@@ -4,13 +4,16 @@ What a build is filed under comes from the site's own records and never from the
 filed stays. So nothing that a submission does can reach what another loads.
 """
 
-from sqlalchemy import select
+import math
+
+from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import delete_unused, load_bundle, store_bundle
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import Job, StoredBuild
+from hotlap_app.jobs.models import ENDED, Job, StoredBuild
+from hotlap_app.retention.bounds import Bound
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle
@@ -54,6 +57,22 @@ def load(db: Session, job: Job, target: Target | None) -> Build | None:
         log=stored.log,
         reused=job.build_reused,
     )
+
+
+def forget(db: Session, bound: Bound) -> bool:
+    """Delete a batch of those that are over the bound. Return whether there may be more."""
+    in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
+    is_unused = in_use.limit(1).scalar_subquery().is_(None)  # for NOT EXISTS, Postgres may read all jobs
+    unused = select(StoredBuild.id).where(is_unused).with_for_update(skip_locked=True)
+    surplus, is_full = bound.surplus(db, unused, StoredBuild.size, StoredBuild.created_at)
+    # Asked again under the locks, since a job may have taken one up just before.
+    gone = delete(StoredBuild).where(StoredBuild.id.in_(surplus), is_unused)
+    delete_unused(db, db.scalars(gone.returning(StoredBuild.artifact_digest)).all())
+    return is_full
+
+
+def forget_old(db: Session, days: float) -> None:
+    forget(db, Bound(days, math.inf))
 
 
 def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:

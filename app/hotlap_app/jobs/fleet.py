@@ -65,9 +65,9 @@ class Fleet:
 
     _latest: "tuple[int, Fleet] | None" = None
 
-    def __init__(self, workers: Sequence[Member]) -> None:
+    def __init__(self, workers: Sequence[Member], live: Iterable[Member] | None = None) -> None:
         self._workers = workers
-        self._live = {worker for worker in workers if worker.is_live}
+        self._live = {worker for worker in workers if worker.is_live} if live is None else set(live)
         remember = lru_cache(_KINDS_REMEMBERED)
         self.takers = remember(self._fresh_takers)
         self.builders = remember(self._all_builders)
@@ -93,7 +93,7 @@ class Fleet:
         """Those on which the job has failed are left out while any other is live."""
         takers = self._takers(hardware, needs)
         fresh = [taker for taker in takers if taker.worker.id not in needs.avoid]
-        return fresh if any(taker.worker.is_live for taker in fresh) else takers
+        return fresh if any(taker.worker in self._live for taker in fresh) else takers
 
     def _takers(self, hardware: str, needs: Needs) -> list[Taker]:
         """A run worker compiles only where no live builder fits, and no live worker can load the artifact."""
@@ -177,7 +177,9 @@ class Fleet:
 
     def live(self, hardware: str | None = None) -> list[Member]:
         """With no type named, the builders too."""
-        return [worker for worker in self._workers if worker.is_live and hardware in (None, worker.hardware)]
+        return [
+            worker for worker in self._workers if worker in self._live and hardware in (None, worker.hardware)
+        ]
 
     def absence(self, hardware: str) -> str | None:
         """Why the hardware has no live worker, in words for anyone. None if it has one."""

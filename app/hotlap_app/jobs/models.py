@@ -1,7 +1,7 @@
 from datetime import datetime
 from enum import IntEnum, StrEnum
 
-from sqlalchemy import ARRAY, BigInteger, Double, ForeignKey, Index, UniqueConstraint, text
+from sqlalchemy import ARRAY, BigInteger, Double, ForeignKey, Index, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hotlap_app.database import Base, Document, Id, Key, Now
@@ -72,7 +72,8 @@ class StoredDownload(Base):
     name: Mapped[str] = mapped_column(primary_key=True)
     content: Mapped[bytes]
     size: Mapped[int] = mapped_column(server_default="0")
-    created_at: Mapped[Now]
+    created_at: Mapped[datetime | None] = mapped_column(server_default=func.now())
+    """None for one from before there were bounds. It has no size either, and is kept for good."""
 
 
 class StoredBuild(Base):
@@ -244,6 +245,15 @@ class Check(Task):
         content = self.draft or self.checked_version
         assert content is not None
         return content
+
+
+class Sweep(Base):
+    """One row: when any site process last swept."""
+
+    __tablename__ = "sweeps"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    last_at: Mapped[datetime]
 
 
 Index("jobs_subject_idx", Check.subject, postgresql_where=text("subject IS NOT NULL"))

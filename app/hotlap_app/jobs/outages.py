@@ -1,29 +1,19 @@
 """Time in which no site process could use the database counts against no lease and no worker."""
 
 import logging
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import InstrumentedAttribute, Mapped, Session, mapped_column
+from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from hotlap_app.database import Base
-from hotlap_app.jobs.models import Attempt, Task
+from hotlap_app.jobs.models import Attempt, Sweep, Task
 from hotlap_app.workers.models import Worker
 
 log = logging.getLogger(__name__)
 
 _SWEEPS_COUNTED = 2
 """So much of every gap counts, so that leases still end where all sweeps are slow."""
-
-
-class Sweep(Base):
-    """One row: when any site process last swept."""
-
-    __tablename__ = "sweeps"
-
-    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
-    last_at: Mapped[datetime]
 
 
 def discount(db: Session, sweep_seconds: float, lease_seconds: float) -> None:

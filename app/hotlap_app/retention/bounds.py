@@ -21,13 +21,12 @@ class Bound:
         db: Session,
         keys: Select[int],
         size: InstrumentedAttribute[int],
-        created_at: InstrumentedAttribute[datetime],
+        created_at: InstrumentedAttribute[datetime] | InstrumentedAttribute[datetime | None],
     ) -> tuple[list[int], bool]:
         """A batch of `keys` to delete, and whether it is full. Rows that `keys` leaves out count too."""
         excess = int(db.scalar(select(func.sum(size))) or 0) - self.gib * (1 << 30)
         is_old = created_at < func.now() - timedelta(days=self.days)
-        if excess <= 0:
-            keys = keys.where(is_old)
+        keys = keys.where(is_old if excess <= 0 else created_at.is_not(None))
         chosen, freed = [], 0
         for key, bytes_, old in db.execute(keys.add_columns(size, is_old).order_by(created_at).limit(BATCH)):
             if freed >= _BATCH_BYTES or (freed >= excess and not old):

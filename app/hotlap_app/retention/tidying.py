@@ -6,7 +6,8 @@ from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
 from hotlap_app.bundles import delete_unused
-from hotlap_app.jobs.models import ENDED, Check, Job, StoredBuild, StoredDownload
+from hotlap_app.jobs import builds
+from hotlap_app.jobs.models import ENDED, Check, StoredDownload
 from hotlap_app.problems.models import Draft
 from hotlap_app.retention.bounds import BATCH, Bound
 from hotlap_app.settings import Settings
@@ -34,21 +35,10 @@ def tidy(db: Session, settings: Settings) -> bool:
     if not db.scalar(select(func.pg_try_advisory_xact_lock(func.hashtext("hotlap.tidy")))):
         return False
     return (
-        _builds(db, Bound(settings.build_days, settings.build_gib))
+        builds.forget(db, Bound(settings.build_days, settings.build_gib))
         | _downloads(db, Bound(settings.download_days, settings.download_gib))
         | _drafts(db, settings.draft_days)
     )
-
-
-def _builds(db: Session, bound: Bound) -> bool:
-    in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
-    is_unused = in_use.limit(1).scalar_subquery().is_(None)  # for NOT EXISTS, Postgres may read all jobs
-    unused = select(StoredBuild.id).where(is_unused).with_for_update(skip_locked=True)
-    surplus, is_full = bound.surplus(db, unused, StoredBuild.size, StoredBuild.created_at)
-    # Asked again under the locks, since a job may have taken one up just before.
-    gone = delete(StoredBuild).where(StoredBuild.id.in_(surplus), is_unused)
-    delete_unused(db, db.scalars(gone.returning(StoredBuild.artifact_digest)).all())
-    return is_full
 
 
 def _downloads(db: Session, bound: Bound) -> bool:

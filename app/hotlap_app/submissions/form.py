@@ -1,7 +1,7 @@
 """What the upload form offers. It appears on a problem's page and on a page of its own."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
@@ -27,10 +27,10 @@ class UploadForm:
     is_practice: bool
     """Whether the problem's deadline has passed."""
     pause: str | None
-    stalls: dict[str, Stall]
     max_mib: int = MAX_UPLOAD_BYTES // MIB
     max_files: int = MAX_FILES
     litter: tuple[str, ...] = tuple(sorted(LITTER))
+    stalls: dict[str, Stall] = field(default_factory=dict)
 
     @property
     def slug(self) -> str:
@@ -51,5 +51,5 @@ def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
         secrets.token_hex(16),
         bool(contest and contest.is_over),
         pauses.notice(db, Activity.INTAKE),
-        stalls.of_hardware(db, offered),
+        stalls=stalls.of_hardware(db, offered),
     )
