@@ -16,8 +16,9 @@ from benchmarks.load.wire import Connection, Headers
 from hotlap_app import admin
 from hotlap_app.accounts.visitor import COOKIE
 from hotlap_protocol.build import Target
+from hotlap_protocol.card import Calibration, Card
 from hotlap_protocol.features import known_features
-from hotlap_protocol.job import WORKER_API, Heartbeat, JobResult, WorkerHello
+from hotlap_protocol.job import WORKER_API, Health, Heartbeat, JobResult, WorkerHello
 from hotlap_protocol.report import (
     CaseResult,
     Environment,
@@ -46,6 +47,13 @@ _HELLO = WorkerHello(
     languages=dict.fromkeys(_LANGUAGES, "1.0"),
     modes=tuple(Mode),
     features=known_features(),
+)
+
+
+_CARD = Card(
+    model=_HELLO.model,
+    memory_mb=81559,
+    calibration=Calibration(multiprocessors=132, bytes_per_second=3e12, flops=6e13),
 )
 
 
@@ -80,6 +88,7 @@ class Gpu:
 
     async def hello(self, site: Connection) -> None:
         await site.post(f"{WORKER_API}/hello", self._headers, _HELLO.model_dump_json().encode())
+        await site.post(f"{WORKER_API}/health", self._headers, Health(card=_CARD).model_dump_json().encode())
 
     async def claim(self, site: Connection) -> bool:
         self._job = json.loads(await site.post(f"{WORKER_API}/claim", self._headers) or b"{}")

@@ -48,6 +48,14 @@ def upgrade() -> None:
         sa.Column("competition_id", sa.BigInteger(), sa.ForeignKey("competitions.id", ondelete="CASCADE")),
         sa.Column("amount", sa.BigInteger()),
     )
+    # A site that is in use has had no limits, and the defaults could stop it in mid-contest.
+    op.execute("""
+        INSERT INTO quota_settings (quota)
+        SELECT unnest(ARRAY[
+            'user_waiting', 'user_submissions', 'user_gpu_seconds',
+            'team_waiting', 'team_submissions', 'team_gpu_seconds', 'site_gpu_seconds'
+        ]) WHERE EXISTS (SELECT FROM submissions)
+    """)
     op.create_table(
         "quota_use",
         sa.Column("id", sa.BigInteger(), sa.Identity(), primary_key=True),
@@ -56,6 +64,7 @@ def upgrade() -> None:
         sa.Column("competition_id", sa.BigInteger()),
         sa.Column("submissions", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("gpu_seconds", sa.Double(), server_default="0", nullable=False),
+        sa.Column("forgiven_seconds", sa.Double(), server_default="0", nullable=False),
     )
     op.create_index("quota_use_day_user_id_idx", "quota_use", ["day", "user_id"])
     op.create_table(

@@ -1,6 +1,8 @@
 """Hosts with their slots, and the checks of their cards, as the site sees them."""
 
 import threading
+from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,6 +14,7 @@ from hotlap_protocol.card import Calibration, Card
 from hotlap_protocol.job import WORKER_API, Health
 from hotlap_worker.health import Checkups
 from hotlap_worker.site import Site
+from hotlap_worker.slot import Slot
 from tests.app.support import Worker, passed, refusal
 
 
@@ -79,6 +82,32 @@ def test_the_job_of_a_drifting_card_runs_elsewhere_and_keeps_its_tries(start_sit
     ]
 
 
+@pytest.mark.parametrize(("earlier", "outcome"), [(3, "released"), (4, "fault")])
+def test_a_job_that_upsets_card_after_card_comes_to_use_its_tries(site, earlier, outcome):
+    class Upset:
+        device, flops = SimpleNamespace(kind="cuda"), 6e13
+
+        def wait_until_ready(self):
+            if self.flops < 6e13:
+                slot._winding_down.set()
+
+        def check_card(self):
+            return card(flops=self.flops)
+
+        def evaluate(self, *_, **__):
+            self.flops /= 2
+            return passed(disturbance="It throttled.")
+
+    gpu = site.runner()
+    site.competitor().submit(hardware="H100")
+    for _ in range(earlier):
+        gpu.tell("release", gpu.claim())
+    with closing(Site(site.url, gpu.headers["Authorization"].split()[1])) as connection:
+        slot = Slot(connection, Upset())
+        slot.drain()
+    assert site.sql(f"SELECT outcome FROM job_attempts WHERE number > {earlier}") == [(outcome,)]
+
+
 def test_a_card_comes_back_after_passes_in_a_row_and_not_by_a_restart(site):
     gpu = site.runner()
     check(gpu, card())
@@ -106,10 +135,11 @@ def test_an_operator_pins_another_card(site):
 
 
 def test_a_worker_too_old_to_check_its_card_is_held_to_the_model(site):
+    here_first = site.worker("older", "H100")
     check(site.runner(), card(model="NVIDIA H100 80GB HBM3"))
     old = site.worker("old", "H100")
     site.competitor().submit(hardware="H100")
-    assert old.claim() is None
+    assert old.claim() is here_first.claim() is None
     old.post(f"{WORKER_API}/hello", json={"hardware": "H100", "model": "NVIDIA H100 80GB HBM3"})
     assert old.claim()
 

@@ -12,12 +12,12 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from hotlap_app import database
-from hotlap_app.jobs import leases, outages, series, wakeups
+from hotlap_app.jobs import dialects, leases, outages, series, wakeups
 from hotlap_client import Client
 from hotlap_protocol.job import WAKE_TASK, queue_name
 from hotlap_protocol.report import Verdict
 from hotlap_worker import claims
-from hotlap_worker.site import Site, SiteUnavailableError
+from hotlap_worker.site import Site, SiteError, SiteUnavailableError
 from tests.app.relay import relay
 from tests.app.support import CODE, Worker, eventually, failed, passed, refusal
 from tests.app.test_hosts import join
@@ -111,6 +111,19 @@ def test_a_claim_whose_reply_was_lost_is_answered_again_or_handed_back(site):
         its_host.leave()
     rows = site.sql("SELECT status, attempt, failures FROM jobs ORDER BY id")
     assert rows == [("running", 1, 0), ("done", 1, 0), ("queued", 1, 0)]
+
+
+def test_a_job_that_a_worker_cannot_read_uses_up_a_try(site, monkeypatch):
+    site.competitor().submit()
+    token = site.worker().headers["Authorization"].split()[1]
+    monkeypatch.setattr(dialects, "dump_job", lambda job, worker: "{}")
+    with closing(Site(site.url, token)) as worker:
+        with pytest.raises(SiteError, match="Is it out of date"):
+            worker.claim()
+        worker.leave()
+    with Worker(site.url, token) as restarted:
+        restarted.hello()
+    assert site.sql("SELECT status, failures FROM jobs") == [("queued", 1)]
 
 
 class Passing(claims.Claims):

@@ -133,6 +133,18 @@ def test_a_user_pays_for_verdicts_and_cancels_and_the_site_for_all(start_site):
     assert site.sql("SELECT count(*) FROM quota_use") == [(2,)]
 
 
+def test_runs_that_keep_failing_use_up_their_owners_quota_in_the_end(start_site):
+    site = start_site(max_attempts=1)
+    ada, gpu = site.competitor(), site.runner()
+    for runs in range(1, 9):
+        ada.submit(hardware="H100")
+        run_for(site, gpu, 2000, failed(Verdict.SYSTEM_ERROR))
+        with site.transaction() as db:
+            ledger.tidy(db)
+        assert used(ada)["user_gpu_seconds"] == pytest.approx(max(0, runs * 2000 - 7200), abs=60)
+    assert refusal(ada.upload(hardware="H100"))[:2] == (429, "quota_user_gpu_seconds")
+
+
 def test_spent_gpu_seconds_hold_back_only_their_owners_jobs(site):
     limit(site, user_gpu_seconds=100)
     ada, bob, olga, gpu = site.competitor(), site.competitor("bob"), site.organizer_api(), site.runner()

@@ -16,8 +16,9 @@ from hotlap_app.tokens import token_hash
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Problem
+from hotlap_protocol.replies.quotas import Quota
 from tests.app.publishing import Organizer, checker, inspect
-from tests.app.support import CODE, Worker, passed, serve
+from tests.app.support import CODE, Site, Worker, eventually, passed, serve
 
 VECTORADD = Path(__file__).with_name("first_vectoradd.json").read_text()
 REPORT = (Path(__file__).parents[1] / "protocol" / "format_1" / "passed_report.json").read_text()
@@ -113,6 +114,19 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
         )
         admin.offer_reference_problem(database_url, other_answers)
         assert board(site) == (3, [])
+
+
+def test_an_upgrade_costs_no_lease_and_sets_no_quota(database_url, settings):
+    fill(database_url, Problem.model_validate_json(VECTORADD))
+    Site(None, database_url).sql(
+        "UPDATE workers SET last_seen_at = now() - interval '1 hour'; "
+        "UPDATE jobs SET lease_expires_at = now() - interval '3570 s' WHERE id = 2"
+    )
+    admin.migrate(database_url)
+    with serve(settings) as site:
+        eventually(lambda: site.sql("SELECT 1 FROM jobs WHERE id = 2 AND lease_expires_at > now()"))
+        assert site.sql("SELECT status, failures FROM jobs WHERE id = 2") == [("running", 0)]
+        assert site.sql("SELECT array_agg(quota), count(amount) FROM quota_settings") == [(list(Quota), 0)]
 
 
 def test_an_organizers_problem_keeps_a_reference_problems_slug(database_url, settings):

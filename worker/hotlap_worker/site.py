@@ -118,6 +118,7 @@ class Site:
         try:
             job = _CLAIM.validate_json(response.content)
         except ValidationError as error:
+            self._has_claimed = False  # so the job is not taken for unreceived, and uses up a try
             raise SiteError(f"This worker cannot read the site's job. Is it out of date? {error}") from error
         self._holds.append(f"{job.id}.{job.attempt}")
         return job

@@ -12,6 +12,9 @@ from hotlap_worker.claims import Claims
 from hotlap_worker.site import Site
 from hotlap_worker.turns import Turns
 
+_ATTEMPTS_EXCUSED = 4
+"""A job after which card upon card fails its check may be the cause, so it must come to an end."""
+
 
 def discount_disturbance(report: Report, mode: Mode) -> Report:
     """A disturbed timed run is our fault. As a system error it is run again, and never ranks."""
@@ -60,6 +63,6 @@ class Slot(Claims):
                 cancel=self._cancel,
                 build=job.build,
             )
-        if is_timed and report.disturbance is not None:
+        if is_timed and report.disturbance is not None and job.attempt <= _ATTEMPTS_EXCUSED:
             self._require_fitness()  # if the card is at fault, the job keeps its try
         return discount_disturbance(report, job.mode)

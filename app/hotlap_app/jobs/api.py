@@ -10,7 +10,7 @@ from hotlap_app.errors import HotlapError
 from hotlap_app.jobs import dialects, leases, queue
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.web.dependencies import BearerToken, Db, SiteSettings, site_of
-from hotlap_app.workers import hosts
+from hotlap_app.workers import cards, hosts
 from hotlap_app.workers import service as workers
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.job import (
@@ -94,6 +94,7 @@ def leave(worker: Caller, db: Db, holds: Holds = None) -> None:
 
 @router.post("/claim")
 def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -> Response:
+    cards.examine_unchecked(db, worker)
     job = None if worker.set_aside else leases.claim(db, worker, holds, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})

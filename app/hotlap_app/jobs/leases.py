@@ -191,7 +191,7 @@ def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = 
     attempt.detail = detail
     job.worker_id = job.lease_expires_at = job.progress = None
     queue.announce(db, job)
-    ledger.charge_attempt(db, job)
+    ledger.charge_attempt(db, job, outcome)
 
 
 def _requeue(db: Session, job: Task) -> None:

@@ -6,12 +6,14 @@ from datetime import datetime
 from sqlalchemy import text
 from sqlalchemy.orm import Session
 
-from hotlap_app.jobs.models import Job, Task
+from hotlap_app.jobs.models import Job, Outcome, Task
 from hotlap_protocol.report import Mode, Report, Verdict
 
 TODAY = "(now() AT TIME ZONE 'UTC')::date"
 MIDNIGHT = f"({TODAY} + 1)::timestamp AT TIME ZONE 'UTC'"
 
+FORGIVEN_SECONDS = 7200
+"""For each user and day. Without a bound, one who can make runs fail could spend the whole budget."""
 _OUTSIDE_PHASES_SECONDS = 10
 _RUNS = """
     FROM jobs JOIN job_attempts ON job_id = jobs.id AND number = attempt
@@ -44,14 +46,24 @@ _CHARGE_USERS = text(f"""
     SELECT {TODAY}, user_id, competition_id, least({_SECONDS}, CAST(:at_most AS float))
     {_RUNS} AND user_id IS NOT NULL
 """)
+_FORGIVE = text(f"""
+    INSERT INTO quota_use (day, user_id, competition_id, forgiven_seconds, gpu_seconds)
+    SELECT {TODAY}, user_id, competition_id, least(seconds, room), greatest(seconds - room, 0)
+    FROM (SELECT user_id, competition_id, {_SECONDS} AS seconds {_RUNS} AND user_id IS NOT NULL) AS runs,
+    LATERAL (
+        SELECT greatest({FORGIVEN_SECONDS} - coalesce(sum(forgiven_seconds), 0), 0) AS room
+        FROM quota_use WHERE day = {TODAY} AND user_id = runs.user_id
+    ) AS so_far
+""")
 _FOLD = text(f"""
     WITH several AS (
         SELECT unnest(array_agg(id)) AS id FROM quota_use WHERE day = {TODAY}
         GROUP BY user_id, competition_id HAVING count(*) > 1
     ),
     folded AS (DELETE FROM quota_use WHERE id = ANY(ARRAY(SELECT id FROM several)) RETURNING *)
-    INSERT INTO quota_use (day, user_id, competition_id, submissions, gpu_seconds)
-    SELECT day, user_id, competition_id, sum(submissions), sum(gpu_seconds) FROM folded GROUP BY 1, 2, 3
+    INSERT INTO quota_use (day, user_id, competition_id, submissions, gpu_seconds, forgiven_seconds)
+    SELECT day, user_id, competition_id, sum(submissions), sum(gpu_seconds), sum(forgiven_seconds)
+    FROM folded GROUP BY 1, 2, 3
 """)
 
 
@@ -59,10 +71,12 @@ def count_submission(db: Session, user_id: int, competition_id: int | None) -> N
     db.execute(_COUNT, {"user": user_id, "competition": competition_id})
 
 
-def charge_attempt(db: Session, task: Task) -> None:
+def charge_attempt(db: Session, task: Task, outcome: Outcome) -> None:
     """The site pays for every claim of a GPU, however it has ended."""
     if task.reserved_seconds is not None:
         db.execute(_CHARGE_SITE, {"jobs": [task.id]})
+        if outcome is not Outcome.JUDGED:
+            db.execute(_FORGIVE, {"jobs": [task.id]})
 
 
 def charge_cancelled(db: Session, job_ids: Sequence[int]) -> None:
@@ -73,7 +87,7 @@ def charge_cancelled(db: Session, job_ids: Sequence[int]) -> None:
 
 
 def charge_result(db: Session, job: Job, report: Report) -> None:
-    """A user pays for the try that gave a verdict, and for no fault of ours."""
+    """A user pays for the try that gave a verdict."""
     if job.user_id is None:
         return
     if report.verdict is Verdict.SYSTEM_ERROR:

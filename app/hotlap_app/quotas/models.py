@@ -33,6 +33,8 @@ class Use(Base):
     competition_id: Mapped[int | None]
     submissions: Mapped[int] = mapped_column(server_default="0")
     gpu_seconds: Mapped[float] = mapped_column(Double, server_default="0")
+    forgiven_seconds: Mapped[float] = mapped_column(Double, server_default="0")
+    """Of tries that gave no verdict."""
 
 
 class Hold(Base):

@@ -46,6 +46,12 @@ def examine_model(db: Session, worker: Worker) -> None:
         _restore(db, worker)
 
 
+def examine_unchecked(db: Session, worker: Worker) -> None:
+    """Before its claim, since a card may have been pinned after its hello."""
+    if worker.checked_at is None and worker.set_aside is None and worker.hardware not in (None, CPU):
+        examine_model(db, worker)
+
+
 def pin(db: Session, worker: Worker) -> Card:
     """Make the worker's card, as last checked, the measure of its type."""
     if worker.card is None or worker.hardware is None:
