@@ -1,6 +1,7 @@
 """One site process, on a socket that is already bound: `python -m hotlap_cli.serve FD`."""
 
 import contextlib
+import ctypes
 import gc
 import resource
 import socket
@@ -10,6 +11,7 @@ import uvicorn
 
 from hotlap_app.main import create_app
 from hotlap_app.settings import Settings
+from hotlap_app.web.heads import BoundedHeads
 from hotlap_cli.logs import log_to_stderr
 
 _STOP_SECONDS = 5
@@ -18,13 +20,16 @@ _KEEP_ALIVE_SECONDS = 125
 """Longer than proxies keep an idle connection, so that none sends a request into one that we are closing."""
 _MOST_FILES = 65536
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
+_M_ARENA_MAX = -8
 
 
 def serve(listener: socket.socket, settings: Settings) -> None:
     """Until Ctrl-C or SIGTERM, which is raised again afterwards."""
     _allow_many_connections()
+    _share_one_heap()
     config = uvicorn.Config(
         create_app(settings),
+        http=BoundedHeads,
         log_config=None,
         access_log=False,
         server_header=False,
@@ -46,6 +51,12 @@ def _collect_less_often() -> None:
     gc.collect()
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+
+
+def _share_one_heap() -> None:
+    """glibc would give threads a heap each, and what one has freed is of no use to the others."""
+    with contextlib.suppress(AttributeError):
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _allow_many_connections() -> None:

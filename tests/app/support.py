@@ -15,6 +15,7 @@ from sqlalchemy.orm import Session
 from hotlap_app import admin
 from hotlap_app.database import connect
 from hotlap_app.main import create_app
+from hotlap_app.web.heads import BoundedHeads
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.job import WORKER_API, BuilderHello, Job, WorkerHello
@@ -259,7 +260,7 @@ def serve(settings, port=0):
     app = create_app(settings)
     # FastAPI takes half a second to prepare an app's routes. They hold no state, so sites can share them.
     app.router.routes = _ROUTES.setdefault(len(app.router.routes), app.router.routes)
-    server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+    server = uvicorn.Server(uvicorn.Config(app, http=BoundedHeads, log_config=None, access_log=False))
     with socket.create_server(("127.0.0.1", port)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         site = Site(f"http://127.0.0.1:{listener.getsockname()[1]}", settings.database_url)

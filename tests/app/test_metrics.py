@@ -126,7 +126,7 @@ def test_what_is_rolled_back_is_not_told(site, lines):
 def test_requests_are_counted_by_their_routes_templates(site, lines, monkeypatch):
     prometheus, visitor = site.api(TOKEN), site.api()
     before = scrape(prometheus)
-    for word in ("one", "two"):
+    for word in ("copy", "move"):
         for path in (f"/problems/{word}", f"/{word}", f"/static/{word}.css"):
             visitor.get(path)
         visitor.request(word.upper(), "/")

@@ -1,7 +1,11 @@
 import re
+import socket
+
+import httpx
 
 from hotlap_app.boards import display
 from hotlap_app.submissions import pages as submission_pages
+from hotlap_app.web.heads import MAX_HEAD_BYTES
 from hotlap_protocol.report import CaseResult, Interval, Mismatch, Phase, Progress, Timing, Verdict
 from tests.app.support import CODE, JUDGE_CODE, SECRET_SIZE, failed, passed
 
@@ -137,6 +141,14 @@ def test_long_lists_are_paged(site, monkeypatch):
     assert ranks(first) == ["1 bob", "2 cy", "4 ada"]
     assert ranks(follow_next(first)) == ranks(browser.get("/problems/add?page=2")) == ["3 dee", "4 ada"]
     assert re.findall(r"#\d", words(follow_next(browser.get("/submissions")))) == ["#4"]
+
+
+def test_endless_headers_are_refused(site):
+    assert site.api().get("/", headers={"X-Long": "x" * 60_000}).status_code == 200
+    with socket.create_connection(("127.0.0.1", httpx.URL(site.url).port), timeout=20) as connection:
+        start = b"GET / HTTP/1.1\r\nX-Long: "
+        connection.sendall(start.ljust(MAX_HEAD_BYTES + 1, b"x"))
+        assert connection.makefile("rb").read().endswith(b"The request's headers are over 64 KiB.")
 
 
 def test_odd_addresses_get_an_error_page(site):
