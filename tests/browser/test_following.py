@@ -10,8 +10,8 @@ from tests.browser.busy import BROKEN, BROKEN_LOG, CASES, PHASES, scaled, source
 
 def test_a_run_is_followed_from_the_queue_to_the_line_at_fault(site, visit):
     browser, ada, worker = site.browser("ada"), site.competitor(), site.worker()
-    for _ in range(2):
-        site.competitor("bob").submit()
+    for name in ("bob", "cy"):
+        site.competitor(name).submit()
     page = visit(f"/submissions/{ada.submit({'add.cpp': BROKEN, **source(1)})}", browser)
     expect(page.locator("#queue dd")).to_have_text(["#3", "No estimate", "1"])
     page.get_by_role("button", name="Cancel").focus()

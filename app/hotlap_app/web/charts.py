@@ -1,6 +1,7 @@
 """Charts as inline SVG. pygal lays them out, and our style sheets colour them."""
 
 import math
+import sys
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -16,6 +17,9 @@ from pygal.util import compute_scale
 
 from hotlap_protocol.report import Timing
 from hotlap_protocol.units import format_seconds
+
+# pygal adds an import hook of an obsolete kind for its maps, which breaks tools that ask each hook in turn.
+sys.meta_path[:] = [hook for hook in sys.meta_path if type(hook).__module__ != "pygal"]
 
 _MAX_DOTS = 200
 _LOGARITHMIC_FROM = 3
