@@ -1,12 +1,14 @@
 """The connection to Postgres, and what all tables share."""
 
 import json
+import select
 import time
 from datetime import datetime, timedelta
 from enum import StrEnum
 from functools import partial
 from typing import Annotated, Any, TypeVar
 
+import psycopg
 from pydantic import BaseModel
 from sqlalchemy import (
     JSON,
@@ -26,8 +28,9 @@ from sqlalchemy import (
     make_url,
 )
 from sqlalchemy.dialects.postgresql import JSONB
-from sqlalchemy.exc import ArgumentError, DBAPIError, OperationalError
+from sqlalchemy.exc import ArgumentError, DBAPIError, InvalidatePoolError, OperationalError
 from sqlalchemy.orm import DeclarativeBase, Session, mapped_column
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from hotlap_app.errors import HotlapError
 
@@ -41,6 +44,7 @@ _PATIENCE = {
     "tcp_user_timeout": "20000",
 }
 _FROZEN_SECONDS = 20
+_RETURNED, _TRUSTED_SECONDS = "hotlap.returned", 1
 
 Id = Annotated[int, mapped_column(Identity(), primary_key=True)]
 Now = Annotated[datetime, mapped_column(server_default=func.now())]
@@ -126,11 +130,32 @@ def connect(database_url: str, *, connections: int = 1) -> Engine:
         url = None
     if url is None or url.get_backend_name() not in ("postgresql", "postgres"):
         raise HotlapError("The database URL must look like postgresql://USER:PASSWORD@HOST/NAME.")
-    return create_engine(
+    engine = create_engine(
         url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query}),
         pool_size=connections,
         max_overflow=0,
-        pool_pre_ping=True,
         hide_parameters=True,
         json_serializer=partial(json.dumps, separators=(",", ":")),
     )
+    _replace_dead_connections(engine)
+    return engine
+
+
+def _replace_dead_connections(engine: Engine) -> None:
+    """As `pool_pre_ping`, but one that has just worked, and has heard no goodbye since, is trusted."""
+
+    @event.listens_for(engine, "checkin")
+    def note(_connection: Any, record: ConnectionPoolEntry) -> None:
+        record.info[_RETURNED] = time.monotonic()
+
+    @event.listens_for(engine, "checkout")
+    def check(connection: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+        if (returned := record.info.get(_RETURNED)) is None:
+            return
+        try:
+            heard = select.poll()
+            heard.register(connection.fileno(), select.POLLIN)
+            if time.monotonic() > returned + _TRUSTED_SECONDS or heard.poll(0):
+                engine.dialect.do_ping(connection)
+        except psycopg.Error as error:
+            raise InvalidatePoolError(str(error)) from error

@@ -123,7 +123,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     waker = Waker(settings.broker_url)
     waker.follow(sessions)
     sweeper = Sweeper(sessions, waker, settings)
-    hub = Hub(engine)
+    connections = anyio.Semaphore(settings.database_connections)
+    hub = Hub(engine, lambda: settings.database_connections - connections.value)
     bot = Bot(settings, sessions, waker) if settings.has_bot else None
 
     @asynccontextmanager
@@ -149,7 +150,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         responses=openapi.ERRORS,
     )
-    app.state.site = Site(settings, sessions, anyio.Semaphore(settings.database_connections), hub)
+    app.state.site = Site(settings, sessions, connections, hub)
     app.state.public_status = PublicStatus()
     app.state.probe = Probe(app.state.site, sweeper)
     app.add_middleware(BodyLimit)

@@ -2,15 +2,32 @@
 
 import ast
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 _turn = threading.RLock()
+_trees = ContextVar[dict[str | bytes, ast.Module]]("trees")
 _LEAVES = (ast.Name, ast.Constant)
 
 
 def parse(source: str | bytes) -> ast.Module:
     """Some releases of Python 3.11 raise `SystemError` if two threads build a syntax tree at once."""
-    with _turn:
-        return ast.parse(source)
+    trees = _trees.get({})
+    if source not in trees:
+        with _turn:
+            trees[source] = ast.parse(source)
+    return trees[source]
+
+
+@contextmanager
+def sharing_trees() -> Iterator[None]:
+    """Within it, each source is parsed once. So only the last reader of a tree may change it."""
+    token = _trees.set({})
+    try:
+        yield
+    finally:
+        _trees.reset(token)
 
 
 def parse_expression(source: str) -> ast.expr:

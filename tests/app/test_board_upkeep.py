@@ -152,3 +152,10 @@ def test_a_page_shows_new_hardware_and_only_its_visitors_own_row(site):
         assert 'href="/submissions/1"' not in stranger.get(page).text
     site.worker("gpu-0", "H100")
     assert ">H100</a>" in stranger.get(page).text
+
+
+def test_a_user_is_not_found_in_the_bytes_of_two_others():
+    users = (256, 512, 1)
+    rows = [(1, float(place), place, user, user, 0.0, 0.0, ()) for place, user in enumerate(users)]
+    ranking = rankings.EMPTY.changed(None, (), rows)
+    assert [ranking.find([user]) for user in (*users, 2)] == [0, 1, 2, None]

@@ -147,3 +147,16 @@ def test_a_crowd_on_a_board_takes_turns_and_delays_no_result(monkeypatch):
 
     with ThreadPoolExecutor() as thread:  # a browser's test may have left its loop in this one
         assert thread.submit(asyncio.run, woken()).result() == [{"boards 1"}, None, {"submission 1"}]
+
+
+def test_boards_give_way_to_requests_and_results_do_not():
+    async def gaps(requests):
+        asked, pace = [], listeners.Pace(lambda: requests)
+        asyncio.get_running_loop().call_later = lambda gap, _: asked.append(gap)
+        for topic in ("boards 1", "queue cpu", "submission 1"):
+            listeners.Listener(pace).wake(topic)
+        return asked
+
+    with ThreadPoolExecutor() as thread:
+        found = [thread.submit(asyncio.run, gaps(requests)).result() for requests in (0, 1, 50)]
+    assert found == [[0.02, 0.2, 0.05], [0.04, 0.4, 0.05], [0.08, 0.8, 0.05]]

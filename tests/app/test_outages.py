@@ -192,6 +192,16 @@ def test_the_client_and_the_sweep_outlast_the_database(start_site, postgres_serv
     eventually(lambda: site.sql(f"SELECT 1 FROM sweeps WHERE last_at > '{back}'"))
 
 
+def test_a_connection_that_was_ended_a_moment_ago_is_replaced(site):
+    engine = database.connect(site.database_url)
+    with engine.connect() as connection:
+        ended = connection.scalar(text("SELECT pg_backend_pid()"))
+    site.sql(f"SELECT pg_terminate_backend({ended}, 5000)")
+    with engine.connect() as connection:
+        assert connection.scalar(text("SELECT pg_backend_pid()")) != ended
+    engine.dispose()
+
+
 def test_a_frozen_process_loses_its_locks(database_url, monkeypatch):
     monkeypatch.setattr(database, "_FROZEN_SECONDS", 0.1)
     engine, lock = create_engine(database_url), text("SELECT pg_advisory_xact_lock(1)")

@@ -19,7 +19,7 @@ def _any_caller(token: AnyBearerToken, db: Db) -> User | None:
     return None if token is None else api_tokens.authenticate(db, token)
 
 
-def _reader(token: AnyBearerToken, db: Db) -> User | None:
+def reader_of(token: AnyBearerToken, db: Db) -> User | None:
     with suppress(HotlapError):
         return _any_caller(token, db)
     return None
@@ -28,7 +28,7 @@ def _reader(token: AnyBearerToken, db: Db) -> User | None:
 Caller = Annotated[User, Depends(_caller)]
 AnyCaller = Annotated[User | None, Depends(_any_caller)]
 """None with no token."""
-Reader = Annotated[User | None, Depends(_reader)]
+Reader = Annotated[User | None, Depends(reader_of)]
 """None also with a bad token, for a route that never refuses one."""
 
 

@@ -53,7 +53,7 @@ def set_cookie(
     )
 
 
-def _visitor(request: Request, db: Db) -> Visitor:
+def visitor_of(request: Request, db: Db) -> Visitor:
     cookie = request.cookies.get(COOKIE)
     user = sessions.user_of(db, cookie) if cookie else None
     request.state.visitor = visitor = Visitor(
@@ -62,7 +62,7 @@ def _visitor(request: Request, db: Db) -> Visitor:
     return visitor
 
 
-AnyVisitor = Annotated[Visitor, Depends(_visitor)]
+AnyVisitor = Annotated[Visitor, Depends(visitor_of)]
 
 
 async def _signed_in(visitor: AnyVisitor) -> User:

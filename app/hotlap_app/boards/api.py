@@ -3,13 +3,13 @@
 from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.callers import Reader
+from hotlap_app.accounts.callers import Reader, reader_of
 from hotlap_app.accounts.models import User
 from hotlap_app.boards import records, scenes, service
 from hotlap_app.boards.models import Kind
 from hotlap_app.boards.scenes import Asked
 from hotlap_app.boards.views import View
-from hotlap_app.web.dependencies import Db
+from hotlap_app.web.dependencies import AnyBearerToken, Db
 from hotlap_app.web.paging import Limit, Offset
 from hotlap_protocol.replies.boards import Leaderboard, RecentRecords, Records
 
@@ -19,7 +19,7 @@ router = APIRouter(prefix="/api/v1", tags=["boards"])
 @router.get("/problems/{slug}/leaderboard", response_model=Leaderboard)
 def get_leaderboard(
     slug: str,
-    viewer: Reader,
+    token: AnyBearerToken,
     db: Db,
     hardware: str,
     version: int | None = None,
@@ -30,8 +30,10 @@ def get_leaderboard(
     limit: Limit = 100,
 ) -> Response:
     """With a token, `own` is your row or your team's, wherever on the board it is."""
+    viewer = reader_of(token, db)  # this and the commit would each take a trip to a thread as dependencies
     view = _view(db, viewer, Asked(slug, hardware, version, method, board))
     found = service.stretch(db, view, viewer, language, offset, limit)
+    db.commit()
     return Response(found.as_json(), media_type="application/json")
 
 

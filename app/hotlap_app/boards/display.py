@@ -2,11 +2,12 @@
 
 import math
 from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Annotated, Any, NamedTuple
 from urllib.parse import urlencode
 
 from fastapi import Depends
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -78,6 +79,9 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
     context |= {
         "board": board,
         "lines": stretch.rows(indexes, _whole_row if whole else _short_row),
+        "after_gaps": ()
+        if board.language
+        else {low + 1 for high, low in pairwise(indexes) if low > high + 1},
         "leader": stretch.leader,
         "query": query,
         "by_case": choice.cases,
@@ -95,12 +99,19 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
 
 def _whole_row(entry: Entry) -> Texts:
     cells = macros("boards/cells.html")
-    return cells.opening(entry), format_seconds(entry.score), cells.interval(entry), cells.figures(entry)
+    return _plain(
+        cells.opening(entry), format_seconds(entry.score), cells.interval(entry), cells.figures(entry)
+    )
 
 
 def _short_row(entry: Entry) -> Texts:
     cells = macros("boards/cells.html")
-    return cells.opening(entry), format_seconds(entry.score), cells.figures_in_short(entry)
+    return _plain(cells.opening(entry), format_seconds(entry.score), cells.figures_in_short(entry))
+
+
+def _plain(*parts: str) -> Texts:
+    """Escaped, and as plain strings, which are smaller and quicker to join."""
+    return tuple(str(escape(part)) for part in parts)
 
 
 def _cases(stretch: Stretch, indexes: list[int]) -> dict[str, Any]:

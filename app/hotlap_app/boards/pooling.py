@@ -50,6 +50,12 @@ def pooled(times: Sequence[Time]) -> Time:
 
 
 def within_noise(one: Time, other: Time) -> bool:
-    overlap = one.low <= other.high and other.low <= one.high
-    least = max(_NOISE_SECONDS, _NOISE_SHARE * min(one.score, other.score))
-    return overlap or abs(one.score - other.score) < least
+    return are_close(*one[:3], *other[:3])
+
+
+def are_close(
+    score: float, low: float, high: float, other_score: float, other_low: float, other_high: float
+) -> bool:
+    if low <= other_high and other_low <= high:
+        return True
+    return abs(score - other_score) < max(_NOISE_SECONDS, _NOISE_SHARE * min(score, other_score))

@@ -9,7 +9,6 @@ from array import array
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Collection, Iterable, MutableSequence, Sequence
-from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -18,10 +17,11 @@ from sqlalchemy import ARRAY, BigInteger, any_, bindparam, delete, func, insert,
 from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.boards.models import ORDER, Board, BoardChange, BoardEntry
+from hotlap_app.boards.pooling import are_close
 from hotlap_app.caches import Cache
 
 _ENTRIES_KEPT = 300_000
-"""About 50 bytes each."""
+"""About 65 bytes each."""
 _CHANGES_KEPT = 2000
 _LEAST_SIZE = 50
 """What a ranking weighs with no entries."""
@@ -39,6 +39,8 @@ class Columns(NamedTuple):
     users: MutableSequence[int]
     entrants: MutableSequence[int]
     """A team is the negative of its id."""
+    lows: MutableSequence[float]
+    highs: MutableSequence[float]
     languages: MutableSequence[tuple[str, ...]]
     serials: MutableSequence[int]
     """New each time that the entry is read from the database, so it names all that is known of the entry."""
@@ -76,10 +78,26 @@ class Ranking:
             self._using[language] = array("i", found)
         return self._using.get(language, ())
 
+    def near(self, index: int) -> list[int]:
+        """The ranks of its neighbours that are within noise of it."""
+        _, scores, _, _, _, lows, highs, _, _ = self.columns
+        own = scores[index], lows[index], highs[index]
+        return [
+            other + 1
+            for other in (index - 1, index + 1)
+            if 0 <= other < len(scores) and are_close(*own, scores[other], lows[other], highs[other])
+        ]
+
     def find(self, user_ids: Iterable[int]) -> int | None:
+        """It searches bytes, since `index` would make an object of each number."""
+        users = array("q", self.columns.users).tobytes()
         for user_id in user_ids:
-            with suppress(ValueError):
-                return self.columns.users.index(user_id)
+            wanted = array("q", [user_id]).tobytes()
+            at = users.find(wanted)
+            while at > 0 and at % len(wanted):
+                at = users.find(wanted, at + 1)
+            if at >= 0:
+                return at // len(wanted)
         return None
 
     def changed(self, stamp: UUID, user_ids: Collection[int], rows: Iterable[Sequence[Any]]) -> "Ranking":
@@ -99,9 +117,9 @@ class Ranking:
 
 
 def _ranking(stamp: UUID | None, rows: Sequence[Sequence[Any]]) -> Ranking:
-    *numbers, languages = zip(*rows, strict=True) if rows else [()] * 6
+    *numbers, languages = zip(*rows, strict=True) if rows else [()] * 8
     mixes = [_shared(tuple(mix)) for mix in languages]
-    columns: list[Any] = [array(code, values) for code, values in zip("bdqqq", numbers, strict=True)]
+    columns: list[Any] = [array(code, values) for code, values in zip("bdqqqdd", numbers, strict=True)]
     return Ranking(
         stamp,
         Columns._make([*columns, mixes, array("q", itertools.islice(_serials, len(rows)))]),
@@ -116,6 +134,8 @@ _ENTRY = (
     *ORDER,
     BoardEntry.user_id,
     func.coalesce(-BoardEntry.team_id, BoardEntry.user_id),
+    func.coalesce(BoardEntry.low, BoardEntry.score),
+    func.coalesce(BoardEntry.high, BoardEntry.score),
     BoardEntry.languages,
 )
 _WHOLE = select(*_ENTRY).where(BoardEntry.board_id == bindparam("board")).order_by(*ORDER)

@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.boards import details
 from hotlap_app.boards.choosing import FINALIST
-from hotlap_app.boards.pooling import within_noise
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.views import View
 from hotlap_app.caches import Cache
@@ -22,7 +21,7 @@ from hotlap_protocol.scores import RULES
 Texts = tuple[str, ...]
 _OVERHEAD_BYTES = 150
 _WRITTEN = Cache[Hashable, Texts](
-    24 << 20, lambda texts: sum(len(text) + _OVERHEAD_BYTES for text in (*texts, "", ""))
+    18 << 20, lambda texts: sum(len(text) + _OVERHEAD_BYTES for text in (*texts, "", ""))
 )
 
 
@@ -56,16 +55,8 @@ class Stretch:
         self.indexes, self.own = self._listed[offset : offset + limit], own
         self._known: dict[int, details.Details] = {}
         if view.board and ranking:
-            wanted = (*self.indexes, 0, own or 0)
-            around = {index + step for index in wanted for step in (-1, 0, 1)} - {-1, len(ranking)}
-            self._known = details.of(db, view.board, ranking, list(around))
+            self._known = details.of(db, view.board, ranking, list({*self.indexes, 0, own or 0}))
             self._yardstick = view.yardstick or Yardstick.read(db, view.version, view.hardware, view.method)
-        known = self._known
-        self._near_next = {
-            index
-            for index in known
-            if index + 1 in known and within_noise(known[index].time, known[index + 1].time)
-        }
 
     @property
     def leader(self) -> Entry | None:
@@ -88,7 +79,7 @@ class Stretch:
             members=list(members),
             interval=Interval(low=low, high=high),
             runs=runs,
-            within_noise_of=self._neighbours(index),
+            within_noise_of=self._ranking.near(index),
             measured_again=columns.tiers[index] == FINALIST,
             languages=list(columns.languages[index]),
             cases=[
@@ -105,7 +96,7 @@ class Stretch:
         return [
             Row(
                 index + 1,
-                self._neighbours(index),
+                self._ranking.near(index),
                 columns.scores[index],
                 columns.submissions[index],
                 self._known[index].submitted_at,
@@ -144,10 +135,6 @@ class Stretch:
         )
         rest = self.board(with_entries=False).model_dump_json(exclude={"entries"})
         return f'{rest[:-1]},"entries":[{entries}]}}'
-
-    def _neighbours(self, index: int) -> list[int]:
-        """The ranks of those that are within noise."""
-        return [index] * (index - 1 in self._near_next) + [index + 2] * (index in self._near_next)
 
 
 def _fields(entry: Entry) -> Texts:

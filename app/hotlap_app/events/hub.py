@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 import psycopg
 from sqlalchemy import Engine
@@ -22,8 +22,8 @@ _CHECK_SECONDS = 30
 class Hub:
     """Use it only from the event loop. It connects when the first stream opens."""
 
-    def __init__(self, engine: Engine) -> None:
-        self.pace = Pace()
+    def __init__(self, engine: Engine, requests: Callable[[], int] = lambda: 0) -> None:
+        self.pace = Pace(requests)
         self.streams = Counter[str]()
         """How many each client has open."""
         self._arguments = engine.dialect.create_connect_args(engine.url)[1]

@@ -1,16 +1,18 @@
 """Waking streams in turn. Each wake-up leads to a read, so the pace bounds what live pages can cost."""
 
 import asyncio
+from collections.abc import Callable
 
 from hotlap_app.events import topics
 
-_PER_SECOND = {topics.SUBMISSION: 20, topics.QUEUE: 5}
-_BOARDS_PER_SECOND = 50
+_SUBMISSIONS_PER_SECOND, _QUEUES_PER_SECOND, _BOARDS_PER_SECOND = 20, 5, 50
+_MOST_SLOWED = 4
 
 
 class _Line:
-    def __init__(self, per_second: float) -> None:
+    def __init__(self, per_second: float, giving_way_to: Callable[[], int] = lambda: 0) -> None:
         self._gap = 1 / per_second
+        self._others = giving_way_to
         self._waiting: dict[asyncio.Event, None] = {}
         self._is_resting = False
 
@@ -27,15 +29,20 @@ class _Line:
         if self._waiting:
             self.leave(due := next(iter(self._waiting)))
             due.set()
-            asyncio.get_running_loop().call_later(self._gap, self._wake_first)
+            gap = self._gap * min(1 + self._others(), _MOST_SLOWED)
+            asyncio.get_running_loop().call_later(gap, self._wake_first)
 
 
 class Pace:
     """One line for each kind of topic, so that a crowd on a board delays nobody's own result."""
 
-    def __init__(self) -> None:
-        self._boards = _Line(_BOARDS_PER_SECOND)
-        self._lines = {kind: _Line(rate) for kind, rate in _PER_SECOND.items()}
+    def __init__(self, requests: Callable[[], int] = lambda: 0) -> None:
+        """`requests` counts those in progress. Boards and places in the queue give way to them."""
+        self._boards = _Line(_BOARDS_PER_SECOND, requests)
+        self._lines = {
+            topics.SUBMISSION: _Line(_SUBMISSIONS_PER_SECOND),
+            topics.QUEUE: _Line(_QUEUES_PER_SECOND, requests),
+        }
 
     def join(self, topic: str, due: asyncio.Event) -> None:
         self._lines.get(topics.kind_of(topic), self._boards).join(due)

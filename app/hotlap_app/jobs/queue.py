@@ -35,10 +35,10 @@ from hotlap_app.monitoring import journal
 from hotlap_app.pauses.models import Activity, Pause
 from hotlap_app.problems import content
 from hotlap_app.problems import service as problems
-from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.quotas import budget, gate, ledger
 from hotlap_app.quotas.accounts import Account
-from hotlap_app.rejudges.models import open_for
+from hotlap_app.rejudges.models import Rejudge, RejudgeState, open_for
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.models import Worker
 from hotlap_protocol import job as protocol
@@ -54,6 +54,10 @@ _LENGTHS = (
     .group_by(Task.hardware, Task.needs)
 )
 _IS_PAUSED = select(exists().where(Pause.activity == Activity.DISPATCH))
+_PROBLEM = select(
+    PublishedProblem.current_version,
+    exists().where(Rejudge.problem_id == PublishedProblem.id, Rejudge.state == RejudgeState.OPEN),
+).where(PublishedProblem.id == bindparam("problem"))
 # By hand, since the session's flush would be a fifth of a claim's time.
 _LEASE = text("""
     WITH leased AS (
@@ -77,8 +81,10 @@ def enqueue(
 ) -> None:
     """Queue a new submission's own job, and another for a rejudge that is open. Its quotas may refuse it."""
     problems.lock(db, version.manifest.slug, shared=True)
-    version = problems.get(db, version.manifest.slug)  # it may have changed while we waited
-    rejudge = open_for(db, version.problem_id) if submission.mode is Mode.RANKED else None
+    current, is_rejudged = db.connection().execute(_PROBLEM, {"problem": version.problem_id}).one()
+    if current != version.number:  # it has changed while we waited
+        version = problems.get(db, version.manifest.slug)
+    rejudge = open_for(db, version.problem_id) if is_rejudged and submission.mode is Mode.RANKED else None
 
     competition_id = None if submission.by_organizer else submission.competition_id
     account = Account.read(db, submission.user_id, competition_id)

@@ -22,7 +22,7 @@ def problem_page(
     request: Request, slug: str, visitor: AnyVisitor, db: Db, choice: display.Choice
 ) -> Response:
     if choice.page > 1:
-        return board_page(request, slug, visitor, db, choice)
+        return board_page(request, slug, db, choice)
     shown = display.shown(db, visitor.user, slug, choice, whole=False)
     problem = shown["problem"] = db.get_one(ProblemVersion, shown["problem"].id)  # to load its statement
     fleet = Fleet.read(db)

@@ -16,15 +16,27 @@ from hotlap_protocol.report import Mode
 from hotlap_protocol.rules import language_refusal
 
 
-def enter(db: Session, submission: Submission, version: ProblemVersion, files: Bundle) -> None:
-    """Only for a new one, so that a repeat uses no quota."""
+def enter(
+    db: Session,
+    submission: Submission,
+    version: ProblemVersion,
+    files: Bundle,
+    asks: tuple[Needs, Needs] | None = None,
+) -> None:
+    """Only for a new one, so that a repeat uses no quota. `asks` is its `needs_of`, if that is known."""
     fleet = Fleet.read(db)
-    needs = admit(db, version.manifest, submission.hardware, submission.mode, files, fleet)
+    needs = admit(db, version.manifest, submission.hardware, submission.mode, files, fleet, asks)
     enqueue(db, submission, version, needs, fleet)
 
 
 def admit(
-    db: Session, manifest: Manifest, hardware: str, mode: Mode, submission: Bundle, fleet: Fleet | None = None
+    db: Session,
+    manifest: Manifest,
+    hardware: str,
+    mode: Mode,
+    submission: Bundle,
+    fleet: Fleet | None = None,
+    asks: tuple[Needs, Needs] | None = None,
 ) -> Needs:
     """Refuse what could never be judged. Return what its job will ask of the workers."""
     if refusal := language_refusal(manifest, submission):
@@ -42,7 +54,7 @@ def admit(
         except ConfigError as error:
             raise HotlapError(str(error), code="nothing_to_tune") from error
     fleet = fleet or Fleet.read(db)
-    at_most, at_least = needs_of(submission, mode, device_kind(hardware))
+    at_most, at_least = asks or needs_of(submission, mode, device_kind(hardware))
     if fleet.can_judge(hardware, at_most):
         return at_most
     if obstacle := fleet.obstacle(hardware, at_least):

@@ -23,6 +23,7 @@ from hotlap_app.errors import (
     quote,
 )
 from hotlap_app.jobs.models import Job, Status
+from hotlap_app.jobs.needs import needs_of
 from hotlap_app.pauses import service as pauses
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
 from hotlap_app.submissions import admission
@@ -30,9 +31,11 @@ from hotlap_app.submissions.destination import hardware_in, problem_in
 from hotlap_app.submissions.fingerprint import fingerprint
 from hotlap_app.submissions.models import Submission
 from hotlap_app.workers.hardware import resolve
+from hotlap_protocol import syntax
 from hotlap_protocol.base import printable
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import with_parameters
+from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.intake import IntakeError, TooLargeError, make_bundle
 from hotlap_protocol.report import Mode
 
@@ -117,10 +120,13 @@ def _accept(
         "bundle_digest": store_bundle(db, bundle),
     }
     key = {"user_id": user.id, "idempotency_key": idempotency_key}
+    with syntax.sharing_trees():
+        asks = needs_of(bundle, mode, device_kind(hardware))
+        code = fingerprint(bundle) if mode is Mode.RANKED else None  # last, as it strips the trees
     facts = {
         "competition_id": contest.competition_id if contest else None,
         "by_organizer": user.is_organizer,
-        "fingerprint": fingerprint(bundle) if mode is Mode.RANKED else None,
+        "fingerprint": code,
         "waited": waited(db),
     }
     new: Submission | None = db.scalars(_UNLESS_REPEATED, request | key | facts).first()
@@ -129,7 +135,7 @@ def _accept(
         disk.require_room(db)
         if contest:
             closing.hold_for(db, contest, new)
-        admission.enter(db, new, version, bundle)
+        admission.enter(db, new, version, bundle, asks)
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()
     if any(getattr(first, column) != value for column, value in request.items()):

@@ -1,6 +1,6 @@
 """Moments and spans in words. `static/clock.js` keeps the same words current."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from markupsafe import Markup
@@ -25,19 +25,25 @@ def span(seconds: float, parts: int = 2) -> str:
 
 
 def time_left(until: datetime) -> Markup:
-    return _running("left", until, span((until - datetime.now(UTC)).total_seconds()))
+    return Markup(f"{opening(until, 'left')}{span((until - datetime.now(UTC)).total_seconds())}</time>")
 
 
 def ago(at: datetime) -> Markup:
-    seconds = (datetime.now(UTC) - at).total_seconds()
-    return _running("ago", at, f"{span(seconds, 1)} ago" if seconds >= 60 else "just now")
+    return Markup(f"{opening(at, 'ago')}{age(datetime.now(UTC) - at)}</time>")
 
 
-def _running(kind: str, at: datetime, words: str) -> Markup:
-    """A board has fifty of these, and none of the parts needs escaping."""
+def age(passed: timedelta) -> str:
+    seconds = passed.total_seconds()
+    for unit, size in _UNITS[:-1]:
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit} ago"
+    return "just now"
+
+
+def opening(at: datetime, kind: str) -> Markup:
+    """The start tag of a running clock. None of its parts needs escaping."""
     stamp = _stamp(at)
-    title = f"{stamp[:10]} {stamp[11:16]} UTC"
-    return Markup(f'<time datetime="{stamp}" title="{title}" data-clock="{kind}">{words}</time>')
+    return Markup(f'<time datetime="{stamp}" title="{stamp[:10]} {stamp[11:16]} UTC" data-clock="{kind}">')
 
 
 def _stamp(at: datetime) -> str:

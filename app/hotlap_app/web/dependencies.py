@@ -53,7 +53,8 @@ async def _transaction(request: Request) -> AsyncIterator[Session]:
         db = site.sessions(info={ARRIVED: arrived})
         try:
             yield db
-            await run_in_threadpool(db.commit)
+            if db.in_transaction():
+                await run_in_threadpool(db.commit)
         finally:
             if db.in_transaction():
                 with anyio.CancelScope(shield=True):

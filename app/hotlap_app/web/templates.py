@@ -68,6 +68,8 @@ _environment.filters.update(
     share=lambda share: "" if not share else f"{share:.1%}" if share >= 0.001 else "<0.1%",
     moment=clock.moment,
     ago=clock.ago,
+    age=clock.age,
+    clock=clock.opening,
     time_left=clock.time_left,
     span=clock.span,
     percent=_percent,
