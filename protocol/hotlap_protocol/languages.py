@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from hotlap_protocol import syntax
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle, File
 from hotlap_protocol.config import ConfigError, read_config
-from hotlap_protocol.python_uses import Name, Use, texts_in, uses_in
+from hotlap_protocol.python_uses import Name, Use, import_statements, texts_in, uses_in
 
 _BY_SUFFIX = {
     ".c": "c",
@@ -30,6 +30,8 @@ LANGUAGES = tuple(sorted({"pytorch", "torch.compile", *_BY_SUFFIX.values(), *_BY
 _TORCH_COMPILE = (("torch", "compile"), ("torch", "_inductor"), ("torch", "_dynamo", "optimize"))
 _INLINE_LOADER = ("torch", "utils", "cpp_extension", "load_inline")
 _FILE_LOADERS = (("torch", "utils", "cpp_extension", "load"), ("hotlap", "load"))
+_TELLS_MORE = re.compile(rb"compile|_inductor|_dynamo|cpp_extension|hotlap|import_module|__import__|[^\0-~]")
+"""Without one of these, only a file's import statements name a language. A name may be spelt in Unicode."""
 _PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|import hotlap|from hotlap)\b")
 _INCLUDE = re.compile(rb'#[ \t]{0,16}include[ \t]{0,16}["<]([^">\n]{1,256})')
 _MAX_INCLUDES = 10_000
@@ -146,7 +148,8 @@ def _modules(submission: Bundle) -> dict[str, _Module]:
             tree = _parse(file.content)
         package = tuple(file.path.split("/")[:-1])
         if tree:
-            uses = uses_in(tree, package)
+            read = uses_in if _TELLS_MORE.search(file.content) else import_statements
+            uses = read(tree, package)
         else:
             lines = [match[0] for match in islice(_IMPORT_LINE.finditer(file.content), lines_left)]
             lines_left -= len(lines)

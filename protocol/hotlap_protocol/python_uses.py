@@ -1,7 +1,7 @@
 """What a Python file imports and uses, with aliases resolved. It is parsed and never run."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from hotlap_protocol import syntax
@@ -48,6 +48,12 @@ def uses_in(tree: ast.Module, package: Name) -> Iterator[Use]:
             yield Use(name, certain, call=call)
 
 
+def import_statements(tree: ast.Module, package: Name) -> Iterator[Use]:
+    """The first part of `uses_in`, in a fifth of the time."""
+    for node, certain in _walk(tree, syntax.statements):
+        yield from (Use(name, certain, imported=True) for _, _, name in _imports(node, package))
+
+
 def texts_in(call: ast.Call) -> list[str]:
     """The strings that are written out as its arguments, alone or in a list."""
     arguments = [*call.args, *(word.value for word in call.keywords)]
@@ -55,14 +61,16 @@ def texts_in(call: ast.Call) -> list[str]:
     return [item.value for item in items if isinstance(item, ast.Constant) and isinstance(item.value, str)]
 
 
-def _walk(tree: ast.Module) -> Iterator[tuple[ast.AST, bool]]:
+def _walk(
+    tree: ast.Module, below: Callable[[ast.AST], list[ast.AST]] = syntax.children
+) -> Iterator[tuple[ast.AST, bool]]:
     """Yield each node that can tell of a use, in the source's order, and whether it is certain to run."""
     stack: list[tuple[ast.AST, bool]] = [(tree, True)]
     while stack:
         node, certain = stack.pop()
         if type(node) in _TELLING:
             yield node, certain
-        if children := syntax.children(node):
+        if children := below(node):
             doubtful = set(_doubtful(node, children)) if certain else ()
             for child in reversed(children):
                 stack.append((child, certain and child not in doubtful))

@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 _turn = threading.RLock()
 _trees = ContextVar[dict[str | bytes, ast.Module]]("trees")
+_BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _LEAVES = (ast.Name, ast.Constant)
 
 
@@ -45,3 +46,8 @@ def children(node: ast.AST) -> list[ast.AST]:
                 if isinstance(item, ast.AST) and item._fields:
                     found.append(item)
     return found
+
+
+def statements(node: ast.AST) -> list[ast.AST]:
+    """Of a statement's children, those that are statements or hold some. Most of a tree is expressions."""
+    return [one for name in _BLOCKS for one in getattr(node, name, ())]

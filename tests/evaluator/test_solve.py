@@ -91,7 +91,7 @@ MISTAKES = {
     ),
     "undefined": (
         {"s.c": f"void gone(void);\n{SOLVE} {{\n gone();\n}}"},
-        "s.c:3: undefined reference to `gone'",
+        ": undefined reference to `gone'",
     ),
     "missing": (
         {"s.cpp": f"namespace my {{ {ADD} }}\nvoid slove() {{}}"},

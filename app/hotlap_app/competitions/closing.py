@@ -7,7 +7,7 @@ changes who the leaders are, all are measured anew, so those who are ranked toge
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select
+from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts.models import User
@@ -36,6 +36,8 @@ ROUNDS = 3
 _GRACE = timedelta(seconds=3)
 """For an upload that came in time and has not reached `hold_for` yet."""
 _SETTLE = "competition.settle"
+_INTAKE = "hotlap.intake.{}"
+_HOLD = text("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0)), clock_timestamp()")
 
 
 def due(db: Session) -> Sequence[str]:
@@ -64,8 +66,7 @@ def hold_for(db: Session, contest: CompetitionProblem, upload: Submission) -> No
     """
     if upload.mode is not Mode.RANKED or not contest.counts(upload.created_at, upload.by_organizer):
         return
-    held = select(func.pg_advisory_xact_lock_shared(_intake_key(contest.slug)), func.clock_timestamp())
-    if db.execute(held).one()[1] < contest.deadline:
+    if db.execute(_HOLD, {"name": _INTAKE.format(contest.slug)}).one()[1] < contest.deadline:
         return
     fresh = _locked(db, contest.slug)
     if fresh is not None and fresh.settled_at and not _was_settled_by_hand(db, fresh):
@@ -157,7 +158,7 @@ def _locked(db: Session, slug: str) -> CompetitionProblem | None:
 
 
 def _intake_key(slug: str) -> ColumnElement[int]:
-    return func.hashtextextended(f"hotlap.intake.{slug}", 0)
+    return func.hashtextextended(_INTAKE.format(slug), 0)
 
 
 def _was_settled_by_hand(db: Session, contest: CompetitionProblem) -> bool:

@@ -56,7 +56,7 @@ def _essence(file: File, read: int) -> str:
         return _tokens(_C_TOKEN, text)
     if suffix == ".py" and read <= _MAX_PARSED_BYTES:
         try:
-            return ast.unparse(_stripped(syntax.parse(text), keeps_docstrings="__doc__" in text))
+            return ast.unparse(_stripped(syntax.parse(text), text))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
     lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in text.split("\n"))
@@ -67,8 +67,10 @@ def _tokens(pattern: re.Pattern[str], text: str) -> str:
     return " ".join(filter(None, pattern.findall(text)))
 
 
-def _stripped(tree: ast.Module, *, keeps_docstrings: bool) -> ast.Module:
+def _stripped(tree: ast.Module, text: str) -> ast.Module:
     """Without `pass` and remarks, and with only the tokens of the C in its strings."""
+    keeps_docstrings = "__doc__" in text
+    below = syntax.children if _HOLDS_C.search(text) else syntax.statements
 
     def is_idle(statement: object) -> bool:
         is_remark = isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)
@@ -84,5 +86,5 @@ def _stripped(tree: ast.Module, *, keeps_docstrings: bool) -> ast.Module:
             for block in (getattr(node, name, None) for name in ("body", "orelse", "finalbody")):
                 if block:
                     block[:] = filterfalse(is_idle, block)
-        pending += syntax.children(node)
+        pending += below(node)
     return tree
