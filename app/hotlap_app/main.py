@@ -23,7 +23,6 @@ from hotlap_app.competitions import api as competitions_api
 from hotlap_app.competitions import organizer_api, organizer_pages
 from hotlap_app.competitions import pages as competition_pages
 from hotlap_app.database import connect, unlock_if_frozen
-from hotlap_app.discord.bot import Bot
 from hotlap_app.events import api as events_api
 from hotlap_app.events.hub import Hub
 from hotlap_app.exports import routes as exports
@@ -125,7 +124,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     sweeper = Sweeper(sessions, waker, settings)
     connections = anyio.Semaphore(settings.database_connections)
     hub = Hub(engine, lambda: settings.database_connections - connections.value)
-    bot = Bot(settings, sessions, waker) if settings.has_bot else None
+    bot = None
+    if settings.has_bot:
+        from hotlap_app.discord.bot import Bot  # its libraries take memory
+
+        bot = Bot(settings, sessions, waker)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

@@ -8,6 +8,7 @@ from hotlap_app.accounts.models import User
 from hotlap_app.boards import records, scenes, service
 from hotlap_app.boards.models import Kind
 from hotlap_app.boards.scenes import Asked
+from hotlap_app.boards.stretches import json_fields
 from hotlap_app.boards.views import View
 from hotlap_app.web.dependencies import AnyBearerToken, Db
 from hotlap_app.web.paging import Limit, Offset
@@ -32,7 +33,7 @@ def get_leaderboard(
     """With a token, `own` is your row or your team's, wherever on the board it is."""
     viewer = reader_of(token, db)  # this and the commit would each take a trip to a thread as dependencies
     view = _view(db, viewer, Asked(slug, hardware, version, method, board))
-    found = service.stretch(db, view, viewer, language, offset, limit)
+    found = service.stretch(db, view, viewer, language, offset, limit, json_fields)
     db.commit()
     return Response(found.as_json(), media_type="application/json")
 

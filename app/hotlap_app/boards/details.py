@@ -1,4 +1,4 @@
-"""What is shown of an entry beyond its place. Each is read once, and kept until the entry is restated."""
+"""What is shown of an entry beyond its place. It holds until the entry is restated."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -28,7 +28,7 @@ class OutdatedError(Exception):
     """One of the entries has changed since the ranking was read."""
 
 
-_KEPT = Cache[int, Details](12_000)
+_KEPT = Cache[int, Details](2000)
 _DETAILS = (
     select(
         *(BoardEntry.__table__.c[name] for name in ("user_id", "team_id", "low", "high", "runs", "cases")),

@@ -67,7 +67,10 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
     if (view := scene.view) is None:
         return context
     size, page = (PAGE_SIZE, choice.page) if whole else (LEADERS, 1)
-    stretch = service.stretch(db, view, viewer, choice.language if whole else None, (page - 1) * size, size)
+    language, write = (choice.language, _whole_row) if whole else (None, _short_row)
+    stretch = service.stretch(
+        db, view, viewer, language, (page - 1) * size, size, None if choice.cases else write
+    )
     board, indexes = stretch.board(with_entries=False), list(stretch.indexes)
     if indexes and stretch.own is not None and board.own_offset is not None:
         indexes = sorted({*indexes, stretch.own})  # before or after the others, if it is on another page
@@ -78,7 +81,7 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
 
     context |= {
         "board": board,
-        "lines": stretch.rows(indexes, _whole_row if whole else _short_row),
+        "lines": stretch.rows(indexes, write),
         "after_gaps": ()
         if board.language
         else {low + 1 for high, low in pairwise(indexes) if low > high + 1},

@@ -7,7 +7,7 @@ from hotlap_app.boards import details, rankings, views
 from hotlap_app.boards.entries import enter as enter
 from hotlap_app.boards.models import Kind
 from hotlap_app.boards.rankings import Ranking
-from hotlap_app.boards.stretches import Stretch
+from hotlap_app.boards.stretches import Stretch, Writer
 from hotlap_app.boards.views import View
 from hotlap_app.competitions import membership
 from hotlap_app.problems.models import ProblemVersion
@@ -39,6 +39,7 @@ def stretch(
     language: str | None = None,
     offset: int = 0,
     limit: int = 0,
+    only_for: Writer | None = None,
 ) -> Stretch:
     """With `language`, only the entries that use it, under their ranks on the whole board.
 
@@ -47,7 +48,8 @@ def stretch(
     language, ranking = (language or "").strip().lower() or None, rankings.of(db, view.board)
     while True:
         try:
-            return Stretch(db, view, ranking, _index_of(db, view, ranking, owner), language, offset, limit)
+            own = _index_of(db, view, ranking, owner)
+            return Stretch(db, view, ranking, own, language, offset, limit, only_for)
         except details.OutdatedError:
             assert view.board is not None
             newer = rankings.latest(db, view.board, ranking)

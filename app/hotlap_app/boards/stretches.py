@@ -19,9 +19,11 @@ from hotlap_protocol.report import Interval
 from hotlap_protocol.scores import RULES
 
 Texts = tuple[str, ...]
+Writer = Callable[[Entry], Texts]
+"""What it makes of an entry is kept, so it may use no rank, neighbour or viewer."""
 _OVERHEAD_BYTES = 150
-_WRITTEN = Cache[Hashable, Texts](
-    18 << 20, lambda texts: sum(len(text) + _OVERHEAD_BYTES for text in (*texts, "", ""))
+_WRITTEN = Cache[Hashable, tuple[datetime, Texts]](
+    18 << 20, lambda kept: sum(len(text) + _OVERHEAD_BYTES for text in (*kept[1], "", ""))
 )
 
 
@@ -49,14 +51,21 @@ class Stretch:
         language: str | None,
         offset: int,
         limit: int,
+        only_for: Writer | None = None,
     ) -> None:
+        """With `only_for`, the entries that it has written already can be had only as its `rows`."""
         self._view, self._ranking, self._language = view, ranking, language
         self._listed = ranking.using(language)
         self.indexes, self.own = self._listed[offset : offset + limit], own
         self._known: dict[int, details.Details] = {}
+        self._written: dict[int, tuple[datetime, Texts]] = {}
         if view.board and ranking:
-            self._known = details.of(db, view.board, ranking, list({*self.indexes, 0, own or 0}))
             self._yardstick = view.yardstick or Yardstick.read(db, view.version, view.hardware, view.method)
+            if only_for:
+                found = _WRITTEN.each(self._key(only_for, index) for index in self.indexes)
+                self._written = {index: kept for index, kept in zip(self.indexes, found, strict=True) if kept}
+            wanted = {0, own or 0, *(index for index in self.indexes if index not in self._written)}
+            self._known = details.of(db, view.board, ranking, list(wanted))
 
     @property
     def leader(self) -> Entry | None:
@@ -89,22 +98,14 @@ class Stretch:
             **dict(yardstick.of(score)),
         )
 
-    def rows(self, indexes: Sequence[int], write: Callable[[Entry], Texts]) -> list[Row]:
-        """What `write` makes of an entry is kept, so it may use no rank, neighbour or viewer."""
-        columns = self._ranking.columns
-        keys = [(write, columns.serials[index], self._yardstick.token) for index in indexes]
-        return [
-            Row(
-                index + 1,
-                self._ranking.near(index),
-                columns.scores[index],
-                columns.submissions[index],
-                self._known[index].submitted_at,
-                columns.tiers[index] == FINALIST,
-                texts or _WRITTEN.put(key, write(self.entry(index))),
-            )
-            for index, key, texts in zip(indexes, keys, _WRITTEN.each(keys), strict=True)
-        ]
+    def rows(self, indexes: Sequence[int], write: Writer) -> list[Row]:
+        columns, rows = self._ranking.columns, []
+        for index in indexes:
+            submitted_at, texts = self._written.get(index) or self._write(write, index)
+            score, submission, tier = columns.scores[index], columns.submissions[index], columns.tiers[index]
+            near = self._ranking.near(index)
+            rows.append(Row(index + 1, near, score, submission, submitted_at, tier == FINALIST, texts))
+        return rows
 
     def board(self, *, with_entries: bool = True) -> Leaderboard:
         view, own = self._view, None if self.own is None else self.entry(self.own)
@@ -131,13 +132,21 @@ class Stretch:
         """That of `board()`, in a tenth of the time."""
         entries = ",".join(
             f'{{"rank":{row.rank},"within_noise_of":{row.within_noise_of},{row.texts[0]}}}'
-            for row in self.rows(self.indexes, _fields)
+            for row in self.rows(self.indexes, json_fields)
         )
         rest = self.board(with_entries=False).model_dump_json(exclude={"entries"})
         return f'{rest[:-1]},"entries":[{entries}]}}'
 
+    def _write(self, write: Writer, index: int) -> tuple[datetime, Texts]:
+        return _WRITTEN.once(
+            self._key(write, index), lambda: (self._known[index].submitted_at, write(self.entry(index)))
+        )
 
-def _fields(entry: Entry) -> Texts:
+    def _key(self, write: Writer, index: int) -> Hashable:
+        return write, self._ranking.columns.serials[index], self._yardstick.token
+
+
+def json_fields(entry: Entry) -> Texts:
     return (entry.model_dump_json(exclude={"rank", "within_noise_of"})[1:-1],)
 
 
