@@ -61,7 +61,8 @@ def test_a_time_under_the_physical_floor_is_suspect(judge):
     ],
 )
 def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, waits, gpu, judge):
-    settings = f"\nWHERE, SHOWN, HIDDEN, WAITS = {where!r}, {shown}, {100e-6 + shown / 10}, {waits}"
+    reported = shown + (200e-6 if waits else 0)  # with no gate, the host's time is in the window too
+    settings = f"\nWHERE, SHOWN, HIDDEN, WAITS = {where!r}, {shown}, {100e-6 + reported / 10}, {waits}"
     report = judge(source("times/gpu_hides_work") + settings)
     if where == "after the done flag" and report.verdict is Verdict.WRONG_ANSWER:
         assert "is nan" in report.message  # the judge got the GPU first, and took the unwritten output
