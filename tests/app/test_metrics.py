@@ -14,7 +14,8 @@ from hotlap_app.monitoring import journal
 from hotlap_app.problems import api as problems_api
 from hotlap_cli.logs import JsonFormat
 from hotlap_protocol.report import Verdict
-from tests.app.support import eventually, failed, passed, refusal
+from tests.app.support import eventually, failed, refusal
+from tests.app.test_quotas import run_for
 
 TOKEN = "a-token-for-the-tests-metrics"
 
@@ -71,7 +72,7 @@ def test_jobs_are_counted_and_logged_from_intake_to_result(site, lines):
     assert ada.submit(hardware="H100", key="once") == first
     assert ada.upload(hardware="H100", mode="nonsense").status_code == 422
     worker.judge(failed(Verdict.SYSTEM_ERROR, "It broke."))
-    worker.judge(passed())
+    run_for(site, worker, 100)
     ada.post(f"/api/v1/submissions/{second}/cancel").raise_for_status()
 
     after = scrape(prometheus)
@@ -89,7 +90,7 @@ def test_jobs_are_counted_and_logged_from_intake_to_result(site, lines):
     assert (after["jobs", "H100", "queued"], after["workers", "H100", "run", "idle"]) == (1, 1)
     assert after["queue_oldest_wait_seconds", "H100"] > 0
     assert after["gpu_budget_seconds",] == 5000
-    assert after["gpu_seconds_today",] > 0
+    assert after["gpu_seconds_today",] == pytest.approx(100, abs=30)
     swept = ("sweep_last_success_timestamp_seconds",)
     eventually(lambda: scrape(prometheus)[swept] > before[swept])
 
