@@ -15,7 +15,8 @@ LOOKS = {
     "light phone": {"color_scheme": "light", "viewport": {"width": 360, "height": 740}},
 }
 NO_PAGE = re.compile(
-    r"^/(api/v1|popcorn|discord|healthz|worker|auth)|/(run|part|events|callback)$|\.|:path|{provider"
+    r"^/(api/v1|popcorn|discord|healthz|readyz|metrics|worker|auth)"
+    r"|/(run|part|events|callback)$|\.|:path|{provider"
 )
 ROUTES = sorted(
     route.path

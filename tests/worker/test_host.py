@@ -1,5 +1,6 @@
 """A real `hotlap worker` that joins a whole host, with only the site's address and a token."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -83,7 +84,8 @@ def test_a_job_that_a_drain_cuts_short_is_handed_back(start_site, start_worker, 
         ada.wait_until_in_sandbox(endless)
         others = host.descendants() if cause == "signal for all" else []
         for pid in (host.process.pid, *(process.pid for process in others)):
-            os.kill(pid, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):  # a sandbox goes with its parent
+                os.kill(pid, signal.SIGTERM)
         assert host.process.wait(60) == 0
         assert (ada.state(endless)["status"], site.attempts(endless)) == ("queued", ["released"])
 
