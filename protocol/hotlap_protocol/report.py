@@ -10,7 +10,7 @@ from hotlap_protocol.config import Parameters
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case
 
-TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "monotonic-1", "cuda": "gated-events-1"}
+TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "judge-clock-1", "cuda": "replay-1"}
 """A change that moves honest times gets a new name here, since a board never mixes methods."""
 
 
@@ -72,13 +72,17 @@ class Timing(Model):
     calls_per_sample: int = 1
     """Each sample is the mean of this many calls in a row, each timed and checked on its own."""
     dropped: int = 0
-    """Samples left out because the GPU was throttled."""
+    """Samples left out because the GPU was throttled, or because the call waited for a CPU core."""
+    timed_by: Literal["replay", "live"] | None = None
+    """None under the timing methods that had no replay."""
+    live_reason: Text = ""
+    """Why a call on a GPU was not replayed, and what to change."""
     host_time_counted: bool = False
-    """True on a CPU, and for code that waits for the GPU."""
+    """True for live calls."""
     judge_clock: Seconds | None = None
-    """The same call by the judge's own, coarser clock."""
+    """A replayed call by the CPU's clock, against which its CUDA events are checked."""
     added: Seconds = 0
-    """Added to each sample, where the judge's clock read clearly more, but too little to be `suspect`."""
+    """By how much the median was raised, because `judge_clock` read clearly more than the events."""
 
 
 class Mismatch(Model):
