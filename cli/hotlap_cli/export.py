@@ -38,6 +38,7 @@ def standings(site: Site, output: BinaryIO, **query: str) -> None:
 @click.argument("hardware")
 @click.option("--board", type=click.Choice(["live", "frozen", "final", "practice", "open"]))
 @click.option("--version", type=int)
+@click.option("--method", metavar="NAME", help="The timing method.")
 def board(site: Site, output: BinaryIO, **query: object) -> None:
     """One board of a problem."""
     _save(site, "board", query, output)

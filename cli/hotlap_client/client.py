@@ -104,13 +104,14 @@ class Client:
         language: str | None = None,
         board: str | None = None,
         version: int | None = None,
+        method: str | None = None,
         offset: int = 0,
         limit: int = 100,
     ) -> Leaderboard:
         which = {"hardware": hardware, "language": language, "board": board, "version": version}
         path = f"/problems/{segment(problem)}/leaderboard"
         return Leaderboard.model_validate(
-            self._site.get(path, params=which | {"offset": offset, "limit": limit})
+            self._site.get(path, params=which | {"method": method, "offset": offset, "limit": limit})
         )
 
     def compare(self, head: int, *, base: int | None = None) -> Comparison:

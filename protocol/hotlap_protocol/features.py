@@ -1,7 +1,8 @@
 """What a worker must understand to judge a problem. It names its features in its hello.
 
 A feature is a manifest key such as `tolerance.nan`, a value such as `interface=kernelbench`, or a function
-of reference.py such as `normalize()`. So a new manifest key needs no entry here.
+of reference.py such as `normalize()`. So a new manifest key needs no entry here. A worker also names its
+timing methods.
 """
 
 import ast
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 
 from hotlap_protocol import syntax
 from hotlap_protocol.problem import Case, Limits, Manifest, Sampling, Tolerance
+from hotlap_protocol.report import TIMING_METHODS
 
 CHECKS = "checks"
 """The worker can check a problem."""
@@ -49,7 +51,12 @@ def known_features() -> tuple[str, ...]:
         *sorted(keys - COMMON_KEYS),
         *(f"interface={name}" for name in sorted(interfaces)),
         *(f"{name}()" for name in HOOKS),
+        *map(timing_feature, TIMING_METHODS.values()),
     )
+
+
+def timing_feature(method: str) -> str:
+    return f"timing={method}"
 
 
 def features_of(manifest: Manifest, reference: bytes) -> tuple[str, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hotlap_protocol.plain import Line, Table
+from hotlap_protocol.plain_timing import Ways
 from hotlap_protocol.units import describe_parameters, format_ratio, format_seconds, format_throughput
 
 Json = Mapping[str, Any]
@@ -32,9 +33,14 @@ def describe_report(report: Json) -> Iterator[Line | Table]:
     if report["phases"]:
         phases = ", ".join(f"{phase['name']} {phase['seconds']:.2f} s" for phase in report["phases"])
         yield Line(f"{report['environment']['model']}: {phases}", "faint")
-    for note in filter(None, (*report["notes"], report["disturbance"])):
-        yield Line(f"Note: {note}", "warning")
+    yield from (Line(note, "warning") for note in notes(report))
     yield conclusion(report)
+
+
+def notes(report: Json) -> list[str]:
+    ways = Ways.of_cases(report["cases"])
+    others = filter(None, (*ways.other_notes(report["notes"]), report["disturbance"]))
+    return [*ways.reasons(), *(f"Note: {note}" for note in others)]
 
 
 def conclusion(report: Json) -> Line:
@@ -76,14 +82,16 @@ def describe_interval(interval: Json | None) -> str:
 
 def case_table(cases: Sequence[Json]) -> Table:
     figures = ("Median", "95% interval", "Samples") if any(case["timing"] for case in cases) else ()
-    rows = []
+    ways, rows = Ways.of_cases(cases), []
+    titles = ("Case", "Kind", "Result", *figures, *["Timed"] * ways.are_known)
     for case in cases:
         timed: list[object] = [None] * len(figures)
         if timing := case["timing"]:
             interval = describe_interval(timing["interval"])
             timed = [format_seconds(timing["median"]), interval, len(timing["samples"])]
-        rows.append([case["name"], case["kind"], _verdict(case["verdict"]), *timed])
-    return Table(("Case", "Kind", "Result", *figures), rows, figures)
+        row = [case["name"], case["kind"], _verdict(case["verdict"]), *timed, ways.label(timing)]
+        rows.append(row[: len(titles)])
+    return Table(titles, rows, figures)
 
 
 def launch_table(case: Json) -> Table:

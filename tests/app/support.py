@@ -37,6 +37,10 @@ H100 = Target(device="cuda", architecture="sm_90", runtime="this")
 PASSWORD = "correct horse"
 SECRET_SIZE = "987654"
 JUDGE_CODE = "only_the_judge_knows"
+REASONS = (
+    "The call reads from the GPU in <b>item</b>. Keep the value on the GPU to have it replayed.",
+    "The case is too large for a second copy of its memory.",
+)
 
 
 def problem(statement="Add **two** vectors.", **manifest):
@@ -85,6 +89,16 @@ def timed(*seconds, names=None, spread=0.001, **fields):
     ]
     score = statistics.geometric_mean(seconds)
     return passed(score, score_interval=around(score), cases=cases, **fields)
+
+
+def live_and_replayed(reasons=("", *REASONS, REASONS[0])):
+    """A pass with a case for each reason, replayed where that is empty. Its notes repeat the reasons."""
+    report = timed(*[1e-3] * len(reasons), notes=(*dict.fromkeys(filter(None, reasons)), "Another note."))
+    cases = []
+    for case, reason in zip(report.cases, reasons, strict=True):
+        way = {"timed_by": "live" if reason else "replay", "live_reason": reason, "dropped": 2}
+        cases.append(case.model_copy(update={"timing": case.timing.model_copy(update=way)}))
+    return report.model_copy(update={"cases": tuple(cases)})
 
 
 def failed(verdict=Verdict.WRONG_ANSWER, message="It failed.", **fields):

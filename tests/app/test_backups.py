@@ -25,7 +25,7 @@ from tests.app.competing import Cup
 from tests.app.publishing import Organizer
 from tests.app.support import SOLVE, Worker, passed, serve
 from tests.app.test_builds import built, submit
-from tests.app.test_upgrade import SCORE, VECTORADD, board, fill
+from tests.app.test_upgrade import FIRST_METHOD, SCORE, VECTORADD, board, fill
 from tests.stack.harness import hotlap
 
 AWKWARD = bytes(range(256)) + b"\n\\.\nSET transaction_timeout = 0;\nCOMMIT;\n"
@@ -161,7 +161,7 @@ def test_an_older_backup_is_migrated_and_its_jobs_go_on(old_backup, database_url
         assert board(site) == (1, [(1, SCORE)])
         assert site.sql("SELECT status, failures FROM jobs WHERE id = 2") == [("queued", 0)]
         for _ in range(2):
-            worker.judge(passed(SCORE / 2))
+            worker.judge(passed(SCORE / 2, FIRST_METHOD))
         assert board(site) == (1, [(2, SCORE / 2)])
 
         before = everything(empty_url)

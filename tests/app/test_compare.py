@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from hotlap_app.compare.sources import changes
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.report import Environment
+from hotlap_protocol.report import TIMING_METHODS, Environment
 from tests.app.competing import Cup, code
 from tests.app.support import failed, refusal, timed
 
@@ -48,7 +48,7 @@ def test_each_case_is_marked_and_what_differs_is_named(site):
     site.publish(hardware=["cpu", "H100"], tests=[{"params": {"n": 5}}])
     runner, elsewhere = site.runner(), ada.submit(hardware="H100")
     assert refusal(compare(ada, elsewhere, base=base))[:2] == (409, "not_judged")
-    runner.judge(failed(environment=Environment(method="gated-events-1")))
+    runner.judge(failed(environment=Environment(method=TIMING_METHODS["cuda"])))
     found = compare(ada, elsewhere, base=base).json()
     assert [warning["code"] for warning in found["warnings"]] == ["version", "hardware", "method", "verdict"]
     assert (found["score"]["mark"], found["score"]["percent"]) == ("only_base", None)

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta, timezone
 
 from sqlalchemy import text
 
-from hotlap_protocol.report import Interval
+from hotlap_protocol.report import TIMING_METHODS, Interval
 from tests.app.competing import CUP, Cup, code, hours, reason
 from tests.app.support import eventually, passed, refusal
 
@@ -143,7 +143,7 @@ def test_standings_add_up_the_boards_of_each_problem_and_hardware(site):
     cup.enter(bob, 4.0)
     assert "does not compete, since an organizer" in reason(cup.organizer, cup.enter(cup.organizer, 0.1))
     bob.submit(hardware="H100")
-    gpu.judge(passed(0.5, method="gated-events-1"))
+    gpu.judge(passed(0.5, method=TIMING_METHODS["cuda"]))
     assert cup.points() == [("bob", 125), ("ada", 100)]
     cup.travel(3)
     cup.enter(ada, 3.0, slug="mul")

@@ -7,7 +7,7 @@ import pytest
 from hotlap_app import admin
 from hotlap_app.jobs import leases, queue
 from hotlap_app.quotas import ledger
-from hotlap_protocol.report import Configuration, Phase, PhaseName, Tuning, Verdict
+from hotlap_protocol.report import TIMING_METHODS, Configuration, Phase, PhaseName, Tuning, Verdict
 from tests.app.competing import Cup
 from tests.app.popcorn import ExitError, Popcorn
 from tests.app.support import CODE, failed, passed, refusal
@@ -157,7 +157,7 @@ def test_spent_gpu_seconds_hold_back_only_their_owners_jobs(site):
         "Waiting for one of your runs to end: together they might use up your GPU quota.",
     )
     let_pass(site, 150)
-    gpu.tell("report", job, report=passed())
+    gpu.tell("report", job, report=passed(method=TIMING_METHODS["cuda"]))
     others = [one.submit(hardware="H100") for one in (bob, olga, olga)]
     assert [job.submission_id for job in iter(gpu.claim, None)] == others
 

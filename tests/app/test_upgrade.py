@@ -23,6 +23,8 @@ from tests.app.support import CODE, Site, Worker, eventually, passed, serve
 VECTORADD = Path(__file__).with_name("first_vectoradd.json").read_text()
 REPORT = (Path(__file__).parents[1] / "protocol" / "format_1" / "passed_report.json").read_text()
 SCORE = json.loads(REPORT)["score"]
+FIRST_METHOD = "monotonic-1"
+"""What the worker of that release times by."""
 ROWS = """
 INSERT INTO problems (slug, current_version) VALUES ('vectoradd', 1);
 INSERT INTO problem_versions (problem_id, number, digest, manifest, statement, code_digest, starters_digest)
@@ -102,11 +104,12 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
             assert browser.get(page).status_code == 200
 
         queued = worker.claim()
-        assert worker.tell("report", queued.model_copy(update={"id": 2}), report=passed(SCORE / 2)) == 204
+        running = queued.model_copy(update={"id": 2})
+        assert worker.tell("report", running, report=passed(SCORE / 2, FIRST_METHOD)) == 204
         assert board(site) == (2, [(2, SCORE / 2)])
-        assert worker.tell("report", queued, report=passed(SCORE)) == 204
+        assert worker.tell("report", queued, report=passed(SCORE, FIRST_METHOD)) == 204
         newest = ada.submit(slug="vectoradd")
-        worker.judge(passed(SCORE / 4))
+        worker.judge(passed(SCORE / 4, FIRST_METHOD))
         assert board(site) == (2, [(newest, SCORE / 4)])
 
         other_answers = load_problem("vectoradd").model_copy(

@@ -18,10 +18,12 @@ from hotlap_app.caches import Cache
 from hotlap_app.web import charts
 from hotlap_app.web.paging import PAGE_SIZE, Page
 from hotlap_app.web.templates import macros
+from hotlap_protocol.plain_timing import describe_board_method
 from hotlap_protocol.replies.boards import Entry, Kind, Record
 from hotlap_protocol.units import format_seconds
 
 LEADERS = 10
+_METHOD_FIELDS = {"method", "usual_method", "retiming"}
 
 _HISTORIES = Cache[int, tuple[list[Record], datetime, Markup]](2 << 20, lambda kept: len(kept[2]))
 
@@ -86,6 +88,7 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
         if board.language
         else {low + 1 for high, low in pairwise(indexes) if low > high + 1},
         "leader": stretch.leader,
+        "method_notice": describe_board_method(board.model_dump(include=_METHOD_FIELDS)),
         "query": query,
         "by_case": choice.cases,
         "page": page,

@@ -19,6 +19,7 @@ from sqlalchemy import (
     or_,
     select,
     text,
+    update,
 )
 from sqlalchemy.orm import Session
 
@@ -30,6 +31,7 @@ from hotlap_app.boards.pooling import Time
 from hotlap_app.competitions import membership, rules
 from hotlap_app.competitions.models import CompetitionProblem, TeamMember
 from hotlap_app.events import topics
+from hotlap_app.jobs.methods import current_method
 from hotlap_app.jobs.models import Evaluation, Job
 from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
 from hotlap_app.problems.models import ProblemVersion, PublishedProblem
@@ -115,6 +117,8 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
         )
     )
     restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
+    if evaluation.method != current_method(job.hardware):  # from a worker that is not upgraded yet
+        _recheck_method(db, Board.problem_version_id == job.version.boards_id, Board.hardware == job.hardware)
 
 
 def restate_uploaders(db: Session, contest: CompetitionProblem, *when: ColumnElement[bool]) -> None:
@@ -131,7 +135,7 @@ def copy(db: Session, live: Board, kind: Kind) -> None:
     shared = ("problem_version_id", "hardware", "method", "competition_id")
     key = {column: getattr(live, column) for column in shared} | {"kind": kind}
     db.execute(delete(Board).filter_by(**key))
-    db.add(board := Board(**key))
+    db.add(board := Board(**key, is_replaced=live.is_replaced))
     db.flush()
     for table in (BoardEntry, PersonalBest):
         kept = [column for column in table.__table__.columns if column.name != "board_id"]
@@ -156,6 +160,8 @@ def restate(
         _Key(board.problem_version_id, board.hardware, board.method, board.kind): board
         for board in db.scalars(_BOARDS[only is not None], scope)
     }
+    if only is None:  # other submissions may count now
+        _recheck_method(db, Board.id.in_([board.id for board in boards.values()]))
     before = (
         db.connection().execute(_CLEAR, {"boards": [one.id for one in boards.values()], "users": users}).all()
     )
@@ -183,7 +189,7 @@ def restate(
     rankings.restamp(db, boards.values(), users)
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
-    _announce(db, contest, [board for board in boards.values() if board.id in changed])
+    announce(db, contest, [board for board in boards.values() if board.id in changed])
 
 
 def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
@@ -194,7 +200,8 @@ def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
     return dict(found)
 
 
-def _announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[Board]) -> None:
+def announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[Board]) -> None:
+    """Tell the live pages of those who may see these."""
     public = {Kind.OPEN, *(views.kinds_for(contest, organizer=False) if contest else ())}
     audiences = {
         topics.boards(board.problem_version_id, board.hardware, organizers=organizers)
@@ -202,6 +209,11 @@ def _announce(db: Session, contest: CompetitionProblem | None, changed: Iterable
         for organizers in (True, board.kind not in public)
     }
     topics.announce(db, *audiences)
+
+
+def _recheck_method(db: Session, *boards: ColumnElement[bool]) -> None:
+    """Have the sweep look again for submissions that the current timing method has not measured."""
+    db.execute(update(Board).where(*boards, Board.queued_for.is_not(None)).values(queued_for=None))
 
 
 def _runs(

@@ -6,8 +6,10 @@ from uuid import UUID
 from sqlalchemy import ARRAY, BigInteger, Double, ForeignKey, Index, Text, UniqueConstraint, func, text
 from sqlalchemy.orm import Mapped, mapped_column
 
-from hotlap_app.database import Base, Id, Now
+from hotlap_app.database import Base, Document, Id, Now
+from hotlap_app.jobs.methods import method_of
 from hotlap_protocol.replies.boards import Kind as Kind
+from hotlap_protocol.replies.boards import Retiming
 from hotlap_protocol.report import Verdict
 
 Languages = Annotated[Sequence[str], mapped_column(ARRAY(Text), server_default="{}")]
@@ -46,6 +48,18 @@ class Board(Base):
     """Whether that series is the one that orders them."""
     stamp: Mapped[UUID] = mapped_column(server_default=text("gen_random_uuid()"))
     """New whenever the results that count for it may have changed."""
+    is_replaced: Mapped[bool] = mapped_column(server_default="false")
+    """Whether the board of a later timing method is in view in its place."""
+    queued_for: Mapped[str | None]
+    """The timing method for which each submission that counts has a result or a job. None if unknown."""
+    retiming: Mapped[Retiming | None] = mapped_column(Document(Retiming))
+    """Set while its submissions are measured again."""
+
+
+IS_OUTDATED = (Board.method != method_of(Board.hardware)) & (
+    ~Board.is_replaced | Board.queued_for.is_distinct_from(method_of(Board.hardware))
+)
+"""Some of its submissions may still have to be measured by the current timing method."""
 
 
 class BoardEntry(Base):

@@ -136,7 +136,7 @@ def _statement(role: Role | None) -> Select[Any, Any]:
         .where(CompetitionProblem.slug == PublishedProblem.slug),
         listed(HardwareType.name, hardware_types.IS_STAFFED),
         listed(Rejudge.id, Rejudge.state).where(Rejudge.problem_id == PublishedProblem.id),
-        listed(Board.id, views.IS_SHOWN).where(
+        listed(Board.id, func.row(views.IS_SHOWN, Board.is_replaced, Board.retiming)).where(
             Board.problem_version_id.in_(of_problem.correlate(PublishedProblem))
         ),
         select(func.count(Check.id)).filter_by(subject=bindparam("subject"), status=Status.DONE),

@@ -126,6 +126,8 @@ class Stretch:
             languages=self._ranking.languages,
             own=own,
             own_offset=bisect_left(self._listed, own.rank - 1) if own and is_listed else None,
+            usual_method=view.usual_method,
+            retiming=view.retiming,
         )
 
     def as_json(self) -> str:

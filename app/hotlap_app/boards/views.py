@@ -11,11 +11,11 @@ from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import CompetitionProblem
 from hotlap_app.errors import NotFoundError, quote
+from hotlap_app.jobs.methods import current_method
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.figures import Yardstick
 from hotlap_app.problems.models import ProblemVersion
-from hotlap_protocol.hardware import device_kind
-from hotlap_protocol.report import TIMING_METHODS
+from hotlap_protocol.replies.boards import Retiming
 
 _ONE = literal_column("1", Integer)
 """EXISTS might scan all entries. With a parameter for the limit, Postgres would plan anew each time."""
@@ -42,6 +42,9 @@ class View:
     kinds: list[Kind]
     method: str
     by_method: dict[str, Board]
+    usual_method: str
+    retiming: Retiming | None
+    """Of the usual method's board."""
     yardstick: Yardstick | None = None
     """If it has been read already."""
 
@@ -91,17 +94,16 @@ def choose(
     if kind not in kinds:
         raise NotFoundError(f"No {kind} board is shown now. Choose one of: {', '.join(kinds)}.")
     by_method = {board.method: board for board in boards if board.kind is kind}
-    current = TIMING_METHODS[device_kind(hardware)]
-    if method is not None and method not in by_method and method != current:
+    if method is not None and method not in by_method and method != current_method(hardware):
         raise NotFoundError(f"There is no board for the timing method {quote(method)}.")
-    method = usual_method(hardware, list(by_method)) if method is None else method
-    return View(contest, version, hardware, kind, kinds, method, by_method)
+    usual = usual_method(hardware, list(by_method.values()))
+    retiming = by_method[usual].retiming if usual in by_method else None
+    return View(contest, version, hardware, kind, kinds, method or usual, by_method, usual, retiming)
 
 
-def usual_method(hardware: str, methods: Sequence[str]) -> str:
-    """The current one if it has a board, or else that of the newest board."""
-    current = TIMING_METHODS[device_kind(hardware)]
-    return current if current in methods else next(iter(methods), current)
+def usual_method(hardware: str, boards: Sequence[Board]) -> str:
+    """Of `boards`, which are newest first and differ only in their method, each is shown until replaced."""
+    return next((one.method for one in reversed(boards) if not one.is_replaced), current_method(hardware))
 
 
 def boards_of(
@@ -119,4 +121,5 @@ def usual_boards(boards: Sequence[Board], kind: Kind) -> list[Board]:
     for board in boards:
         if board.kind is kind:
             by_hardware.setdefault(board.hardware, {})[board.method] = board
-    return [found[usual_method(name, list(found))] for name, found in sorted(by_hardware.items())]
+    usual = (one.get(usual_method(name, list(one.values()))) for name, one in sorted(by_hardware.items()))
+    return [board for board in usual if board]

@@ -11,6 +11,7 @@ from hotlap_app.submissions import service as submissions
 from hotlap_app.web import diffs
 from hotlap_app.web.dependencies import Db
 from hotlap_app.web.templates import render
+from hotlap_protocol.plain_timing import Ways
 
 router = APIRouter(include_in_schema=False)
 
@@ -37,4 +38,5 @@ def compare_page(
     sides = (submissions.job_of(db, user, comparison.base.id), job)
     old, new = (load_bundle(db, side.submission.bundle_digest) for side in sides)
     shown = diffs.shown(comparison.files, old, new)
-    return render(request, "compare/compare.html", status=200, comparison=comparison, diffs=shown, **page)
+    page |= {"diffs": shown, "ways": Ways.of_changes([case.model_dump() for case in comparison.cases])}
+    return render(request, "compare/compare.html", status=200, comparison=comparison, **page)

@@ -122,10 +122,13 @@ def _cases(report: Report) -> dict[tuple[str, int], Measured]:
     seen: Counter[str] = Counter()
     found = {}
     for case in report.cases:
-        if case.timing:
+        if timing := case.timing:
             seen[case.name] += 1
             found[case.name, seen[case.name]] = Measured(
-                seconds=case.timing.median, interval=case.timing.interval
+                seconds=timing.median,
+                interval=timing.interval,
+                timed_by=timing.timed_by,
+                live_reason=timing.live_reason,
             )
     return found
 

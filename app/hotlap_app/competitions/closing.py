@@ -14,7 +14,7 @@ from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
 from hotlap_app.audit.models import AuditEvent
 from hotlap_app.boards import choosing, entries, views
-from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, Remeasurement
+from hotlap_app.boards.models import IS_OUTDATED, ORDER, Board, BoardEntry, Kind, Remeasurement
 from hotlap_app.boards.pooling import Time, pooled
 from hotlap_app.competitions import rules
 from hotlap_app.competitions.models import Competition, CompetitionProblem
@@ -22,14 +22,16 @@ from hotlap_app.discord.models import unfetched_uploads
 from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
 from hotlap_app.jobs import series
+from hotlap_app.jobs.methods import current_method
 from hotlap_app.jobs.models import Evaluation, Job, Series, Status
-from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
+from hotlap_app.moderation.exclusion import CAN_RANK
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
 from hotlap_app.quotas import gate
 from hotlap_app.rejudges.models import open_for
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.base import shorten
+from hotlap_protocol.plain_timing import describe_retiming
 from hotlap_protocol.report import Mode, Verdict
 
 ROUNDS = 3
@@ -52,6 +54,8 @@ def advance(db: Session, slug: str) -> None:
     contest = _locked(db, slug)
     if contest is None or contest.settled_at or not contest.is_over:
         return
+    if any(board.method != current_method(board.hardware) for board in final_boards(db, contest)):
+        reset(db, contest)  # it began before an upgrade
     if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, contest):
         return
     boards = _prepare(db, contest)
@@ -144,9 +148,8 @@ def competing(db: Session, contest: CompetitionProblem, version: ProblemVersion)
         Submission.mode == Mode.RANKED,
         Submission.created_at < contest.deadline,
         Submission.hardware.in_(rules.offered(db, version)),
-        Submission.user.has(User.ban_reason.is_(None)),
         ~Submission.by_organizer,
-        ~IS_DISQUALIFIED,
+        CAN_RANK,
     ]
 
 
@@ -182,6 +185,11 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
         return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
     if unfetched := unfetched_uploads(db, contest.deadline):  # asked first, since they become jobs
         return f"Waiting for Discord to hand over uploads from before the deadline: {unfetched:,} left."
+    outdated = select(Board).where(IS_OUTDATED, Board.hardware.in_(rules.offered(db, version)))
+    ours = {"problem_version_id": version.boards_id, "competition_id": contest.competition_id}
+    if board := db.scalar(outdated.filter_by(**ours, kind=Kind.LIVE).order_by(Board.id).limit(1)):
+        progress = describe_retiming(board.retiming.model_dump()) if board.retiming else ""
+        return f"Waiting for the {board.hardware} board to switch to a new timing method. {progress}".strip()
     # Written so that the indexes of waiting and of leased jobs serve it.
     unfinished = or_(Job.status == literal_column(f"'{Status.QUEUED}'"), Job.worker_id.is_not(None))
     uploads, held = db.execute(

@@ -55,6 +55,11 @@ def about(db: Session, contest: CompetitionProblem) -> list[str]:
             f"The final standings of {contest.slug} were settled without these submissions, which were "
             f"judged or restored later: {_listed(missed)}. To bring them in, measure again."
         )
+    if other := _timed_otherwise(db, contest):
+        warnings.append(
+            f"The final standings of {contest.slug} were settled by an earlier timing method, and so without "
+            f"these submissions: {_listed(other)}. To bring them in, measure again."
+        )
     if lost := _lost(db, contest, version):
         warnings.append(
             f"Hotlap failed to judge these ranked uploads to {contest.slug}: {_listed(lost)}. "
@@ -87,6 +92,20 @@ def _lost(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> 
         )
         .order_by(Job.submission_id)
     ).all()
+
+
+def _timed_otherwise(db: Session, contest: CompetitionProblem) -> list[int]:
+    """Uploads that came while a board was measured again, if an organizer did not wait for that."""
+    if contest.settled_at is None or (version := contest.final_version) is None:
+        return []
+    results = select(Result.submission_id).filter_by(problem_version_id=version.boards_id)
+    ours = results.join(Submission).where(*closing.competing(db, contest, version))
+    found: set[int] = set()
+    for final in closing.final_boards(db, contest):
+        on_it = ours.where(Submission.hardware == final.hardware, Submission.deleted_at.is_(None))
+        others = on_it.where(Result.method != final.method)
+        found.update(db.scalars(others.except_(results.where(Result.method == final.method))))
+    return sorted(found)
 
 
 def _missed(db: Session, contest: CompetitionProblem) -> list[int]:

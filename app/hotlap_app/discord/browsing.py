@@ -19,6 +19,7 @@ from hotlap_app.workers.hardware import resolve
 from hotlap_protocol import plain_quotas, starting
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plain import Table
+from hotlap_protocol.plain_timing import describe_board_method
 from hotlap_protocol.replies.boards import Entry, Kind, Leaderboard
 from hotlap_protocol.units import format_ratio, format_seconds
 
@@ -160,6 +161,8 @@ def _read(context: Context, version: ProblemVersion, hardware: str, rows: int) -
 def _board(context: Context, board: Leaderboard) -> Iterator[Part]:
     count = {0: "no entries yet", 1: "1 entry"}.get(board.total, f"{board.total:,} entries")
     yield f"**{plain(board.problem)}**, {_title(board)}: {count}"
+    if notice := describe_board_method(board.model_dump(exclude={"entries"})):
+        yield plain(notice, 600)
     entries = [*board.entries, *([board.own] if board.own and board.own.rank > len(board.entries) else [])]
     titles = ("#", "Name", "Time", "Speed-up")[: 4 if any(entry.speedup for entry in entries) else 3]
     rows = [_row(entry)[: len(titles)] for entry in entries]

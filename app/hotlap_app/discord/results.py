@@ -13,6 +13,7 @@ from hotlap_app.submissions.state import state_of
 from hotlap_protocol import plain_report
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plain import Table
+from hotlap_protocol.plain_timing import Ways
 from hotlap_protocol.replies.comparison import Change, Measured
 from hotlap_protocol.replies.submissions import SubmissionState
 from hotlap_protocol.report import CaseResult, Mode, Report, Verdict
@@ -53,12 +54,15 @@ def compare(context: Context) -> list[Part]:
         context.db, context.user(), _named_or_latest(context), context.number("base_id")
     )
     changes = [*([found.score] if found.score else []), *found.cases]
-    titles = ("Case", "Base", "Head", "Change", "")
+    ways = Ways.of_changes([change.model_dump() for change in changes])
+    titles = ("Case", "Base", "Head", "Change", "", *["Timed"] * ways.are_known)
+    rows = [(*_change(change), ways.label_change(change.model_dump()))[: len(titles)] for change in changes]
     diffs = (file.diff or f"{file.path}: {file.change}\n" for file in found.files)
     return [
         f"**Submission {found.head.id}** (head) against **{found.base.id}** (base)",
         *(f"Note: {plain(warning.message, 200)}" for warning in found.warnings),
-        table("comparison.txt", Table(titles, list(map(_change, changes)), titles[1:4])),
+        table("comparison.txt", Table(titles, rows, titles[1:4])),
+        Block("notes.txt", "\n".join(ways.reasons())),
         File("sources.diff", "".join(diffs).encode()) if found.files else "The sources are the same.",
         context.link(f"/submissions/{found.head.id}/compare", base=found.base.id),
     ]
@@ -117,8 +121,7 @@ def _result(now: SubmissionState, report: Report) -> Iterator[Part]:
             yield launches._replace(text=f"Launches of {case['name']}\n{launches.text}")
     if report.tuning:
         yield table(f"tuning-{now.id}.txt", plain_report.tuning_table(as_json["tuning"]))
-    notes = "\n".join(f"Note: {note}" for note in (*report.notes, report.disturbance) if note)
-    yield Block(f"notes-{now.id}.txt", notes)
+    yield Block(f"notes-{now.id}.txt", "\n".join(plain_report.notes(as_json)))
     yield Block(f"log-{now.id}.txt", report.log)
 
 
@@ -133,15 +136,25 @@ def _figures(now: SubmissionState) -> str:
 
 def _cases(submission_id: int, cases: Sequence[CaseResult]) -> Iterator[Part]:
     """Narrow enough for a phone. The tests that passed come last, since a long table is cut."""
-    rows = []
+    ways, rows = Ways.of_cases([case.model_dump() for case in cases]), []
     for case in sorted(cases, key=lambda case: (case.verdict is Verdict.PASSED, case.timing is None)):
         timed: tuple[str | None, ...] = (None, None)
         if (timing := case.timing) and timing.median:
             spread = (timing.interval.high - timing.interval.low) / 2 / timing.median
             timed = (format_seconds(timing.median), f"{spread:.1%}")
-        rows.append((case.name, case.verdict.replace("_", " "), *timed))
+        rows.append(
+            (
+                case.name,
+                case.verdict.replace("_", " "),
+                *timed,
+                ways.label(timing.model_dump() if timing else None),
+            )
+        )
     titles = ("Case", "Result", "Time", "±")[: 4 if any(case.timing for case in cases) else 2]
-    yield table(f"cases-{submission_id}.txt", Table(titles, [row[: len(titles)] for row in rows], titles[2:]))
+    titles += ("Timed",) * ways.are_known
+    yield table(
+        f"cases-{submission_id}.txt", Table(titles, [row[: len(titles)] for row in rows], titles[2:4])
+    )
 
 
 def _change(change: Change) -> tuple[str, ...]:

@@ -17,10 +17,15 @@ _STREAM: dict[int | str, dict[str, Any]] = {
 
 @router.get("/submissions/{submission_id}/events", responses=_STREAM)
 def follow_submission(
-    request: Request, submission_id: int, user: Caller, db: Db, version: int | None = None
+    request: Request,
+    submission_id: int,
+    user: Caller,
+    db: Db,
+    version: int | None = None,
+    method: str | None = None,
 ) -> Response:
     """`state` holds the submission, at once and after each change. `end` follows its last state."""
-    return streams.submission(request, db, user, submission_id, version)
+    return streams.submission(request, db, user, submission_id, version, method)
 
 
 @router.get("/problems/{slug}/leaderboard/events", responses=_STREAM)

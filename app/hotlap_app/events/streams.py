@@ -38,11 +38,11 @@ Event = dict[str, str | int]
 
 
 def submission(
-    request: Request, db: Session, viewer: User, submission_id: int, version: int | None = None
+    request: Request, db: Session, viewer: User, submission_id: int, version: int | None, method: str | None
 ) -> Response:
-    history.against(db, viewer, job_of(db, viewer, submission_id), version)
+    history.against(db, viewer, job_of(db, viewer, submission_id), version, method)
     return _Counted(
-        request, viewer, _state_events(states(site_of(request), viewer.id, submission_id, version))
+        request, viewer, _state_events(states(site_of(request), viewer.id, submission_id, version, method))
     )
 
 
@@ -107,13 +107,14 @@ class _Counted(_Stream):
 
 
 async def states(
-    site: Site, viewer_id: int, submission_id: int, version: int | None = None
+    site: Site, viewer_id: int, submission_id: int, version: int | None = None, method: str | None = None
 ) -> AsyncGenerator[SubmissionState]:
     """Each new state, up to the last. It stops short where the client has to ask anew."""
 
     def read(db: Session) -> SubmissionState:
         viewer = _user(db, viewer_id)
-        return state_of(db, viewer, history.against(db, viewer, job_of(db, viewer, submission_id), version))
+        standing = job_of(db, viewer, submission_id)
+        return state_of(db, viewer, history.against(db, viewer, standing, version, method))
 
     own, last = {topics.submission(submission_id)}, None
     async with _listening(site, own) as (listener, until):

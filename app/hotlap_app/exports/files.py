@@ -45,11 +45,12 @@ def board_file(
     hardware: str,
     kind: Kind | None,
     version: int | None,
+    method: str | None,
     form: Format,
 ) -> Response:
     problem = access.problem(db, organizer, slug, version)
     hardware = resolve(db, problem.manifest, hardware)
-    board = boards.read(db, problem, hardware, viewer=organizer, kind=kind, limit=MAX_ID)
+    board = boards.read(db, problem, hardware, viewer=organizer, kind=kind, method=method, limit=MAX_ID)
     rows = [[fields.get(name) for name in _ENTRY_COLUMNS] for fields in map(_flat, board.entries)]
     return _file(f"{slug}-{hardware}-{board.board}", form, _ENTRY_COLUMNS, rows)
 

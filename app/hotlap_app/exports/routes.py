@@ -30,8 +30,9 @@ def _routes(router: APIRouter, identify: Callable[..., Any]) -> APIRouter:
         db: Db,
         board: Kind | None = None,
         version: int | None = None,
+        method: str | None = None,
     ) -> Response:
-        return files.board_file(db, organizer, problem, hardware, board, version, form)
+        return files.board_file(db, organizer, problem, hardware, board, version, method, form)
 
     @router.get("/submissions.{form}", response_class=Response)
     def export_submissions(

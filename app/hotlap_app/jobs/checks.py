@@ -7,6 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.methods import method_of
 from hotlap_app.jobs.models import Attempt, Check, Job, Priority, Status
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.jobs.wakeups import wake_after_commit
@@ -19,8 +20,8 @@ _TIMES_TO_GIVE_WAY = 5
 """After that a measurement runs to its end, or a busy site would never get one."""
 
 
-def needs_of(db: Session, problem: Content) -> Needs:
-    return Needs(first_release=False, features=(CHECKS, *content.features(db, problem)))
+def needs_of(db: Session, problem: Content, *, retimes: bool = False) -> Needs:
+    return Needs(first_release=False, features=(CHECKS, *content.features(db, problem)), retimes=retimes)
 
 
 def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
@@ -36,7 +37,7 @@ def start(db: Session, problem: Draft | ProblemVersion, *, again: bool = False) 
     fleet, known = Fleet.read(db), latest(db, problem, whole=True)
     for hardware in _able(db, fleet, problem):
         if hardware not in known or (again and known[hardware].has_ended):
-            _add(db, fleet, problem, hardware, Priority.URGENT, measures_only=False)
+            _add(db, fleet, problem, hardware, Priority.URGENT, needs_of(db, problem), measures_only=False)
 
 
 def catch_up(db: Session) -> None:
@@ -47,13 +48,16 @@ def catch_up(db: Session) -> None:
 
 
 def measure(db: Session, rest_seconds: float) -> None:
-    """Time the references that have no time yet, on hardware that has not just given way."""
+    """Time the references that have no time by the current method, unless the hardware just gave way."""
     if not db.scalar(select(func.pg_try_advisory_xact_lock(func.hashtext("hotlap.measure")))):
         return
     fleet, versions = Fleet.read(db), {version.subject: version for version in problems.current_versions(db)}
-    past = select(Check.subject, Check.hardware, Check.status).where(Check.subject.in_(versions))
+    is_outdated = (Check.status == Status.DONE) & Check.method.is_distinct_from(method_of(Check.hardware))
+    past = select(Check.subject, Check.hardware, Check.status, is_outdated).where(Check.subject.in_(versions))
+    rows = db.execute(past).all()
+    outdated = {(subject, name) for subject, name, _, is_old in rows if is_old}
     seen = Counter(
-        (subject, hardware, status is Status.CANCELLED) for subject, hardware, status in db.execute(past)
+        (subject, name, status is Status.CANCELLED) for subject, name, status, old in rows if not old
     )
     gave_way = (
         select(Check.hardware)
@@ -69,16 +73,12 @@ def measure(db: Session, rest_seconds: float) -> None:
     for version in sorted(
         (versions[subject] for subject in owed if owed[subject]), key=lambda one: not _is_used(db, one)
     ):
-        for hardware in owed[version.subject].intersection(_able(db, fleet, version)):
+        for hardware in owed[version.subject]:
             is_overdue = seen[version.subject, hardware, True] >= _TIMES_TO_GIVE_WAY
-            _add(
-                db,
-                fleet,
-                version,
-                hardware,
-                Priority.LOW if is_overdue else Priority.IDLE,
-                measures_only=True,
-            )
+            priority = Priority.LOW if is_overdue else Priority.IDLE
+            needs = needs_of(db, version, retimes=(version.subject, hardware) in outdated)
+            if fleet.can_judge(hardware, needs):
+                _add(db, fleet, version, hardware, priority, needs, measures_only=True)
 
 
 def _is_used(db: Session, version: ProblemVersion) -> bool:
@@ -96,13 +96,14 @@ def _add(
     problem: Draft | ProblemVersion,
     hardware: str,
     priority: Priority,
+    needs: Needs,
     *,
     measures_only: bool,
 ) -> None:
     check = Check(
         hardware=hardware,
         priority=priority,
-        needs=needs_of(db, problem),
+        needs=needs,
         subject=problem.subject,
         measures_only=measures_only,
         draft=problem if isinstance(problem, Draft) else None,

@@ -8,9 +8,11 @@ from sqlalchemy import Text, cast, func, literal, or_, select
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.orm import Session
 
+from hotlap_app.jobs.methods import current_method
 from hotlap_app.jobs.needs import COMPILED, Needs
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.build import Target
+from hotlap_protocol.features import timing_feature
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES, BuilderHello, WorkerHello, queue_name
 from hotlap_protocol.report import Mode
@@ -51,6 +53,10 @@ class Member:
     def features(self) -> frozenset[str]:
         hello = self.runner or self.builder
         return frozenset(hello.features if hello else ())
+
+    @property
+    def has_current_method(self) -> bool:
+        return self.hardware is not None and timing_feature(current_method(self.hardware)) in self.features
 
 
 @dataclass(frozen=True)
@@ -130,6 +136,8 @@ class Fleet:
             return None
         if not any(needs.mode in _modes(worker) for worker in workers):
             return f"No {hardware} worker has {needs.mode} mode. An organizer must upgrade one."
+        if needs.retimes and not any(worker.has_current_method for worker in workers):
+            return f"No {hardware} worker times by {current_method(hardware)}. An organizer must upgrade one."
         if not any(worker.features.issuperset(needs.features) for worker in workers):
             return (
                 f"The {hardware} workers are too old for this problem, which needs "
@@ -203,6 +211,7 @@ class Fleet:
             if needs.mode in _modes(worker)
             and needs.worker in (None, worker.id)
             and worker.features.issuperset(needs.features)
+            and (worker.has_current_method or not needs.retimes)
             and (_has(worker, needs.languages) if worker.runner else needs.first_release)
         ]
 

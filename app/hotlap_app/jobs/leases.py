@@ -13,12 +13,14 @@ from hotlap_app.errors import ConflictError, HotlapError
 from hotlap_app.events import topics
 from hotlap_app.jobs import builds, downloads, queue, series
 from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.methods import by_earlier_method, current_method
 from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.monitoring import journal
 from hotlap_app.quotas import ledger
 from hotlap_app.workers.models import Worker
 from hotlap_protocol.base import shorten
+from hotlap_protocol.features import timing_feature
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import BuildResult, CheckResult, Claim, Heartbeat, JobResult
 from hotlap_protocol.log_fields import fields
@@ -68,6 +70,9 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
         raise HotlapError("A builder runs nothing, so it cannot report a pass.")
     if result.report.verdict is Verdict.SYSTEM_ERROR:
         _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
+    elif job.needs.retimes and by_earlier_method(job.hardware, method := result.report.environment.method):
+        detail = f"It was timed by {method}, and not by {current_method(job.hardware)}."
+        _fail(db, job, Outcome.FAULT, detail, max_attempts)
     elif isinstance(job, Job):
         _end_attempt(db, job, Outcome.JUDGED)
         _finish(db, job, result.report)
@@ -88,6 +93,8 @@ def inspected(db: Session, worker: Worker, job_id: int, result: CheckResult, max
     else:
         _end_attempt(db, check, Outcome.JUDGED)
         check.status, check.inspection = Status.DONE, result.inspection
+        method = current_method(check.hardware)
+        check.method = method if timing_feature(method) in worker.features else None
 
 
 def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
@@ -214,6 +221,7 @@ def _fail(db: Session, job: Task, outcome: Outcome, detail: str, max_attempts: i
         _requeue(db, job)
     elif isinstance(job, Check):
         job.status, job.inspection = Status.DONE, Inspection(fault=detail)
+        job.method = current_method(job.hardware)
     elif isinstance(job, Job):
         _give_up(db, job)
 

@@ -19,6 +19,8 @@ from hotlap_protocol.report import Progress, Report, Verdict
 class Purpose(StrEnum):
     SUBMISSION = "submission"
     REJUDGE = "rejudge"
+    RETIME = "retime"
+    """Measuring it again by a new timing method."""
     FINAL = "final"
     """A round of a series. It enters no board."""
 
@@ -236,6 +238,8 @@ class Check(Task):
     draft_id: Mapped[int | None] = mapped_column(ForeignKey("drafts.id"))
     checked_version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
     inspection: Mapped[Inspection | None] = mapped_column(Document(Inspection))
+    method: Mapped[str | None]
+    """The timing method that was current when it ended. None if its worker had an earlier one."""
 
     draft: Mapped[Draft | None] = relationship()
     checked_version: Mapped[ProblemVersion | None] = relationship(foreign_keys=[checked_version_id])

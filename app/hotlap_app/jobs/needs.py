@@ -30,6 +30,8 @@ class Needs(Model):
     """Whether a worker of the first release, which advertises nothing, can judge it."""
     features: tuple[str, ...] = ()
     """What the problem uses that older workers lack."""
+    retimes: bool = False
+    """Whether it replaces an earlier timing method's result, and so takes a worker with the current one."""
     worker: int | None = None
     """The only one that may run it."""
     avoid: tuple[int, ...] = ()

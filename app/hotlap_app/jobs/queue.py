@@ -8,16 +8,20 @@ from sqlalchemy import (
     ARRAY,
     BigInteger,
     ColumnElement,
+    Text,
     any_,
     bindparam,
+    cast,
     exists,
     func,
+    insert,
     literal,
     literal_column,
     select,
     text,
     update,
 )
+from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
@@ -27,7 +31,18 @@ from hotlap_app.errors import ConflictError
 from hotlap_app.events import topics
 from hotlap_app.jobs import builds, suspects, turns
 from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import ENDED, Attempt, Check, Job, Outcome, Priority, Purpose, Status, Task
+from hotlap_app.jobs.models import (
+    ENDED,
+    Attempt,
+    Check,
+    Evaluation,
+    Job,
+    Outcome,
+    Priority,
+    Purpose,
+    Status,
+    Task,
+)
 from hotlap_app.jobs.needs import Needs
 from hotlap_app.jobs.turns import Head
 from hotlap_app.jobs.wakeups import wake_after_commit
@@ -113,6 +128,37 @@ def add(db: Session, job: Job, fleet: Fleet | None = None) -> None:
     wake_after_commit(db, fleet.queues(job.hardware, job.needs))
 
 
+def add_again(
+    db: Session,
+    *which: ColumnElement[bool],
+    purpose: Purpose,
+    against: ProblemVersion | None = None,
+    retimes: bool = False,
+) -> None:
+    """A job like each of these, in one statement, since they may be very many. The leaders go first.
+
+    They give way to submissions, and use nobody's turn or quota.
+    """
+    changes: dict[str, object] = {"built_for": None, "retimes": retimes}
+    if against:
+        changes["features"] = content.features(db, against)
+    kept = Job.needs.op("-")(literal(list(changes), ARRAY(Text)))
+    columns = {
+        "submission_id": Job.submission_id,
+        "hardware": Job.hardware,
+        "needs": kept.op("||")(cast({name: value for name, value in changes.items() if value}, JSONB)),
+        "problem_version_id": literal(against.id) if against else Job.problem_version_id,
+        "purpose": literal(purpose.value),
+        "priority": literal(Priority.LOW.value),
+    }
+    like = (
+        select(*columns.values()).outerjoin(Job.evaluation).where(*which).order_by(Evaluation.score, Job.id)
+    )
+    db.flush()
+    if db.scalars(insert(Job).from_select(list(columns), like).returning(Job.id)).first():
+        wake_after_commit(db, lengths(db))
+
+
 def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     """End these without a result. A worker that has one stops at its next heartbeat."""
     unleased = {"worker_id": None, "lease_expires_at": None, "progress": None}
@@ -152,7 +198,7 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
         return None
     fleet, holds = Fleet.read(db), 0
     while holds < _HOLDS_PER_CLAIM:
-        heads = turns.heads(db, worker.hardware)
+        heads = _affordable(db, turns.heads(db, worker.hardware))
         mine = _kinds_for(fleet, worker, heads)
         if any(head.needs.avoid for head in mine) and not suspects.has_room(db, worker):
             mine = {head: target for head, target in mine.items() if not head.needs.avoid}
@@ -181,7 +227,7 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
 
 def has_better_use(db: Session, worker: Worker) -> bool:
     """Whether real work waits for this worker, or is being built."""
-    mine = _kinds_for(Fleet.read(db), worker, turns.heads(db, worker.hardware))
+    mine = _kinds_for(Fleet.read(db), worker, _affordable(db, turns.heads(db, worker.hardware)))
     building = exists().where(Task.worker_id.is_not(None), Task.status == Status.BUILDING)
     return any(head.priority < Priority.IDLE for head in mine) or db.scalars(select(building)).one()
 
@@ -190,9 +236,12 @@ def lengths(db: Session) -> dict[str, int]:
     """For each Celery queue that should be woken, the number of jobs that could start."""
     waiting: Counter[str] = Counter()
     if not db.scalar(_IS_PAUSED):
-        fleet, has_budget = Fleet.read(db), not budget.read(db).is_promised
+        fleet, left = Fleet.read(db), budget.read(db)
         for hardware, needs, jobs in db.execute(_LENGTHS):
-            if has_budget or hardware == CPU or any(one.builds_for for one in fleet.takers(hardware, needs)):
+            if needs.retimes and hardware != CPU and not budget.has_spare(left):
+                continue
+            is_free = hardware == CPU or any(one.builds_for for one in fleet.takers(hardware, needs))
+            if is_free or not left.is_promised:
                 waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
     return waiting
 
@@ -206,7 +255,7 @@ def stir(db: Session) -> None:
 
 
 def even_out(db: Session) -> None:
-    turns.even_out(db, _able(Fleet.read(db), turns.heads(db)))
+    turns.even_out(db, _able(Fleet.read(db), _affordable(db, turns.heads(db))))
 
 
 def _topics(hardware: str, submission_id: int | None) -> list[str]:
@@ -221,6 +270,11 @@ def _kinds_for(fleet: Fleet, worker: Worker, heads: list[Head]) -> dict[Head, Ta
             if taker.worker.id == worker.id:
                 mine.setdefault(head, taker.builds_for)
     return mine
+
+
+def _affordable(db: Session, heads: list[Head]) -> list[Head]:
+    always = [head for head in heads if not head.needs.retimes or head.hardware == CPU]
+    return heads if len(always) == len(heads) or budget.has_spare(budget.read(db)) else always
 
 
 def _able(fleet: Fleet, heads: list[Head]) -> list[Head]:

@@ -122,17 +122,18 @@ def _live_candidates(db: Session, series: Series) -> list[int]:
 
 
 def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[int]:
-    """The workers that can judge the most of its submissions."""
+    """The workers that can judge the most of its submissions. Once any is upgraded, only those."""
+    workers = fleet.on(series.hardware)
     reach = {
         worker.id: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
-        for worker in fleet.on(series.hardware)
+        for worker in [worker for worker in workers if worker.has_current_method] or workers
     }
     most = max([1, *reach.values()])
     return [worker for worker, count in reach.items() if count == most]
 
 
 def _needs(db: Session, series: Series) -> dict[int, Needs]:
-    fresh = {"built_for": None, "features": content.features(db, series.version)}
+    fresh = {"built_for": None, "retimes": False, "features": content.features(db, series.version)}
     own = select(Job.submission_id, Job.needs).where(Job.stands, Job.submission_id.in_(series.submission_ids))
     return {member: needs.model_copy(update=fresh) for member, needs in db.execute(own)}
 

@@ -16,6 +16,7 @@ from hotlap_protocol.replies.submissions import Cause, Stall
 
 _RESETS = "It starts again at 00:00 UTC."
 _SPENT = f"The site's GPU budget for today is spent. {_RESETS}"
+_KEPT = f"The rest of the site's GPU budget for today is kept for uploads. {_RESETS}"
 
 
 def of_hardware(
@@ -47,7 +48,8 @@ def of_kind(db: Session, fleet: Fleet, hardware: str, needs: Needs, room: Room |
     if stall := of_hardware(db, [hardware], fleet, room).get(hardware):
         return stall
     if fleet.has_live_taker(hardware, needs):
-        return None
+        is_kept = needs.retimes and hardware != CPU and not budget.has_spare(budget.read(db))
+        return Stall(cause=Cause.BUDGET, message=_KEPT) if is_kept else None
     if not fleet.takers(hardware, needs) and fleet.can_judge(hardware, needs):
         return Stall(cause=Cause.NO_WORKER, message="No builder that can compile it is running.")
     lack = fleet.obstacle(hardware, needs) or f"No {hardware} worker that can judge it is live."

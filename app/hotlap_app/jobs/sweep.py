@@ -16,6 +16,8 @@ from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.limits.service import forget_full
 from hotlap_app.monitoring import counters
 from hotlap_app.quotas import ledger
+from hotlap_app.rejudges import outdated, retiming
+from hotlap_app.rejudges import service as rejudges
 from hotlap_app.retention.tidying import Tidier
 from hotlap_app.settings import Settings
 
@@ -51,9 +53,13 @@ class Sweeper:
 
     def _sweep(self) -> None:
         """Each step is a transaction, and one that fails holds up no other."""
+        retimings: list[outdated.Key] = []
         closes: list[str] = []
         steps = (self._recover_leases, series.move_stranded, queue.even_out, self._wake, self._check)
-        taken = [self._take(step) for step in (*steps, lambda db: closes.extend(closing.due(db)))]
+        taken = [self._take(step) for step in (*steps, rejudges.renew_outdated)]
+        taken.append(self._take(lambda db: retimings.extend(outdated.due(db))))
+        taken += [self._take(partial(retiming.advance, key=key)) for key in retimings]
+        taken.append(self._take(lambda db: closes.extend(closing.due(db))))
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]
         if all([*taken, self._take(self._tidy)]):
             self.succeeded_at = time.monotonic()

@@ -3,6 +3,7 @@
 from sqlalchemy import Select, func, or_, select
 from sqlalchemy.orm import Session, aliased
 
+from hotlap_app.accounts.models import User
 from hotlap_app.competitions.models import TeamMember
 from hotlap_app.moderation.models import Disqualification
 from hotlap_app.submissions.models import Submission
@@ -26,6 +27,7 @@ COVERING: Select[Disqualification] = (
 """Those that cover the `Submission` of an enclosing query."""
 
 IS_DISQUALIFIED = COVERING.correlate(Submission).exists()
+CAN_RANK = Submission.user.has(User.ban_reason.is_(None)) & ~IS_DISQUALIFIED
 
 
 def covering(db: Session, submission: Submission) -> list[Disqualification]:

@@ -90,7 +90,7 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
     if decision is Decision.RERUN:
         job.stands = False
         db.flush()
-        needs = job.needs.model_copy(update={"built_for": None})
+        needs = job.needs.model_copy(update={"built_for": None, "retimes": False})
         queue.add(
             db,
             Job(

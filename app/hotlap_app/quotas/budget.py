@@ -19,3 +19,8 @@ def read(db: Session, rules: Rules | None = None) -> Meter:
     used, reserved = db.execute(_USE).one()
     limit = (rules or Rules.read(db)).limit(Quota.SITE_GPU_SECONDS)
     return meter(Quota.SITE_GPU_SECONDS, limit, used, reserved)
+
+
+def has_spare(budget: Meter) -> bool:
+    """Measuring again by a new timing method stops at half, so that it cannot use up what uploads need."""
+    return budget.limit is None or budget.used + budget.reserved < budget.limit / 2

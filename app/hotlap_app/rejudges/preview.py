@@ -12,10 +12,14 @@ from hotlap_app.accounts.models import User
 from hotlap_app.boards import ranks
 from hotlap_app.jobs import stalls
 from hotlap_app.jobs.fleet import Fleet
+from hotlap_app.jobs.methods import method_of
 from hotlap_app.jobs.models import Evaluation, Job, Purpose, Status
 from hotlap_app.rejudges.models import BoardChange, Changes, Move, Place, Rejudge, RejudgeState, VerdictChange
 from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Verdict
+
+IS_OUTDATED = Evaluation.score.is_not(None) & (Evaluation.method != method_of(Job.hardware))
+"""A job's time is of an earlier timing method. The sweep queues it again."""
 
 
 class Tally(BaseModel):
@@ -88,6 +92,8 @@ def jobs_of(rejudge: Rejudge, job: type[Job] = Job) -> list[ColumnElement[bool]]
 
 def progress(db: Session, rejudge: Rejudge) -> list[Tally]:
     is_done = Job.status == Status.DONE
+    if rejudge.state is RejudgeState.OPEN:
+        is_done &= ~IS_OUTDATED
     counts = select(
         Job.hardware,
         func.count().label("total"),

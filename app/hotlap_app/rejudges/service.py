@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Text, cast, exists, func, insert, literal, select, update
-from sqlalchemy.dialects.postgresql import JSONB
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, any_, exists, func, literal, select, update
 from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.accounts.models import User
 from hotlap_app.audit import service as audit
+from hotlap_app.boards import entries
+from hotlap_app.boards.models import IS_OUTDATED, Board
 from hotlap_app.database import MAX_ID
 from hotlap_app.errors import ConflictError, NotFoundError
 from hotlap_app.jobs import queue
+from hotlap_app.jobs.methods import method_of
 from hotlap_app.jobs.models import Evaluation, Job, Priority, Purpose, Status
-from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.problems import content, versions
 from hotlap_app.problems import service as problems
 from hotlap_app.problems.models import ProblemVersion
@@ -23,7 +24,18 @@ from hotlap_app.workers import hardware
 from hotlap_protocol.problem import Manifest, Problem
 from hotlap_protocol.report import Mode, Verdict
 
-__all__ = ["apply", "cancel", "count_covered", "get", "of_problem", "open_for", "repeat", "retry", "start"]
+__all__ = [
+    "apply",
+    "cancel",
+    "count_covered",
+    "get",
+    "of_problem",
+    "open_for",
+    "renew_outdated",
+    "repeat",
+    "retry",
+    "start",
+]
 
 
 def start(db: Session, organizer: User, problem: Problem, reason: str, *, earlier: bool = False) -> Rejudge:
@@ -43,7 +55,8 @@ def start(db: Session, organizer: User, problem: Problem, reason: str, *, earlie
         last_submission_id=db.scalar(select(func.max(Submission.id))) or 0,
     )
     db.add(rejudge)
-    _queue_again(db, rejudge, Job.stands.is_(True), *_covered(db, current, problem.manifest, earlier=earlier))
+    covered = _covered(db, current, problem.manifest, earlier=earlier)
+    queue.add_again(db, Job.stands.is_(True), *covered, purpose=Purpose.REJUDGE, against=rejudge.version)
     _record(db, organizer, rejudge, "start", reason)
     return rejudge
 
@@ -72,12 +85,26 @@ def of_problem(db: Session, problem_id: int) -> Sequence[Rejudge]:
 def retry(db: Session, rejudge: Rejudge, organizer: User | None = None) -> None:
     """Queue again what we failed to judge."""
     _lock_open(db, rejudge)
-    is_fault = Job.evaluation.has(Evaluation.verdict == Verdict.SYSTEM_ERROR)
-    faults = db.scalars(select(Job.id).where(*preview.jobs_of(rejudge), is_fault)).all()
-    _queue_again(db, rejudge, Job.id.in_(faults))
-    db.execute(update(Job).where(Job.id.in_(faults)).values(status=Status.CANCELLED))
-    if faults:
-        _record(db, organizer, rejudge, "retry", submissions=len(faults))
+    if faults := _replace(db, rejudge, Evaluation.verdict == Verdict.SYSTEM_ERROR):
+        _record(db, organizer, rejudge, "retry", submissions=faults)
+
+
+def renew_outdated(db: Session) -> None:
+    """Queue again what open rejudges have timed by an earlier method, so that their new boards are whole."""
+    outdated = select(Rejudge).where(
+        Rejudge.state == RejudgeState.OPEN,
+        exists().where(Board.problem_version_id == Rejudge.version_id, IS_OUTDATED),
+    )
+    # One at a time, since the locks of two problems could be taken in either order.
+    if (rejudge := db.scalar(outdated.order_by(Rejudge.id).limit(1))) is None:
+        return
+    problems.lock(db, rejudge.version.manifest.slug)
+    entries.lock(db, rejudge.version.manifest.slug)
+    db.refresh(rejudge)
+    if rejudge.state is RejudgeState.OPEN:
+        _replace(db, rejudge, preview.IS_OUTDATED, retimes=True)
+        boards = update(Board).where(Board.problem_version_id == rejudge.version_id, IS_OUTDATED)
+        db.execute(boards.values(is_replaced=True, queued_for=method_of(Board.hardware)))
 
 
 def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False) -> None:
@@ -131,24 +158,13 @@ def _covered(
     ]
 
 
-def _queue_again(db: Session, rejudge: Rejudge, *which: ColumnElement[bool]) -> None:
-    """A job like each of these, in one statement, since they may be very many. The leaders go first."""
-    features = content.features(db, rejudge.version)
-    bare = Job.needs.op("-")(literal("built_for", Text)).op("-")(literal("features", Text))
-    columns = {
-        "submission_id": Job.submission_id,
-        "hardware": Job.hardware,
-        "needs": bare.op("||")(cast({"features": features} if features else {}, JSONB)),
-        "problem_version_id": literal(rejudge.version.id),
-        "purpose": literal(Purpose.REJUDGE.value),
-        "priority": literal(Priority.LOW.value),
-    }
-    like = (
-        select(*columns.values()).outerjoin(Job.evaluation).where(*which).order_by(Evaluation.score, Job.id)
-    )
-    db.flush()
-    db.execute(insert(Job).from_select(list(columns), like))
-    wake_after_commit(db, queue.lengths(db))
+def _replace(db: Session, rejudge: Rejudge, which: ColumnElement[bool], *, retimes: bool = False) -> int:
+    """Queue those of its jobs again, and say how many they are."""
+    found = db.scalars(select(Job.id).where(*preview.jobs_of(rejudge), Job.evaluation.has(which))).all()
+    among = Job.id == any_(literal(found, ARRAY(BigInteger)))
+    queue.add_again(db, among, purpose=Purpose.REJUDGE, retimes=retimes)
+    db.execute(update(Job).where(among).values(status=Status.CANCELLED))
+    return len(found)
 
 
 def _lock_open(db: Session, rejudge: Rejudge, *, or_already: RejudgeState | None = None) -> bool:

@@ -68,9 +68,12 @@ def rank_best(
 
 
 @router.get("/submissions/{submission_id}")
-def get_submission(submission_id: int, user: Caller, db: Db, version: int | None = None) -> SubmissionState:
-    """For its owner, their team and organizers. `version` reads a result from before a rejudge."""
-    return state_of(db, user, history.against(db, user, service.job_of(db, user, submission_id), version))
+def get_submission(
+    submission_id: int, user: Caller, db: Db, version: int | None = None, method: str | None = None
+) -> SubmissionState:
+    """For its owner, their team and organizers. `version` and `method` read another of its `results`."""
+    standing = service.job_of(db, user, submission_id)
+    return state_of(db, user, history.against(db, user, standing, version, method))
 
 
 @router.post("/submissions/{submission_id}/cancel")

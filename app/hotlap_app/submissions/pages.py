@@ -28,6 +28,7 @@ from hotlap_app.web.dependencies import Db
 from hotlap_app.web.listings import Listings
 from hotlap_app.web.templates import render
 from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED
+from hotlap_protocol.plain_timing import Ways
 
 router = APIRouter(include_in_schema=False)
 
@@ -44,9 +45,14 @@ def my_submissions(
 
 @router.get("/submissions/{submission_id}")
 def submission_page(
-    request: Request, submission_id: int, user: SignedIn, db: Db, version: int | None = None
+    request: Request,
+    submission_id: int,
+    user: SignedIn,
+    db: Db,
+    version: int | None = None,
+    method: str | None = None,
 ) -> Response:
-    job = history.against(db, user, service.job_of(db, user, submission_id), version)
+    job = history.against(db, user, service.job_of(db, user, submission_id), version, method)
     return render(
         request,
         "submissions/submission.html",
@@ -59,19 +65,29 @@ def submission_page(
 
 @router.get("/submissions/{submission_id}/run")
 def run_fragment(
-    request: Request, submission_id: int, user: SignedIn, db: Db, version: int | None = None
+    request: Request,
+    submission_id: int,
+    user: SignedIn,
+    db: Db,
+    version: int | None = None,
+    method: str | None = None,
 ) -> Response:
     """The parts of the submission page that change, for its script to fetch."""
-    job = history.against(db, user, service.job_of(db, user, submission_id), version)
+    job = history.against(db, user, service.job_of(db, user, submission_id), version, method)
     sources = _sources(db, job) if job.evaluation else Listings(())
     return render(request, "submissions/changing.html", **_run(db, user, job, sources))
 
 
 @router.get("/submissions/{submission_id}/events")
 def run_events(
-    request: Request, submission_id: int, user: SignedIn, db: Db, version: int | None = None
+    request: Request,
+    submission_id: int,
+    user: SignedIn,
+    db: Db,
+    version: int | None = None,
+    method: str | None = None,
 ) -> Response:
-    return streams.submission(request, db, user, submission_id, version)
+    return streams.submission(request, db, user, submission_id, version, method)
 
 
 @router.post("/submissions/{submission_id}/cancel", dependencies=[CSRF_CHECK])
@@ -117,8 +133,11 @@ def _sources(db: Session, job: Job) -> Listings:
 
 
 def _run(db: Session, viewer: User, job: Job, sources: Listings) -> dict[str, Any]:
+    run = job.evaluation.report if job.evaluation else job.progress
     return {
         "job": job,
+        "ways": Ways.of_cases([case.model_dump() for case in run.cases] if run else []),
+        "method": history.method_of(job),
         "report": job.evaluation.report if job.evaluation else None,
         "standing": standing_of(db, job, viewer),
         "yardstick": Yardstick.read(

@@ -10,6 +10,7 @@ from hotlap_app.boards.models import Kind, Result
 from hotlap_app.boards.views import View
 from hotlap_app.competitions import access, membership, rules
 from hotlap_app.competitions.models import CompetitionProblem
+from hotlap_app.jobs.methods import current_method
 from hotlap_app.jobs.models import Evaluation, Job, Purpose
 from hotlap_app.moderation import exclusion
 from hotlap_app.moderation.models import Review
@@ -92,7 +93,8 @@ def _obstacle(db: Session, job: Job, evaluation: Evaluation) -> str | None:
             )
             return f"{_FAILURES[evaluation.verdict]}. {then}"
     if evaluation.verdict is not Verdict.PASSED:
-        return f"{_FAILURES[evaluation.verdict]}."
+        when = "when it was measured again by a new timing method, " if job.purpose is Purpose.RETIME else ""
+        return f"{when}{_FAILURES[evaluation.verdict]}."
     if submission.mode is not Mode.RANKED:
         return f"this was a {submission.mode} run. Submit in ranked mode to rank."
     return f"the problem has no timed case on {job.hardware}." if evaluation.score is None else None
@@ -117,6 +119,8 @@ def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind:
     view = views.choose(db, viewer, job.version, job.hardware, kind=kind).timed_by(evaluation.method)
     if kind is Kind.FINAL and (obstacle := _at_the_close(db, view, submission, evaluation)):
         return Standing(reason=f"Not ranked: {obstacle}")
+    if evaluation.method != view.usual_method and kind is not Kind.FINAL:
+        return Standing(reason=_timed_otherwise(db, job, view))
     best, board = boards.entry_of(db, view, submission.user), _board_name(db, view)
     if best is None:
         return Standing(reason=f"Not ranked: {_no_entry(view)}")
@@ -138,6 +142,17 @@ def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind:
     elif best.runs > 1:
         reason += f" The same code has run {best.runs} times, and its time there is their median, {time}."
     return Standing(rank=best.rank, reason=reason)
+
+
+def _timed_otherwise(db: Session, job: Job, view: View) -> str:
+    """The board in view is of another timing method than this result."""
+    board, contest = _board_name(db, view), view.contest
+    is_final = contest is not None and contest.settled_at is not None and view.kind is Kind.LIVE
+    if job.stands and not is_final and problems.has_current_boards(db, job.version):
+        if view.method != current_method(job.hardware):
+            return f"It was timed by {view.method}, an earlier method. It ranks once it is measured again."
+        return f"It counts. Its rank shows once {board} has been measured again by {view.method}."
+    return f"This result is by the timing method {view.method}, and {board} goes by {view.usual_method}."
 
 
 def _at_the_close(db: Session, view: View, submission: Submission, evaluation: Evaluation) -> str | None:

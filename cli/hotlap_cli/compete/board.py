@@ -9,6 +9,7 @@ from hotlap_cli.client import Site, competitor_options, segment
 from hotlap_client.errors import ClientError
 from hotlap_protocol.plain import Line, Table
 from hotlap_protocol.plain_report import describe_interval
+from hotlap_protocol.plain_timing import describe_board_method
 from hotlap_protocol.units import format_ratio, format_seconds, format_throughput
 
 _WORDS = ("", "Name", "Languages")
@@ -20,6 +21,7 @@ _WORDS = ("", "Name", "Languages")
 @click.option("--lang", "language", metavar="L", help="Only the entries that use this language.")
 @click.option("--board", metavar="KIND", help="In a competition: live, frozen, final or practice.")
 @click.option("--version", type=int, help="Of the problem. Default: the current one.")
+@click.option("--method", metavar="NAME", help="The timing method. Default: that of the board which counts.")
 @click.option("--cases", is_flag=True, help="Show each case's time.")
 @click.option("--limit", default=20, show_default=True, help="How many entries.")
 @click.option("--offset", default=0, help="How many entries to skip.")
@@ -36,6 +38,8 @@ def command(site: Site, slug: str, hardware: str | None, cases: bool, **query: A
 def _describe(board: Any, offset: int, with_cases: bool) -> Iterator[Line | Table]:
     kind = "" if board["board"] == "open" else f", {board['board']} board"
     yield Line(f"{board['problem']} on {board['hardware']}, version {board['version']}{kind}", "title")
+    if notice := describe_board_method(board):
+        yield Line(notice, "warning")
     entries, own = list(board["entries"]), board["own"]
     own_id = own and own["submission_id"]
     if own and all(entry["submission_id"] != own_id for entry in entries):

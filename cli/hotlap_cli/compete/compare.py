@@ -12,6 +12,7 @@ from hotlap_cli.client import Site, competitor_options, tell
 from hotlap_cli.compete.following import SUBMISSION_ID
 from hotlap_cli.lazy import BadCallError
 from hotlap_protocol.plain import Line, Table, cell_text
+from hotlap_protocol.plain_timing import Ways
 from hotlap_protocol.units import format_seconds
 
 _FIGURES = ("Base", "Head", "Change")
@@ -86,16 +87,20 @@ def _describe(comparison: Any) -> Iterator[Line | Table]:
     base, head = comparison["base"], comparison["head"]
     where = f"{head['problem']} on {head['hardware']}"
     yield Line(f"{where}: submission {head['id']} (head) against {base['id']} (base)", "title")
+    ways = Ways.of_changes(comparison["cases"])
+    titles = ("Case", *_FIGURES, "Result", *["Timed"] * ways.are_known)
     rows = [
         (
             change["name"],
             *(side and format_seconds(side["seconds"]) for side in (change["base"], change["head"])),
             None if change["percent"] is None else f"{change['percent']:+.1f}%",
             _MARKS.get(change["mark"], change["mark"]),
-        )
+            ways.label_change(change),
+        )[: len(titles)]
         for change in _changes(comparison)
     ]
-    yield Table(("Case", *_FIGURES, "Result"), rows, _FIGURES) if rows else Line("Neither has a timed case.")
+    yield Table(titles, rows, _FIGURES) if rows else Line("Neither has a timed case.")
+    yield from (Line(reason, "warning") for reason in ways.reasons())
     for warning in comparison["warnings"]:
         yield Line(f"Warning: {warning['message']}", "warning")
 

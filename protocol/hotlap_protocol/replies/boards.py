@@ -67,6 +67,19 @@ class InCompetition(Model):
     code_is_open: bool
 
 
+class Retiming(Model):
+    """How far a board's submissions are measured again by `method`, whose board then takes its place.
+
+    `unjudged` has the first of those that Hotlap has to try again. `waiting` says why jobs do not start.
+    """
+
+    method: str
+    total: int
+    done: int
+    unjudged: list[int] = []
+    waiting: str | None = None
+
+
 class Leaderboard(Model):
     """One stretch of a board. `methods`, `boards` and `languages` are what else the viewer can ask for.
 
@@ -89,6 +102,10 @@ class Leaderboard(Model):
     """How many entries use each."""
     own: Entry | None = None
     own_offset: int | None = None
+    usual_method: str | None = None
+    """That of the board which is shown unless another is asked for."""
+    retiming: Retiming | None = None
+    """Of that board."""
 
 
 class Record(Model):

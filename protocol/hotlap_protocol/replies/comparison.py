@@ -17,8 +17,12 @@ class Mark(StrEnum):
 
 
 class Measured(Model):
+    """`timed_by` and `live_reason` are a case's, as in its report."""
+
     seconds: float
     interval: Interval
+    timed_by: Literal["replay", "live"] | None = None
+    live_reason: str = ""
 
 
 class Change(Model):

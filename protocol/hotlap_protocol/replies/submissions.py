@@ -53,13 +53,14 @@ class Standing(Model):
 
 
 class Result(Model):
-    """`stands` marks the one that counts today."""
+    """`stands` marks the one that counts today. `method` is set where a version has results by several."""
 
     version: int
     stands: bool
     status: Status
     verdict: Verdict | None
     score: float | None
+    method: str | None = None
 
 
 class Figures(Model):

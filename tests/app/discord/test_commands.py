@@ -11,7 +11,17 @@ from hotlap_protocol.report import CaseResult, Download, Launch, PhaseName, Prog
 from tests.app.competing import Cup, hours
 from tests.app.discord.support import PUBLIC_URL, bot_settings, enter, number_in, send, settled
 from tests.app.oauth_provider import serve_providers
-from tests.app.support import CODE, JUDGE_CODE, SECRET_SIZE, eventually, failed, passed, timed
+from tests.app.support import (
+    CODE,
+    JUDGE_CODE,
+    REASONS,
+    SECRET_SIZE,
+    eventually,
+    failed,
+    live_and_replayed,
+    passed,
+    timed,
+)
 from tests.discord_stand_in import CHANNEL, Upload
 
 
@@ -160,6 +170,17 @@ def test_submissions_are_compared_and_cancelled_by_their_owner_alone(site, disco
     discord.run("ada", "leaderboard cancel", submission_id=3).says("Submission 3 is cancelled")
     waiting.says("Cancelled")
     discord.run("ada", "leaderboard cancel", submission_id=1).says("has been judged")
+
+
+def test_a_result_and_a_comparison_say_how_each_case_was_timed(site, discord):
+    worker = site.worker()
+    enter(discord, worker, "ada", live_and_replayed(["", ""]))
+    result = enter(discord, worker, "ada", live_and_replayed(["", REASONS[0]]))
+    assert re.search(r"n=1 .* replay\nn=2 .* live\n", result.content)
+    assert result.content.count(REASONS[0]) == 1
+    compared = discord.run("ada", "leaderboard compare")
+    compared.says("replay to live")
+    compared.says(f"Timed live: {REASONS[0]}")
 
 
 def test_autocomplete_offers_what_the_user_may_see(site, discord):
