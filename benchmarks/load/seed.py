@@ -116,4 +116,5 @@ def _measured(version: ProblemVersion, name: str) -> Check:
         measures_only=True,
         checked_version=version,
         inspection=inspection,
+        method=inspection.environment.method,
     )

@@ -78,8 +78,15 @@ def test_a_board_stays_in_view_and_then_switches_whole(up):
 def test_the_sweeps_of_several_processes_queue_each_submission_once(up, database_url, broker_url):
     eager = settings_for(database_url, broker_url, sweep_seconds=0.05, lease_seconds=600)
     with serve(eager), serve(eager):
+        # A worker that came sooner would lose its run of the close that began before the upgrade.
+        eventually(lambda: not up.site.sql("SELECT 1 FROM series WHERE ended_at IS NULL"))
         worker = up.worker()
-        eventually(lambda: up.judge(worker) and up.rows()[0] == up.rows("cup")[0] == NEW, 60)
+
+        def has_switched():
+            up.judge(worker)
+            return up.rows()[0] == up.rows("cup")[0] == NEW
+
+        eventually(has_switched, 60)
     repeats = "SELECT submission_id FROM jobs WHERE purpose = 'retime' GROUP BY 1 HAVING count(*) > 1"
     assert up.site.sql(repeats) == []
     assert up.rows() == (NEW, [("ada", 9), ("bob", 9), ("cyd", 9), ("eve", 9)])

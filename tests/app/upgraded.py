@@ -92,7 +92,8 @@ class Upgraded:
                 continue
             report = (results or {}).get(job.submission_id, 9)
             report = result(report, job.hardware) if isinstance(report, int | float) else report
-            assert worker.tell("report", job, report=report) == 204
+            status = worker.tell("report", job, report=report)
+            assert status == 204, f"{status} for {job.name}"
             judged.append(job.submission_id)
         return judged, held
 

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -24,6 +25,8 @@ from hotlap_app.settings import Settings
 log = logging.getLogger(__name__)
 
 _STOP_SECONDS = 5
+_RETIMING_SHARE = 0.1
+"""Of a site process's time."""
 
 
 class Sweeper:
@@ -33,6 +36,8 @@ class Sweeper:
         self._settings = settings
         self._tidier = Tidier(settings)
         self._started = time.monotonic()
+        self._retime_at = self._started
+        self._to_retime: deque[outdated.Key] = deque()
         self.succeeded_at: float | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="hotlap-sweep", daemon=True)
@@ -53,17 +58,27 @@ class Sweeper:
 
     def _sweep(self) -> None:
         """Each step is a transaction, and one that fails holds up no other."""
-        retimings: list[outdated.Key] = []
         closes: list[str] = []
         steps = (self._recover_leases, series.move_stranded, queue.even_out, self._wake, self._check)
         taken = [self._take(step) for step in (*steps, rejudges.renew_outdated)]
-        taken.append(self._take(lambda db: retimings.extend(outdated.due(db))))
-        taken += [self._take(partial(retiming.advance, key=key)) for key in retimings]
+        taken += self._retime()
         taken.append(self._take(lambda db: closes.extend(closing.due(db))))
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]
         if all([*taken, self._take(self._tidy)]):
             self.succeeded_at = time.monotonic()
             counters.SWEPT.set_to_current_time()
+
+    def _retime(self) -> list[bool]:
+        """A step reads all of a board's submissions. So on a large site, boards take turns between rests."""
+        if (started := time.monotonic()) < self._retime_at:
+            return []
+        taken = [] if self._to_retime else [self._take(lambda db: self._to_retime.extend(outdated.due(db)))]
+        while self._to_retime:
+            taken.append(self._take(partial(retiming.advance, key=self._to_retime.popleft())))
+            if time.monotonic() - started > self._settings.sweep_seconds / 2:
+                break
+        self._retime_at = started + (time.monotonic() - started) / _RETIMING_SHARE
+        return taken
 
     def _take(self, step: Callable[[Session], None]) -> bool:
         """Whether it worked. Raises `DBAPIError` if there is no connection, since then none would."""
