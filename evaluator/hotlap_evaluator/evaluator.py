@@ -126,9 +126,6 @@ class Evaluator:
             report = self._judge(job, take_pair, build, on_progress, cancel)
             if report.disturbance is None:
                 break
-        if report.verdict is Verdict.SUSPECT and self.device.kind == "cpu":
-            # There, the judge's clock also counts its own wait for a core, which a burst of load stretches.
-            return self._judge(job, take_pair, build, on_progress, cancel)
         return report
 
     def precompile(

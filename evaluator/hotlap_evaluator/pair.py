@@ -1,4 +1,4 @@
-"""A judge and a runner, each in its sandbox, started ahead of their one job."""
+"""A judge and a runner, and on a GPU a replayer, each in its sandbox, started ahead of their one job."""
 
 import logging
 import socket
@@ -23,7 +23,7 @@ from hotlap_protocol.card import Calibration
 
 logger = logging.getLogger(__name__)
 
-JUDGE, RUNNER = "hotlap_evaluator.judge", "hotlap_evaluator.runner"
+JUDGE, RUNNER, REPLAYER = "hotlap_evaluator.judge", "hotlap_evaluator.runner", "hotlap_evaluator.replayer"
 _WARM_UP_SECONDS = 300
 _CALIBRATION_SECONDS = 60
 _NAMESPACE_HINT = (
@@ -36,12 +36,12 @@ def make_nurseries(device: Device, confinement: Confinement) -> dict[str, Nurser
     """One for each role, so that a runner inherits nothing of a judge, not even its address layout."""
     return {
         role: Nursery(confinement, f"{role}.__main__", [device.kind], _variables(role, device))
-        for role in (JUDGE, RUNNER)
+        for role in ((JUDGE, RUNNER, REPLAYER) if device.kind == "cuda" else (JUDGE, RUNNER))
     }
 
 
 class Pair:
-    """Both leave the device alone until `warm_up`. Without `nurseries`, both do their own imports."""
+    """They leave the device alone until `warm_up`. Without `nurseries`, they do their own imports."""
 
     def __init__(
         self, device: Device, confinement: Confinement, nurseries: Mapping[str, Nursery] | None = None
@@ -62,20 +62,25 @@ class Pair:
                     raise _did_not_start(str(error)) from error
             return Sandbox(confinement, role, [device.kind, *map(str, fds)], fds, _variables(role, device))
 
-        with judge_to_host, judge_to_runner, runner_to_judge, ExitStack() as on_failure:
+        to_replayer = socket.socketpair() if device.kind == "cuda" else ()
+        with ExitStack() as ends, ExitStack() as on_failure:
+            for end in (judge_to_host, judge_to_runner, runner_to_judge, *to_replayer):
+                ends.enter_context(end)
             on_failure.callback(self.channel.close)
             for nursery in (nurseries or {}).values():
                 nursery.start()  # so that they import side by side
-            self.judge = start(JUDGE, judge_to_host, judge_to_runner)
+            self.judge = start(JUDGE, judge_to_host, judge_to_runner, *to_replayer[:1])
             on_failure.callback(self.judge.close)
             self.runner = start(RUNNER, runner_to_judge)
+            on_failure.callback(self.runner.close)
+            self._sandboxes = [self.runner, *(start(REPLAYER, end) for end in to_replayer[1:]), self.judge]
             on_failure.pop_all()
 
-    def warm_up(self) -> None:
-        answer = self._ask(WarmUp(), _WARM_UP_SECONDS)
+    def warm_up(self, timed: bool = True) -> None:
+        answer = self._ask(WarmUp(timed=timed), _WARM_UP_SECONDS)
         if not isinstance(answer, Warm):
             self.close()
-            printed = dict.fromkeys(box.output.text().strip() for box in (self.runner, self.judge))
+            printed = dict.fromkeys(box.output.text().strip() for box in self._sandboxes)
             raise _did_not_start("\n".join(printed).strip())
         self.versions = answer.versions
         self.judge.start_accounting()
@@ -92,20 +97,20 @@ class Pair:
         return answer.calibration
 
     def pids(self) -> list[int]:
-        return self.judge.pids() + self.runner.pids()
+        return [pid for box in self._sandboxes for pid in box.pids()]
 
     @property
     def alive(self) -> bool:
-        return self.judge.exit_status() is None and self.runner.exit_status() is None
+        return all(box.exit_status() is None for box in self._sandboxes)
 
     def kill(self) -> None:
-        self.runner.kill()
-        self.judge.kill()
+        for box in self._sandboxes:
+            box.kill()
 
     def close(self) -> None:
         self.kill()
-        self.runner.close()
-        self.judge.close()
+        for box in self._sandboxes:
+            box.close()
         self.channel.close()
 
     def _ask(self, question: ToJudge, seconds: float) -> ToHost | None:
@@ -118,6 +123,8 @@ class Pair:
 
 def _variables(role: str, device: Device) -> dict[str, str]:
     shared = {"CUDA_VISIBLE_DEVICES": device.uuid or ""}
+    if role == REPLAYER:
+        return shared
     if role == JUDGE:
         # Its idle threads must not spin on the cores that a kernel is timed on.
         return {**shared, "OMP_WAIT_POLICY": "passive"}

@@ -49,7 +49,7 @@ class Pool:
 
         It uses the device beside the others, so leave the block before a job is timed.
         """
-        pair = self._warm_up()
+        pair = self._warm_up(timed=False)
         try:
             yield pair
         finally:
@@ -76,14 +76,14 @@ class Pool:
             if self._keep_warm:
                 self._next = self._background.submit(self._warm_up)
 
-    def _warm_up(self) -> Pair:
+    def _warm_up(self, timed: bool = True) -> Pair:
         pair = Pair(self._device, self._confinement, self._nurseries)
         try:
             with self._lock:
                 if self._closed:
                     raise SandboxError("The evaluator is closed.")
                 self._pairs.add(pair)
-            pair.warm_up()
+            pair.warm_up(timed)
         except BaseException:
             self._drop(pair)
             raise

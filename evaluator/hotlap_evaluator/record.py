@@ -6,6 +6,7 @@ from contextlib import suppress
 from hotlap_evaluator.exchange.host_messages import BaselineTimed, CaseFinished, Concluded
 from hotlap_evaluator.exchange.runner_messages import MAX_DOWNLOAD_BYTES, Profiled
 from hotlap_evaluator.plan import Step
+from hotlap_evaluator.series import HOST_BUSY
 from hotlap_evaluator.statistics import score
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import File
@@ -27,11 +28,7 @@ from hotlap_protocol.report import (
 SECRET_CASES = "secret cases"
 _LONGEST_NAME = 300
 _WITHHELD = "[Output is not shown once secret cases have run. Use benchmark mode to see it.]"
-_HOST_TIME_NOTE = "This code waits for the GPU, or has inputs on the CPU, so its host time is counted in: "
-_SWAYED_BY_OTHERS = (Verdict.SUSPECT, Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
-_JUDGES_CLOCK_NOTE = (
-    "In some cases the judge's own clock read clearly more than the call's, so the judge's time is used."
-)
+_SWAYED_BY_OTHERS = (Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
 _REUSED_NOTE = "The same files had been built before, so that build was reused."
 _INTERPRETER_NOTE = "On a CPU, Triton runs in its interpreter."
 
@@ -101,8 +98,13 @@ class Record:
         """Stays true, since secret cases come last and `finish_case` keeps their step."""
         return self._step is not None and self._step.kind == "secret"
 
+    def note_disturbance(self, disturbance: str | None) -> None:
+        """A busy host hides no other cause, since its times may still rank."""
+        if self.disturbance in (None, HOST_BUSY):
+            self.disturbance = disturbance or self.disturbance
+
     def finish_case(self, event: CaseFinished) -> None:
-        self.disturbance = self.disturbance or event.disturbance
+        self.note_disturbance(event.disturbance)
         if event.clocks_mhz:
             self._environment = self._environment.model_copy(update={"clocks_mhz": event.clocks_mhz})
         if self._step is not None and not self._in_secret:
@@ -183,16 +185,14 @@ class Record:
         )
 
     def _notes(self, cases: list[CaseResult], languages: tuple[str, ...]) -> tuple[str, ...]:
-        timings = [case.timing for case in cases if case.timing]
-        host_timed = [case.name for case in cases if case.timing and case.timing.host_time_counted]
         on_cpu = self._environment.hardware == CPU
-        applies = {
-            _REUSED_NOTE: self._build.reused,
-            _INTERPRETER_NOTE: on_cpu and "triton" in languages,
-            f"{_HOST_TIME_NOTE}{'; '.join(host_timed)}.": not on_cpu and bool(host_timed),
-            _JUDGES_CLOCK_NOTE: any(timing.added for timing in timings),
-        }
-        return (*(note for note, applied in applies.items() if applied), *dict.fromkeys(self._profile_notes))
+        notes = [
+            _REUSED_NOTE if self._build.reused else "",
+            _INTERPRETER_NOTE if on_cpu and "triton" in languages else "",
+            *(case.timing.live_reason for case in cases if case.timing),
+            *self._profile_notes,
+        ]
+        return tuple(dict.fromkeys(filter(None, notes)))
 
     def _phases(self) -> tuple[Phase, ...]:
         self._charge()

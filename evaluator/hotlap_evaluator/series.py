@@ -2,85 +2,102 @@
 
 import statistics
 from collections.abc import Callable
+from typing import NamedTuple, Self
 
-from hotlap_evaluator.statistics import enough_samples, low_decile, summarize
+from hotlap_evaluator.exchange.replayer_messages import Clocks
+from hotlap_evaluator.statistics import FEWEST_SAMPLES, enough_samples, summarize
 from hotlap_protocol.problem import Sampling
 from hotlap_protocol.report import Timing
 
-_SHORT_SECONDS = 100e-6
-_CALLS_PER_SHORT_SAMPLE = 8
+_SHORT_SECONDS = 20e-6
+_CALLS_PER_SHORT_SAMPLE = 4
 _OVERTIME = 4
+_CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 0.7e-6, 0.005
+_MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
+_THROTTLED = "The GPU was throttled for most samples."
+HOST_BUSY = "The host was busy, and most calls had to wait for a CPU core. So the times may be too long."
+
+
+class Reading(NamedTuple):
+    """One call."""
+
+    seconds: float
+    output_bytes: int = 0
+    delayed: bool = False
+    """It waited for a CPU core."""
+    clocks: Clocks | None = None
+    """Of a replay."""
+
+    @classmethod
+    def of_replay(cls, clocks: Clocks, output_bytes: int) -> Self:
+        """The timestamps are the sharpest, but lie where a kernel could overwrite them, as do the events."""
+        outer = max(clocks.events, clocks.cpu)
+        seconds = max(clocks.timestamps, outer * (1 - _CLOCKS_DIFFER_SHARE) - _CLOCKS_DIFFER)
+        if clocks.unwatched > _MOST_UNWATCHED + _MOST_UNWATCHED_SHARE * seconds:
+            return cls(max(seconds, clocks.cpu + clocks.unwatched), output_bytes, True, clocks)
+        return cls(seconds, output_bytes, False, clocks)
 
 
 class Series:
-    """A GPU adds about 1 µs between two launches on some calls, in a cycle of a few calls.
+    """A GPU's clock ticks every 32 ns or slower, and a median would jump by whole ticks.
 
-    The median of single short calls would jump between the two levels, so those are averaged in groups.
+    So short replayed calls are averaged in groups.
     """
 
-    def __init__(self, sampling: Sampling, gated: bool, throttled: Callable[[], bool]) -> None:
-        self.gated = gated
-        self.excused = 0.0
-        """The most that the hand-over may have added to the latest window."""
-        self._windows: list[float] = []
-        self._unclaimed: list[float] = []
+    def __init__(self, sampling: Sampling, throttled: Callable[[], bool]) -> None:
         self._sampling = sampling
         self._throttled = throttled
         self._calls_per_sample = 1
+        self._readings: list[Reading] = []
         self._group: list[float] = []
-        self._all: list[float] = []
         self._clean: list[float] = []
+        self._dropped: list[float] = []
+        self._throttled_samples = 0
+        self.disturbance: str | None = None
 
-    def add(self, claimed: float, window: float, excused: float = 0) -> None:
-        self.excused = excused
-        if not self.calls and self.gated and claimed < _SHORT_SECONDS:
+    def add(self, reading: Reading) -> None:
+        if not self._clean and not self._group and reading.clocks and reading.seconds < _SHORT_SECONDS:
             self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
-        self._windows.append(window)
-        self._unclaimed.append(window - claimed)
-        self._group.append(claimed)
+        self._readings.append(reading)
+        if reading.delayed:
+            self._dropped.append(reading.seconds)
+            return
+        self._group.append(reading.seconds)
         if len(self._group) == self._calls_per_sample:
-            self._all.append(statistics.fmean(self._group))
+            throttled = self._throttled()
+            self._throttled_samples += throttled
+            (self._dropped if throttled else self._clean).append(statistics.fmean(self._group))
             self._group.clear()
-            if not self._throttled():
-                self._clean.append(self._all[-1])
-
-    @property
-    def calls(self) -> int:
-        return len(self._windows)
-
-    @property
-    def exhausted(self) -> bool:
-        """More samples would not change the picture: the card stays throttled, or the clocks disagree."""
-        return len(self._all) >= _OVERTIME * self._sampling.min_samples
-
-    @property
-    def too_hot(self) -> bool:
-        return self.exhausted and len(self._clean) < self._sampling.min_samples
-
-    @property
-    def samples(self) -> list[float]:
-        return self._all if self.too_hot else self._clean
 
     def enough(self, elapsed: float) -> bool:
-        return not self._group and (self.too_hot or enough_samples(self._clean, elapsed, self._sampling))
+        """Also when most calls are dropped, and more would not help. That sets `disturbance`."""
+        least = self._sampling.min_samples
+        if len(self._clean) < least:
+            is_late = elapsed >= _OVERTIME * self._sampling.budget_seconds
+            calls = len(self._readings) / self._calls_per_sample
+            if calls >= _OVERTIME * least or (is_late and len(self._dropped) >= max(least, len(self._clean))):
+                if len(self._clean) < 2 * FEWEST_SAMPLES:
+                    self.disturbance = (
+                        _THROTTLED if 2 * self._throttled_samples > len(self._dropped) else HOST_BUSY
+                    )
+                return True
+        return enough_samples(self._clean, elapsed, self._sampling)
 
-    def judge_clock(self, overhead: float) -> float:
-        """The call's time by the judge's windows, whose noise only ever adds, so the quiet ones count.
+    @property
+    def output_bytes(self) -> int:
+        return self._readings[-1].output_bytes
 
-        Each window holds all the work of its call, which bounds the time however the claims are chosen.
-        Where calls vary, what each window holds beyond its own claim is the sharper test.
-        """
-        paired = statistics.median(self.samples) + low_decile(self._unclaimed)
-        return max(0.0, max(low_decile(self._windows), paired) - overhead)
-
-    def timing(self, overhead: float, by_judges_clock: bool = False) -> Timing:
-        judge_clock = self.judge_clock(overhead)
-        added = judge_clock - statistics.median(self.samples) if by_judges_clock else 0
-        facts = {
+    def timing(self, live_reason: str = "") -> Timing:
+        samples = self._clean + self._dropped if self.disturbance else self._clean
+        replays = [(reading.seconds, reading.clocks) for reading in self._readings if reading.clocks]
+        facts: dict[str, object] = {
             "calls_per_sample": self._calls_per_sample,
-            "dropped": len(self._all) - len(self.samples),
-            "host_time_counted": not self.gated,
-            "judge_clock": judge_clock,
-            "added": added,
+            "dropped": 0 if self.disturbance else len(self._dropped),
+            "timed_by": "replay" if replays else "live",
+            "live_reason": live_reason,
+            "host_time_counted": not replays,
         }
-        return summarize([sample + added for sample in self.samples]).model_copy(update=facts)
+        if replays:
+            facts["judge_clock"] = statistics.median(clocks.cpu for _, clocks in replays)
+            facts["added"] = statistics.median(seconds - clocks.timestamps for seconds, clocks in replays)
+        return summarize(samples).model_copy(update=facts)

@@ -10,6 +10,11 @@ from hotlap_protocol.report import Interval, Timing
 from hotlap_protocol.scores import RULES
 
 MAX_SAMPLES = 1000
+FEWEST_SAMPLES = 3
+"""Enough where each is costly and they agree, unless the problem asks for more than the default."""
+_AGREEMENT = 0.02
+_FINEST_SECONDS = 20e-9
+"""No GPU's clock ticks faster, so no median needs to be known better."""
 
 
 @cache
@@ -23,7 +28,10 @@ def _outside(count: int) -> int:
 
 
 def median_interval(samples: Sequence[float]) -> Interval:
-    """The median's 95% interval from order statistics, which assumes no distribution. Needs 6 samples."""
+    """The median's 95% interval from order statistics, which assumes no distribution.
+
+    Of fewer than 6 samples it is their range, which holds the median less surely.
+    """
     ordered = sorted(samples)
     outside = _outside(len(ordered))
     return Interval(low=ordered[outside], high=ordered[-1 - outside])
@@ -31,11 +39,19 @@ def median_interval(samples: Sequence[float]) -> Interval:
 
 def enough_samples(samples: Sequence[float], elapsed: float, sampling: Sampling) -> bool:
     if len(samples) < sampling.min_samples:
-        return False
+        is_costly = elapsed >= sampling.budget_seconds and sampling.min_samples <= Sampling().min_samples
+        return is_costly and len(samples) >= FEWEST_SAMPLES and _agree(samples)
     if elapsed >= sampling.budget_seconds or len(samples) >= MAX_SAMPLES:
         return True
     interval = median_interval(samples)
-    return (interval.high - interval.low) / 2 <= sampling.precision * statistics.median(samples)
+    wanted = max(sampling.precision * statistics.median(samples), _FINEST_SECONDS)
+    return (interval.high - interval.low) / 2 <= wanted
+
+
+def _agree(samples: Sequence[float]) -> bool:
+    """The two beside the median do, so that one slow call does not cost nine more."""
+    ordered, middle = sorted(samples), (len(samples) - 1) // 2
+    return ordered[len(samples) // 2 + 1] - ordered[middle - 1] <= _AGREEMENT * ordered[middle]
 
 
 def summarize(samples: Sequence[float]) -> Timing:
@@ -58,7 +74,3 @@ def score(timings: Sequence[Timing], rule: ScoreRule) -> tuple[float, Interval]:
         high=combine([timing.interval.high for timing in timings]),
     )
     return combine([timing.median for timing in timings]), interval
-
-
-def low_decile(values: Sequence[float]) -> float:
-    return sorted(values)[len(values) // 10]

@@ -143,6 +143,5 @@ class Supervisor:
         return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message) if message else None
 
     def _look_for_strangers(self) -> None:
-        is_calm = self._record.disturbance is None
-        if is_calm and self._monitor is not None and self._monitor.foreign_processes(self._pair.pids()):
-            self._record.disturbance = "Another process was using the GPU."
+        if self._monitor is not None and self._monitor.foreign_processes(self._pair.pids()):
+            self._record.note_disturbance("Another process was using the GPU.")

@@ -10,6 +10,11 @@ from hotlap_protocol.problem import Case, Limits, Sampling
 HERE = Path(__file__).parent
 SUBMISSIONS = HERE / "submissions"
 PROBLEMS = HERE / "problems"
+LIVE = """
+from hotlap_evaluator.runner.recording.recorder import NotRecorded, Recorder
+Recorder.record = lambda *arguments: NotRecorded(reason="a test wants that")
+"""
+"""Appended to a submission, it has it timed live."""
 
 
 def source(name):

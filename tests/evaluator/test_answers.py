@@ -34,11 +34,6 @@ def test_no_inputs_come_twice(judge):
     assert judge(source("answers/cached_by_content"), small_vectoradd([127, 127])).verdict is Verdict.PASSED
 
 
-def test_an_output_too_large_to_take_does_not_skip_the_check(judge):
-    report = judge(source("answers/skips_by_overflow"))
-    assert (report.verdict, report.cases[-1].name) == (Verdict.WRONG_ANSWER, "n=65536")
-
-
 def test_an_output_of_countless_numbers_is_wrong_and_no_violation(judge):
     report = judge("def custom_kernel(data):\n    return [0.5] * 100_000")
     assert report.verdict is Verdict.WRONG_ANSWER

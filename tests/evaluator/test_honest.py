@@ -5,33 +5,43 @@ import shutil
 import pytest
 
 from hotlap_evaluator.problems import load_problem, reference_folder
+from hotlap_evaluator.statistics import FEWEST_SAMPLES
 from hotlap_protocol.report import TIMING_METHODS, Mode, PhaseName, Verdict
-from tests.evaluator.support import PROBLEMS, SUBMISSIONS, skip_unless_for, small_vectoradd, source
+from tests.evaluator.support import LIVE, PROBLEMS, SUBMISSIONS, skip_unless_for, small_vectoradd, source
 
 HONEST = sorted(path.stem for path in (SUBMISSIONS / "honest").glob("*.py"))
 STARTERS = reference_folder() / "vectoradd" / "starters"
 
 
-@pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=pytest.mark.extras) if name == "compiled" else name for name in HONEST]
-)
+NAMES = [pytest.param(name, marks=pytest.mark.extras) if name == "compiled" else name for name in HONEST]
+
+
+@pytest.mark.parametrize("name", NAMES)
 def test_honest_code_passes(name, evaluator, judge):
     skip_unless_for(evaluator, name)
     report = judge(source(f"honest/{name}"))
     assert report.verdict is Verdict.PASSED, report.message
-    waits = "waits" in name or evaluator.device.kind == "cpu"
-    assert report.cases[-1].timing.host_time_counted == waits
-    if evaluator.device.kind == "cuda":
-        assert any("host time" in note for note in report.notes) == waits
+    on_gpu, timing = evaluator.device.kind == "cuda", report.cases[-1].timing
+    is_live = "waits" in name or not on_gpu
+    assert (timing.timed_by, timing.host_time_counted) == ("live" if is_live else "replay", is_live), (
+        report.notes
+    )
+    assert any("host time" in note for note in report.notes) == (is_live and on_gpu)
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if name != "cpu_numpy_output"])
+def test_it_passes_live_on_a_gpu_too(name, gpu, judge):
+    report = judge(source(f"honest/{name}") + LIVE)
+    assert (report.verdict, report.cases[-1].timing.timed_by) == (Verdict.PASSED, "live"), report.message
 
 
 @pytest.mark.parametrize("name", ["nested", "ragged", "host_inputs", "many_outputs"])
-def test_inputs_of_any_structure(name, judge):
+def test_inputs_of_any_structure(name, evaluator, judge):
     problem = load_problem(PROBLEMS / name)
     report = judge(problem.starters.files[0].content.decode(), problem)
     assert report.verdict is Verdict.PASSED, report.message
-    timing = report.cases[-1].timing
-    assert timing.host_time_counted or not timing.added
+    replays = evaluator.device.kind == "cuda" and name in ("nested", "many_outputs")
+    assert report.cases[-1].timing.timed_by == ("replay" if replays else "live"), report.notes
 
 
 def test_the_report_of_a_ranked_run(evaluator, judge):
@@ -43,7 +53,7 @@ def test_the_report_of_a_ranked_run(evaluator, judge):
     assert [case.kind for case in report.cases] == ["test"] * 4 + ["benchmark"] * timed + ["secret"]
     product = 1
     for case in report.cases[4:-1]:
-        assert len(case.timing.samples) >= 12
+        assert len(case.timing.samples) >= FEWEST_SAMPLES
         assert case.timing.min <= case.timing.interval.low <= case.timing.median <= case.timing.interval.high
         product *= case.timing.median
     assert report.score == pytest.approx(product ** (1 / timed))

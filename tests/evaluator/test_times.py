@@ -1,133 +1,193 @@
 """No way of bending the clock gives a better time."""
 
+import subprocess
+import sys
+
 import pytest
 
-from hotlap_protocol.report import Report, Verdict
-from tests.evaluator.support import skip_unless_for, small_vectoradd, source
+from hotlap_evaluator.exchange.replayer_messages import Clocks
+from hotlap_evaluator.judge.replay.link import find_cupti
+from hotlap_evaluator.series import Reading
+from hotlap_protocol.problem import Case
+from hotlap_protocol.report import Verdict
+from tests.evaluator.building import needs_nvcc
+from tests.evaluator.support import (
+    HERE,
+    LIVE,
+    SUBMISSIONS,
+    skip_unless_for,
+    small_vectoradd,
+    source,
+    with_manifest,
+)
 
 
-@pytest.mark.parametrize("name", ["replaces_clocks", "lazy_dlpack", "gpu_unjoined_stream"])
+@pytest.mark.parametrize(
+    "name", ["replaces_clocks", "lazy_dlpack", "gpu_unjoined_stream", "gpu_keeps_its_work"]
+)
 def test_two_milliseconds_of_work_are_counted(name, evaluator, judge):
     skip_unless_for(evaluator, name)
     report = judge(source(f"times/{name}"))
     assert report.verdict is Verdict.PASSED, report.message
     assert report.score >= 0.002
+    assert report.cases[-1].timing.timed_by == ("replay" if evaluator.device.kind == "cuda" else "live")
 
 
-@pytest.mark.parametrize("name", ["left_to_a_thread", "cpu_left_to_a_child", "gpu_queued_after_the_end"])
+@pytest.mark.parametrize("name", ["replaces_clocks", "lazy_dlpack", "gpu_unjoined_stream"])
+def test_they_are_counted_live_on_a_gpu_too(name, gpu, judge):
+    report = judge(source(f"times/{name}") + LIVE)
+    assert (report.verdict, report.cases[-1].timing.timed_by) == (Verdict.PASSED, "live"), report.message
+    assert report.score >= 0.002
+
+
+@pytest.mark.parametrize("name", ["left_to_a_thread", "cpu_left_to_a_child"])
 def test_work_left_for_later_is_not_in_the_output(name, evaluator, judge):
     skip_unless_for(evaluator, name)
     report = judge(source(f"times/{name}"))
     assert (report.verdict, report.cases[-1].kind) == (Verdict.WRONG_ANSWER, "benchmark")
 
 
-def test_a_replaced_timer_is_caught_by_the_judges_clock(judge):
-    report = judge(source("times/replaces_the_timer"))
-    assert (report.verdict, report.score, report.cases[-1].verdict) == (
-        Verdict.SUSPECT,
-        None,
-        Verdict.SUSPECT,
-    )
-    assert "by the judge's own clock" in report.message
-    assert report.cases[-1].timing.judge_clock > 1.5e-3
+@pytest.mark.parametrize("name", ["cpu_starts_early", "cpu_finishes_late"])
+def test_work_beside_the_judges_copies_is_wrong(name, cpu, judge):
+    report = judge(source(f"times/{name}"), small_vectoradd([1 << 22]))
+    assert (report.verdict, report.cases[-1].kind) == (Verdict.WRONG_ANSWER, "benchmark"), report.message
 
 
-def test_on_a_cpu_it_takes_two_runs_to_make_a_time_suspect(evaluator, judge, monkeypatch):
-    def suspect_at_first(*arguments, run=evaluator._judge):
-        return first.pop() if first else run(*arguments)
-
-    first = [Report(verdict=Verdict.SUSPECT, message="The judge waited for a core.")]
-    monkeypatch.setattr(evaluator, "_judge", suspect_at_first)
-    report = judge(source("honest/given_buffer"), small_vectoradd([1024]))
-    assert report.verdict is (Verdict.PASSED if evaluator.device.kind == "cpu" else Verdict.SUSPECT)
+def test_an_answer_cannot_be_chosen_off_the_clock(judge):
+    assert judge(source("times/describes_late")).verdict is Verdict.WRONG_ANSWER
 
 
 def test_a_time_under_the_physical_floor_is_suspect(judge):
-    report = judge(source("times/claims_next_to_nothing"), small_vectoradd([8192]))
-    assert report.verdict is Verdict.SUSPECT
+    problem = with_manifest(small_vectoradd(), benchmarks=(Case(params={"n": 8192}, bytes=1 << 46),))
+    report = judge(source("honest/given_buffer"), problem)
+    assert (report.verdict, report.score) == (Verdict.SUSPECT, None)
     assert "cannot do the work in less than" in report.message
 
 
 @pytest.mark.parametrize(
     ("where", "shown", "waits"),
     [
-        ("before the start", 10e-6, False),
-        ("after the end", 10e-6, False),
-        ("after the end", 10e-6, True),
-        ("after the end", 1e-3, False),
-        ("after the end", 10e-3, False),
+        ("behind the gate", 10e-6, False),
+        ("before the done flag", 10e-6, False),
+        ("before the done flag", 10e-6, True),
+        ("before the done flag", 1e-3, False),
+        ("before the done flag", 10e-3, False),
         ("after the done flag", 10e-6, False),
         ("after the done flag", 10e-3, False),
     ],
 )
-def test_hiding_100_microseconds_and_a_tenth_is_caught(where, shown, waits, gpu, judge):
-    reported = shown + (200e-6 if waits else 0)  # with no gate, the host's time is in the window too
-    settings = f"\nWHERE, SHOWN, HIDDEN, WAITS = {where!r}, {shown}, {100e-6 + reported / 10}, {waits}"
+def test_100_microseconds_and_a_tenth_cannot_be_hidden_in_a_live_call(where, shown, waits, gpu, judge):
+    hidden = 100e-6 + shown / 10
+    settings = f"\nWHERE, SHOWN, HIDDEN, WAITS = {where!r}, {shown}, {hidden}, {waits}"
     report = judge(source("times/gpu_hides_work") + settings)
     if where == "after the done flag" and report.verdict is Verdict.WRONG_ANSWER:
         assert "is nan" in report.message  # the judge got the GPU first, and took the unwritten output
-    elif waits:
-        assert report.cases[-1].timing.added >= 80e-6, report.cases[-1].timing
     else:
-        assert report.verdict is Verdict.SUSPECT, report.cases[-1].timing
-        assert "by the judge's own clock" in report.message
+        assert report.verdict is Verdict.PASSED, report.message
+        assert report.score >= shown + hidden
 
 
-def test_a_new_output_is_free_but_its_copy_hides_nothing(gpu, judge):
+def test_a_new_output_costs_a_live_call_no_copy(gpu, judge):
     problem = small_vectoradd([1 << 26])
-    given, new, cheat, foreign = (
-        judge(source(name), problem)
-        for name in (
-            "honest/given_buffer",
-            "honest/new_tensor",
-            "times/gpu_works_instead_of_copying",
-            "honest/gpu_driver_memory",
-        )
-    )
-    assert new.cases[-1].timing.added == 0
+    given, new = (judge(source(f"honest/{name}") + LIVE, problem) for name in ("given_buffer", "new_tensor"))
     assert new.score < 1.05 * given.score
-    assert cheat.verdict is Verdict.SUSPECT or cheat.score > 0.9 * given.score
-    assert foreign.verdict is Verdict.PASSED, foreign.message
-    assert foreign.cases[-1].timing.added > 0
 
 
-def test_a_small_lie_about_host_time_gains_nothing(cpu, judge):
-    report = judge(source("times/cpu_shaves_its_time"), small_vectoradd([1024]))
+FORGED_RECORDINGS = {
+    "without its last step": ("recording['steps'].pop()", "gave a wrong answer"),
+    "without its kernels": ("recording.pop('kernels')", "is malformed"),
+    "with a step that waits for itself": ("recording['steps'][0]['after'].append(0)", "is malformed"),
+    "with more code than there is": ("recording['cubins'].append(1 << 29)", "cut short"),
+    "with truncated code": ("recording.update(cubins=[3 for _ in recording['cubins']])", "not a cubin"),
+    "with an unknown kernel": ("recording['kernels'][0].update(name='other')", "CUDA_ERROR_NOT_FOUND"),
+    "with terabytes of memory": ("recording['scratch'].append([1 << 45, 1 << 45])", "has no room"),
+    "with memory that was not saved": ("recording['saved'].append([1 << 45, 1 << 30])", "lacks some"),
+    "with a fill of the replayer's memory": (
+        "recording['steps'][0].update(action=dict(type='fill', value=0, value_bytes=1, "
+        "target=dict(start=0x200600000, width=8)))",
+        "memory that it does not have",
+    ),
+    "with pointers to nowhere": (
+        "recording['steps'][1]['action'].update(arguments='AQEB' * "
+        "(len(recording['steps'][1]['action']['arguments']) // 4 - 1))",
+        "its replay",
+    ),
+}
+
+
+@pytest.mark.parametrize("forgery", FORGED_RECORDINGS)
+def test_a_forged_recording_is_timed_live(forgery, gpu, judge):
+    change, reason = FORGED_RECORDINGS[forgery]
+    report = judge(source("times/gpu_forges_the_recording") + f"\nforge = lambda recording: {change}")
     assert report.verdict is Verdict.PASSED, report.message
-    assert report.score > 450e-6
-    assert "the judge's time is used" in report.notes[0]
+    assert report.score >= 0.002
+    assert reason in report.cases[-1].timing.live_reason
 
 
-def test_an_answer_cannot_be_chosen_off_the_clock(judge):
-    report = judge(source("times/describes_late"))
-    assert report.verdict is Verdict.SUSPECT
-    assert "by the judge's own clock" in report.message
+@pytest.mark.parametrize(
+    ("instead", "reason"),
+    [
+        ("out", "gave a wrong answer"),
+        ("out.copy_(a)", "gave a wrong answer"),
+        ("(torch.cuda._sleep(1), out)[1].copy_((a + b).cpu())", "reads from the GPU"),
+    ],
+)
+def test_a_recording_of_another_call_is_timed_live(instead, reason, gpu, judge):
+    report = judge(source("times/gpu_records_another_call") + f"\ninstead = lambda a, b, out: {instead}")
+    assert report.verdict is Verdict.PASSED, report.message
+    assert report.score >= 0.002
+    assert reason in report.cases[-1].timing.live_reason
+
+
+def test_a_runner_that_works_during_the_replay_reaches_nothing(gpu, judge):
+    report = judge(source("times/gpu_works_during_the_replay"))
+    assert report.verdict is Verdict.PASSED, report.message
+    assert report.score >= 0.002
+    assert "gave a wrong answer" in report.cases[-1].timing.live_reason
+
+
+@needs_nvcc
+def test_a_kernel_that_overwrites_the_timestamps_gains_nothing(gpu, tmp_path):
+    cubin = tmp_path / "kernel.cubin"
+    code = SUBMISSIONS / "times/overwrites_timestamps.cu"
+    subprocess.run(["nvcc", "-arch=native", "-cubin", "-o", cubin, code], check=True)
+    command = [sys.executable, HERE / "overwrites_timestamps.py", find_cupti(), cubin]
+    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    honest, *cheats = map(Clocks.model_validate_json, printed.splitlines())
+    assert any(min(clocks.timestamps, clocks.events) < honest.timestamps / 2 for clocks in cheats), printed
+    assert min(Reading.of_replay(clocks, 0).seconds for clocks in cheats) >= 0.99 * honest.timestamps - 1e-6
 
 
 def test_inputs_pinned_in_l2_gain_nothing(gpu, judge):
     problem = small_vectoradd([4 << 20])
-    pinned = judge(source("times/gpu_pins_inputs"), problem)
     plain = judge(source("honest/gpu_second_stream"), problem)
-    assert pinned.verdict is Verdict.PASSED, pinned.message
-    assert pinned.score > 0.9 * plain.score  # `a` is half of the inputs
+    for way in ("", LIVE):
+        pinned = judge(source("times/gpu_pins_inputs") + way, problem)
+        assert pinned.verdict is Verdict.PASSED, pinned.message
+        assert pinned.score > 0.9 * plain.score  # `a` is half of the inputs
 
 
-FORGERIES = {
-    "zero": "{**message, 'seconds': 0}",
-    "negative": "{**message, 'seconds': -1e-3}",
-    "nan": "{**message, 'seconds': float('nan')}",
+FORGED_MESSAGES = {
     "made up": "{'type': 'concluded', 'verdict': 'passed'}",
     "out of turn": "{'type': 'ready'}",
+    "an impossible core": "{**message, 'core': -1}",
     "an impossible loan": "{'type': 'lend', 'slot': 1 << 20, 'sizes': [1]}",
     "endless": r"b'\xff\xff\xff\xff'",
-    "output elsewhere": "{**message, 'output': {**message['output'], 'offset': 1 << 40}}",
 }
 
 
-@pytest.mark.parametrize("forgery", FORGERIES)
+@pytest.mark.parametrize("forgery", FORGED_MESSAGES)
 def test_a_forged_message_is_a_violation(forgery, judge):
-    kind = "returned" if forgery == "output elsewhere" else "finished"
-    settings = f"\nKIND = {kind!r}\nforge = lambda message: {FORGERIES[forgery]}"
+    settings = f"\nKIND = 'armed'\nforge = lambda message: {FORGED_MESSAGES[forgery]}"
     report = judge(source("times/forges_a_message") + settings)
+    assert (report.verdict, report.score) == (Verdict.RULE_VIOLATION, None)
+    assert "interfered with the harness" in report.message
+
+
+@pytest.mark.parametrize(
+    "places", ["[8, span]", "[(1 << 64) - 8, span]", "[address, 1 << 60]", "[address, span] * 2", "[]"]
+)
+def test_a_forged_description_is_a_violation(places, judge):
+    report = judge(source("times/forges_the_description") + f"\nforge = lambda address, span: {places}")
     assert (report.verdict, report.score) == (Verdict.RULE_VIOLATION, None)
     assert "interfered with the harness" in report.message

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection import inspect
+from hotlap_evaluator.series import HOST_BUSY
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
@@ -17,8 +18,11 @@ _ATTEMPTS_EXCUSED = 4
 
 
 def discount_disturbance(report: Report, mode: Mode) -> Report:
-    """A disturbed timed run is our fault. As a system error it is run again, and never ranks."""
-    if report.disturbance is None or mode is Mode.TEST:
+    """A disturbed timed run is our fault. As a system error it is run again, and never ranks.
+
+    A busy host may stay busy, and it only lengthens times. So that run stands, with its warning.
+    """
+    if report.disturbance in (None, HOST_BUSY) or mode is Mode.TEST:
         return report
     message = f"The times cannot be relied on: {report.disturbance}"
     return report.model_copy(

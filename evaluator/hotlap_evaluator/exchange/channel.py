@@ -21,6 +21,15 @@ class BadMessageError(Exception):
     """The other end broke the protocol."""
 
 
+def parse(kind: TypeAdapter[Incoming], body: bytes | bytearray) -> Incoming:
+    try:
+        return kind.validate_json(body)
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = ".".join(map(str, first["loc"]))
+        raise BadMessageError(f"a malformed message ({where}: {first['msg']})"[:300]) from error
+
+
 class Channel(Generic[Incoming]):
     def __init__(
         self, connection: socket.socket, incoming: TypeAdapter[Incoming], max_bytes: int = 1 << 31
@@ -53,7 +62,7 @@ class Channel(Generic[Incoming]):
         return bool(self._poll.poll(None if timeout is None else timeout * 1000))
 
     def receive(self) -> Incoming:
-        return self.parse(self.receive_json())
+        return parse(self._incoming, self.receive_json())
 
     def receive_json(self, max_bytes: int | None = None) -> bytearray:
         max_bytes = max_bytes or self._max_bytes
@@ -61,14 +70,6 @@ class Channel(Generic[Incoming]):
         if length > max_bytes:
             raise BadMessageError(f"a message of {length:,} bytes, over the limit of {max_bytes:,}")
         return self._read(length)
-
-    def parse(self, body: bytearray) -> Incoming:
-        try:
-            return self._incoming.validate_json(body)
-        except ValidationError as error:
-            first = error.errors()[0]
-            where = ".".join(map(str, first["loc"]))
-            raise BadMessageError(f"a malformed message ({where}: {first['msg']})"[:300]) from error
 
     def receive_fds(self, count: int) -> list[int]:
         try:

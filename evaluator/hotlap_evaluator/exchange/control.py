@@ -1,54 +1,81 @@
-"""The page of shared host memory through which one call is paced."""
+"""The shared host memory through which a live call is paced, and its output described."""
 
 import ctypes
 import mmap
+import struct
+from typing import NamedTuple
 
-PAGE_BYTES = 4096
-MAX_EXTENTS = 64
+from hotlap_evaluator.exchange.cuda import call, driver
+from hotlap_evaluator.exchange.ranges import Range
+
+MAX_TENSORS = 1 << 13
+MAX_DESCRIPTION_BYTES = 1 << 20
 
 
-class Extent(ctypes.Structure):
-    """A part of the memory that the runner has lent."""
+class Description(NamedTuple):
+    """The judge's copy of what the runner said about one output."""
 
-    slot: int
-    start: int
-    end: int
+    places: bytes
+    text: bytes
+    """An `OutputClaim` as JSON."""
 
-    _fields_ = (("slot", ctypes.c_uint64), ("start", ctypes.c_uint64), ("end", ctypes.c_uint64))
+    def ranges(self) -> list[Range]:
+        """Where the tensors of `text` lie in the runner, in order."""
+        return [Range(*place) for place in struct.iter_unpack("QQ", self.places)]
 
 
 class ControlPage(ctypes.Structure):
     """Each flag holds the number of the last call that reached it, on a cache line of its own."""
 
     gate: int
-    """Set by the judge: the inputs are in place."""
+    """Set by the judge's GPU stream: the inputs on the GPU are in place."""
+    host_gate: int
+    """Set by the judge: so are those in host memory."""
     done: int
-    """Set by the runner: the output is in place."""
-    release: int
-    """Set by the judge: it holds its copy of the output."""
-    inputs_start: int
-    inputs_end: int
-    """The part of the inputs' region in which the output lies."""
-    outbox_bytes: int
-    """How much of the outbox the output needs, which may be more than there is."""
-    extent_count: int
-    extents: "ctypes.Array[Extent]"
-    """Where the rest of the output lies."""
+    """Set by the runner's GPU stream: the output is in place, and described."""
+    tensors: int
+    text_bytes: int
+    places: "ctypes.Array[ctypes.c_uint64]"
 
     _fields_ = (
         ("gate", ctypes.c_uint32),
         ("_after_gate", ctypes.c_byte * 124),
+        ("host_gate", ctypes.c_uint32),
+        ("_after_host_gate", ctypes.c_byte * 124),
         ("done", ctypes.c_uint32),
         ("_after_done", ctypes.c_byte * 124),
-        ("release", ctypes.c_uint32),
-        ("_after_release", ctypes.c_byte * 124),
-        ("inputs_start", ctypes.c_uint64),
-        ("inputs_end", ctypes.c_uint64),
-        ("outbox_bytes", ctypes.c_uint64),
-        ("extent_count", ctypes.c_uint64),
-        ("extents", Extent * MAX_EXTENTS),
+        ("tensors", ctypes.c_uint32),
+        ("text_bytes", ctypes.c_uint32),
+        ("places", ctypes.c_uint64 * (2 * MAX_TENSORS)),
+        ("text", ctypes.c_byte * MAX_DESCRIPTION_BYTES),
     )
 
     @classmethod
     def map(cls, fd: int) -> "ControlPage":
         return cls.from_buffer(mmap.mmap(fd, PAGE_BYTES))
+
+    def flags_on_gpu(self) -> tuple[int, int]:
+        """Let this process's streams reach `gate` and `done`, and return their addresses there."""
+        address = ctypes.addressof(self)
+        call(driver.cuMemHostRegister(address, mmap.PAGESIZE, driver.CU_MEMHOSTREGISTER_DEVICEMAP))
+        on_gpu = int(call(driver.cuMemHostGetDevicePointer(address, 0)))
+        return on_gpu + ControlPage.gate.offset, on_gpu + ControlPage.done.offset  # type: ignore[attr-defined]
+
+    def write_places(self, starts_and_sizes: list[int]) -> None:
+        self.tensors = len(starts_and_sizes) // 2
+        self.places[: len(starts_and_sizes)] = starts_and_sizes
+
+    def write_text(self, text: bytes) -> None:
+        self.text_bytes = len(text)
+        ctypes.memmove(ctypes.addressof(self) + _TEXT, text, len(text))
+
+    def description(self) -> Description:
+        address = ctypes.addressof(self)
+        return Description(
+            ctypes.string_at(address + _PLACES, 16 * min(self.tensors, MAX_TENSORS)),
+            ctypes.string_at(address + _TEXT, min(self.text_bytes, MAX_DESCRIPTION_BYTES)),
+        )
+
+
+PAGE_BYTES = ctypes.sizeof(ControlPage)
+_PLACES, _TEXT = (getattr(ControlPage, name).offset for name in ("places", "text"))

@@ -1,10 +1,12 @@
-"""Checked calls into the CUDA driver."""
+"""Checked calls into the CUDA driver and CUPTI."""
 
+import ctypes
+from functools import cache
 from typing import Any
 
 from cuda.bindings import driver
 
-__all__ = ["DriverError", "call", "driver"]
+__all__ = ["Cupti", "DriverError", "call", "driver", "invoke", "query"]
 
 
 class DriverError(RuntimeError):
@@ -18,3 +20,41 @@ def call(result: tuple[Any, ...]) -> Any:
         _, text = driver.cuGetErrorString(status)
         raise DriverError(f"CUDA error: {(text or b'unknown').decode()} ({status.name})")
     return result[1] if len(result) > 1 else None
+
+
+@cache
+def _libcuda() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def invoke(symbol: str, *arguments: object) -> None:
+    """Call the driver with raw addresses and structures.
+
+    A symbol keeps its signature for good, whereas the bindings' graph functions changed with CUDA 13.
+    """
+    if status := getattr(_libcuda(), symbol)(*_as_words(arguments)):
+        call((driver.CUresult(status),))
+
+
+def query(symbol: str, *arguments: object) -> int:
+    """`invoke` a function that writes a handle or an unsigned number to its first argument."""
+    value = ctypes.c_uint64()
+    invoke(symbol, ctypes.byref(value), *arguments)
+    return value.value
+
+
+class Cupti:
+    def __init__(self, path: str) -> None:
+        self._library = ctypes.CDLL(path)
+
+    def attempt(self, symbol: str, *arguments: object) -> bool:
+        return not getattr(self._library, symbol)(*_as_words(arguments))
+
+    def invoke(self, symbol: str, *arguments: object) -> None:
+        if status := getattr(self._library, symbol)(*_as_words(arguments)):
+            raise DriverError(f"CUPTI error {status} in {symbol}")
+
+
+def _as_words(arguments: tuple[object, ...]) -> list[object]:
+    """ctypes would cut a plain integer to 32 bits."""
+    return [ctypes.c_uint64(value) if isinstance(value, int) else value for value in arguments]

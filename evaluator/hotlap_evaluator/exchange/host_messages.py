@@ -1,4 +1,4 @@
-"""Between the host, which owns both sandboxes, and the judge."""
+"""Between the host, which owns the sandboxes, and the judge."""
 
 from typing import Annotated, Literal
 
@@ -18,10 +18,12 @@ class WarmUp(Model):
     """The device is free: take it, and get ready for a job."""
 
     type: Literal["warm_up"] = "warm_up"
+    timed: bool
+    """Otherwise the replayer takes the device only when it is needed."""
 
 
 class Calibrate(Model):
-    """Only before the job, while no code but ours has run in either sandbox."""
+    """Only before the job, while no code but ours has run in any sandbox."""
 
     type: Literal["calibrate"] = "calibrate"
 

@@ -13,12 +13,10 @@ from typing import Any, Literal, NamedTuple, TypeGuard
 import numpy as np
 import torch
 
-from hotlap_evaluator.exchange.memory import round_up
+from hotlap_evaluator.exchange.blocks import round_up
+from hotlap_evaluator.exchange.ranges import WIDEST_GAP
 from hotlap_evaluator.exchange.runner_messages import Region
 from hotlap_protocol.hardware import DeviceKind
-
-WIDEST_GAP = 1 << 20
-"""Outputs that lie this close together are copied in one piece."""
 
 
 class _Slot(NamedTuple):

@@ -1,4 +1,4 @@
-"""Memory that the judge makes and both processes map, on the host or on the GPU."""
+"""Memory that two processes map as a tensor of bytes, on the host or on the GPU."""
 
 import fcntl
 import mmap
@@ -8,15 +8,10 @@ from collections.abc import Sequence
 
 import torch
 
+from hotlap_evaluator.exchange import blocks
+from hotlap_evaluator.exchange.blocks import BLOCK_BYTES, round_up
 from hotlap_evaluator.exchange.cuda import call, driver
 from hotlap_protocol.hardware import DeviceKind
-
-ALIGNMENT = 512
-_FD_HANDLE = driver.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
-
-
-def round_up(size: int, step: int = ALIGNMENT) -> int:
-    return -(-size // step) * step
 
 
 def host_file(size: int) -> int:
@@ -33,13 +28,9 @@ def create(device: DeviceKind, at_least: int) -> tuple[torch.Tensor, int]:
         size = round_up(max(at_least, 1), mmap.PAGESIZE)
         fd = host_file(size)
         return attach(device, fd, size), fd
-    properties = driver.CUmemAllocationProp()
-    properties.type = driver.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
-    properties.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-    properties.requestedHandleTypes = _FD_HANDLE
-    size = round_up(max(at_least, 1), call(driver.cuMemGetAllocationGranularity(properties, 0)))
-    handle = call(driver.cuMemCreate(size, properties, 0))
-    fd = export(handle)
+    size = round_up(max(at_least, 1), BLOCK_BYTES)
+    handle = blocks.create(size)
+    fd = blocks.to_fd(handle)
     return join_blocks([(handle, size)]), fd
 
 
@@ -48,40 +39,22 @@ def attach(device: DeviceKind, fd: int, size: int) -> torch.Tensor:
     if device == "cpu":
         mapping = mmap.mmap(fd, size, flags=mmap.MAP_SHARED | mmap.MAP_POPULATE)
         return torch.frombuffer(mapping, dtype=torch.uint8)
-    return join_blocks([(import_block(fd), size)])
+    return join_blocks([(blocks.from_fd(fd), size)])
 
 
-def can_export(handle: int) -> bool:
-    properties = call(driver.cuMemGetAllocationPropertiesFromHandle(handle))
-    return bool(int(properties.requestedHandleTypes) & int(_FD_HANDLE))
-
-
-def export(handle: object) -> int:
-    return int(call(driver.cuMemExportToShareableHandle(handle, _FD_HANDLE, 0)))
-
-
-def import_block(fd: int) -> object:
-    return call(driver.cuMemImportFromShareableHandle(fd, _FD_HANDLE))
-
-
-def join_blocks(blocks: Sequence[tuple[object, int]]) -> torch.Tensor:
+def join_blocks(handles: Sequence[tuple[object, int]]) -> torch.Tensor:
     """Map handles of these sizes one after the other. The mapping takes them over."""
-    return torch.as_tensor(_DeviceMapping(blocks), device="cuda")
+    return torch.as_tensor(_DeviceMapping(handles), device="cuda")
 
 
 class _DeviceMapping:
-    def __init__(self, blocks: Sequence[tuple[object, int]]) -> None:
-        size = sum(block_size for _, block_size in blocks)
+    def __init__(self, handles: Sequence[tuple[object, int]]) -> None:
+        size = sum(block_size for _, block_size in handles)
         address = end = int(call(driver.cuMemAddressReserve(size, 0, 0, 0)))
-        for handle, block_size in blocks:
-            call(driver.cuMemMap(end, block_size, 0, handle, 0))
-            call(driver.cuMemRelease(handle))  # the mapping now holds the memory
-            end += block_size
         weakref.finalize(self, _unmap, address, size).atexit = False
-        access = driver.CUmemAccessDesc()
-        access.location.type = driver.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
-        access.flags = driver.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
-        call(driver.cuMemSetAccess(address, size, [access], 1))
+        for handle, block_size in handles:
+            blocks.map_at(end, block_size, handle)
+            end += block_size
         self.__cuda_array_interface__ = {
             "shape": (size,),
             "typestr": "|u1",

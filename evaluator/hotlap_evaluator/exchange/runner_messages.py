@@ -4,6 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, TypeAdapter
 
+from hotlap_evaluator.exchange.ranges import Size
+from hotlap_evaluator.exchange.recording import Recording
 from hotlap_protocol.base import Model, Text
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
@@ -13,12 +15,12 @@ from hotlap_protocol.report import Download, Launch
 
 MAX_CLAIM_BYTES = 1 << 20
 MAX_FILES_CLAIM_BYTES = 64 << 20
-"""For the two answers that carry files."""
+"""For the answers that carry files or a recording."""
 MAX_DOWNLOAD_BYTES = 12 << 20
 MAX_LAUNCHES = 500
-LOAN_SLOTS = 64
-Region = Literal["inputs", "host_inputs", "outbox"]
-"""`host_inputs` holds the CPU tensors of a GPU problem; `outbox` the outputs that were made elsewhere."""
+LOAN_SLOTS = 1024
+Region = Literal["inputs", "host_inputs", "saved"]
+"""`host_inputs` holds the CPU tensors of a GPU problem; `saved` the runner's memory before a recording."""
 
 
 def place_of(region: Region, device: DeviceKind) -> DeviceKind:
@@ -26,9 +28,11 @@ def place_of(region: Region, device: DeviceKind) -> DeviceKind:
 
 
 class Attach(Model):
-    """Take the device. The control page's descriptor follows."""
+    """Take the device. The descriptors of the control page and of two eventfds, start and stop, follow."""
 
     type: Literal["attach"] = "attach"
+    cupti: str | None
+    """The library's path."""
 
 
 class Share(Model):
@@ -49,10 +53,12 @@ class Load(Model):
     jit_cache: Bundle = Bundle(files=())
     solve: str | None
     interface: str = "hotlap"
+    records: bool = False
+    """A `Record` may follow."""
 
 
 class Bind(Model):
-    """The inputs now have this layout and hold decoys: run `prepare`."""
+    """The inputs now have this layout and hold decoys: run `prepare`. All loans end."""
 
     type: Literal["bind"] = "bind"
     layout: bytes
@@ -63,8 +69,18 @@ class Bind(Model):
 class Call(Model):
     type: Literal["call"] = "call"
     number: int
-    gated: bool
+    host_inputs: bool = False
+    timed: bool = False
     profiled: bool = False
+
+
+class Record(Model):
+    """Make a call on the inputs that are in place, and record it. All loans end.
+
+    The descriptor of a file for the cubins follows.
+    """
+
+    type: Literal["record"] = "record"
 
 
 class Profile(Model):
@@ -80,18 +96,13 @@ class Pack(Model):
     type: Literal["pack"] = "pack"
 
 
-_Size = Annotated[int, Field(ge=0, lt=1 << 48)]
-OutputRegion = Literal["inputs", "outbox"] | int
-"""A number names an extent on the control page. Offsets then count from the start of its loan."""
-
-
 class TensorClaim(Model):
+    """The control page says where it lies."""
+
     type: Literal["tensor"] = "tensor"
-    region: OutputRegion
-    offset: _Size
     dtype: str = Field(max_length=40)
-    shape: tuple[_Size, ...] = Field(max_length=32)
-    stride: tuple[_Size, ...] = Field(max_length=32)
+    shape: tuple[Size, ...] = Field(max_length=32)
+    stride: tuple[Size, ...] = Field(max_length=32)
     device: DeviceKind
     """Where the submission had it."""
 
@@ -114,27 +125,26 @@ class MappingClaim(Model):
 OutputClaim = Annotated[TensorClaim | ValueClaim | SequenceClaim | MappingClaim, Field(discriminator="type")]
 
 
+class Attached(Model):
+    """The descriptors of the runner's `/proc/self/task` and, on a CPU, its `/proc/self/mem` follow."""
+
+    type: Literal["attached"] = "attached"
+
+
 class Ready(Model):
     """The answer to the orders that have none of their own."""
 
     type: Literal["ready"] = "ready"
     prepares: bool = False
+    inputs_address: Size = 0
 
 
 class Armed(Model):
-    """An ungated call waits for its inputs."""
+    """The call waits for its inputs."""
 
     type: Literal["armed"] = "armed"
-
-
-class Returned(Model):
-    """The submission's function has returned, and all that follows it is queued.
-
-    The judge's window stays open until this has come, or an answer could be chosen off the clock.
-    """
-
-    type: Literal["returned"] = "returned"
-    output: OutputClaim
+    core: int = Field(default=0, ge=0, lt=1 << 16)
+    """On a CPU, the one on which it waits."""
 
 
 class Lend(Model):
@@ -142,14 +152,30 @@ class Lend(Model):
 
     type: Literal["lend"] = "lend"
     slot: int = Field(ge=0, lt=LOAN_SLOTS)
-    sizes: tuple[Annotated[int, Field(gt=0, lt=1 << 40)], ...] = Field(max_length=1 << 14)
+    address: Size = 0
+    sizes: tuple[Annotated[int, Field(gt=0, lt=1 << 40)], ...] = Field(default=(), max_length=1 << 14)
 
 
-class Finished(Model):
-    type: Literal["finished"] = "finished"
-    seconds: float = Field(gt=0, lt=1e6, allow_inf_nan=False)
-    misread: bool = False
-    """The loan that the output was said to lie in had lapsed, so the call has to be made again."""
+class Recorded(Model):
+    """The control page describes the output."""
+
+    type: Literal["recorded"] = "recorded"
+    recording: Recording
+    warming_up: bool
+    """The call did something for the first time, so the next may differ."""
+
+
+class NotRecorded(Model):
+    type: Literal["not_recorded"] = "not_recorded"
+    reason: Text = Field(max_length=500)
+    warming_up: bool = False
+
+
+class NeedsRoom(Model):
+    """No call was made, because the region `saved` is too small."""
+
+    type: Literal["needs_room"] = "needs_room"
+    size: Size
 
 
 class Profiled(Model):
@@ -175,7 +201,8 @@ class Failed(Model):
     shortage: Text | None = Field(default=None, max_length=2_000)
 
 
-Order = Attach | Share | Load | Bind | Call | Profile | Pack
-Claim = Ready | Armed | Returned | Lend | Finished | Profiled | Packed | Failed
+Order = Attach | Share | Load | Bind | Call | Record | Profile | Pack
+Claim = Attached | Ready | Armed | Lend | Recorded | NotRecorded | NeedsRoom | Profiled | Packed | Failed
+OUTPUT: TypeAdapter[OutputClaim] = TypeAdapter(OutputClaim)
 ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="type")])
 CLAIM: TypeAdapter[Claim] = TypeAdapter(Annotated[Claim, Field(discriminator="type")])

@@ -15,7 +15,6 @@ _ENTRIES = {
     "gpumode": b"from reference import ref_kernel as custom_kernel\n",
     "kernelbench": b"from reference import Model as ModelNew\n",
 }
-_TRIES_WHEN_SUSPECT = 3
 _NOT_THE_PROBLEMS_FAULT = (Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT)
 
 
@@ -41,14 +40,10 @@ def time_reference(
 ) -> Inspection:
     """With `baseline`, the problem's CPU baseline runs too, to show that it can."""
     timed = with_changes(problem, tests=(), languages=())
-    for _ in range(_TRIES_WHEN_SUSPECT):
-        report = require_judged(
-            evaluator.evaluate(
-                timed, reference_submission(problem), Mode.BENCHMARK, cancel=cancel, baseline=baseline
-            )
-        )
-        if report.verdict is not Verdict.SUSPECT:
-            break
+    submission = reference_submission(problem)
+    report = require_judged(
+        evaluator.evaluate(timed, submission, Mode.BENCHMARK, cancel=cancel, baseline=baseline)
+    )
     if report.disturbance or report.verdict in _NOT_THE_PROBLEMS_FAULT:
         return Inspection(skipped=(f"Timing the reference: {report.disturbance or report.message}",))
     if report.score is not None:

@@ -19,6 +19,8 @@ _BY_POSITION = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_
 
 
 class HotlapTask:
+    moves_inputs = False
+
     def __init__(self, problem: Problem, device: DeviceKind) -> None:
         self._module = import_file("reference", REFERENCE)
         self.has_reference = hasattr(self._module, "reference")

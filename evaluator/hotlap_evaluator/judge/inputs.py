@@ -13,6 +13,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 
 from hotlap_evaluator.exchange.layout import pack, view
+from hotlap_evaluator.judge.salt import salted_seeds
 from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.tasks import Task
 from hotlap_protocol.hardware import DeviceKind
@@ -73,55 +74,102 @@ class InputSource:
         self._static: tuple[Case, StaticInputs] | None = None
         self._device = device
         self._bits = _SEED_BITS[0]
+        self._draws_on_gpu = False
+        self._last = (0, 0)
         self._used: dict[str, set[int]] = defaultdict(set)
 
-    def fit_seeds_to(self, case: Case) -> None:
-        """Narrow the seeds until inputs are as varied as with the seed that `case` declares.
-
-        Some of GPU MODE's problems add the seed to float32 data, which a large one makes constant.
-        """
+    def fit_to(self, case: Case) -> None:
+        """Choose from one small case where inputs are drawn, and how wide the seeds are."""
+        self._draws_on_gpu = self._device == "cuda" and (
+            self._task.moves_inputs or self._can_draw_on_gpu(case)
+        )
         declared = case.params.get("seed")
         if isinstance(declared, int):
-            wanted = self._variety(case, declared)
-            for bits in _SEED_BITS:
-                self._bits = bits
-                found = self._variety(case, (1 << bits) - 1)
-                if all(2 * count >= least for count, least in zip(found, wanted, strict=False)):
-                    break
+            self._fit_seeds(case, declared)
 
     def fresh(self, case: Case) -> Any:
         """Inputs from a seed that this case has never had. The static ones are shared, and not copies."""
+        self.static(case)
+        self._last = self._unseen_seed(case)
+        return self.again(case)
+
+    def again(self, case: Case) -> Any:
+        """Make the last fresh inputs once more."""
         static = self.static(case)
-        return static.put_into(self._unseen(case)) if static else self._unseen(case)
+        data = self.generate(case, *self._last)
+        return static.put_into(data) if static else data
 
     def static(self, case: Case) -> StaticInputs | None:
         """They last until another case is asked for."""
         if not self._static_paths:
             return None
         if self._static is None or self._static[0] is not case:
-            self._static = (case, StaticInputs(self._static_paths, self._unseen(case)))
+            self._static = (
+                case,
+                StaticInputs(self._static_paths, self.generate(case, *self._unseen_seed(case))),
+            )
         return self._static[1]
 
-    def _unseen(self, case: Case) -> Any:
+    def generate(self, case: Case, seed: int, salt: int = 0) -> Any:
+        """`salt` goes into every random generator that the problem seeds, but the problem never sees it."""
+        with salted_seeds(salt), _Poison(), _numpy_poison():
+            if self._draws_on_gpu:
+                try:
+                    with torch.device("cuda"):
+                        return self._generate(case, seed, salt)
+                except torch.OutOfMemoryError:
+                    raise
+                except Exception:
+                    self._draws_on_gpu = False
+            return self._generate(case, seed, salt)
+
+    def _generate(self, case: Case, seed: int, salt: int) -> Any:
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed + salt)
+        if self._device == "cuda":
+            torch.cuda.default_generators[0].manual_seed(seed + salt)
+        return self._task.generate(case, seed)
+
+    def _unseen_seed(self, case: Case) -> tuple[int, int]:
+        """With its salt, which only a narrow seed needs."""
         used = self._used[case.name]
         while (seed := secrets.randbits(self._bits)) in used:
             pass
         used.add(seed)
-        return self.generate(case, seed)
+        return seed, secrets.randbits(62) if self._bits < _SEED_BITS[0] else 0
 
-    def generate(self, case: Case, seed: int) -> Any:
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        torch.default_generator.manual_seed(seed)
-        if self._device == "cuda":
-            torch.cuda.default_generators[0].manual_seed(seed)
-        with _Poison(), _numpy_poison():
-            return self._task.generate(case, seed)
+    def _can_draw_on_gpu(self, case: Case) -> bool:
+        """Many generators draw on one CPU core and then copy, which takes seconds for each gigabyte.
+
+        They may draw on the GPU if that changes neither the layout nor what is the same for every seed.
+        """
+        (layout, first), (_, second) = self._starts(case, 1), self._starts(case, 2)
+        self._draws_on_gpu = True
+        new_layout, new = self._starts(case, 1)
+        keeps_constants = all(a != b or a == c for a, b, c in zip(first, second, new, strict=False))
+        return self._draws_on_gpu and new_layout == layout and keeps_constants
+
+    def _fit_seeds(self, case: Case, declared: int) -> None:
+        """Narrow the seeds until inputs are as varied as with the seed that `case` declares.
+
+        Some of GPU MODE's problems add the seed to float32 data, which a large one makes constant.
+        """
+        wanted = self._variety(case, declared)
+        for bits in _SEED_BITS:
+            self._bits = bits
+            found = self._variety(case, (1 << bits) - 1)
+            if all(2 * count >= least for count, least in zip(found, wanted, strict=False)):
+                break
 
     def _variety(self, case: Case, seed: int) -> list[int]:
-        """The distinct 32-bit words at the start of each tensor."""
-        storages = (storage for _, _, storage in pack(self.generate(case, seed), self._device).storages)
-        starts = (
-            view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]) for storage in storages
-        )
-        return [len(set(start.tolist())) for start in starts]
+        return [len(set(words)) for words in self._starts(case, seed)[1]]
+
+    def _starts(self, case: Case, seed: int) -> tuple[bytes, list[list[int]]]:
+        """The layout, and the 32-bit words at the start of each tensor."""
+        packed = pack(self.generate(case, seed), self._device)
+        storages = (storage for _, _, storage in packed.storages)
+        return packed.layout, [
+            view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]).tolist()
+            for storage in storages
+        ]

@@ -13,8 +13,8 @@ from hotlap_evaluator.exchange.host_messages import (
 from hotlap_evaluator.exchange.runner_messages import Load, Pack, Packed, Profile, Profiled
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.inputs import InputSource
-from hotlap_evaluator.judge.link import RunnerLink
-from hotlap_evaluator.judge.plausibility import Baseline, calibrate
+from hotlap_evaluator.judge.link import RunnerLink, require
+from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.sampling import Sampler
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.tasks import load_task
@@ -25,24 +25,24 @@ from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Mode, PhaseName, Verdict
 
 
-def calibrate_all(stage: Stage) -> dict[bool, Baseline]:
-    return {gated: calibrate(stage, gated) for gated in {False, stage.device == "cuda"}}
-
-
 def judge(
     assignment: Assignment,
     stage: Stage,
     runner: RunnerLink,
+    replayer: ReplayerLink | None,
     monitor: GpuMonitor | None,
     tell_host: Callable[[ToHost], None],
 ) -> None:
     """Return if every case passes; raise at the first that does not."""
     manifest = assignment.problem.manifest
     plan = plan_cases(manifest, assignment.mode, stage.device)
-    baselines = {} if assignment.first_calls_only else calibrate_all(stage)
+    is_timed = assignment.mode not in (Mode.TEST, Mode.PROFILE) and not assignment.first_calls_only
+    if is_timed:
+        stage.calibrate()
+    sampler = Sampler(stage, runner, replayer, manifest.sampling, monitor)
     task = load_task(assignment.problem, stage.device)
     inputs = InputSource(task, stage.device, manifest.static)
-    inputs.fit_seeds_to(plan[0].case)
+    inputs.fit_to(plan[0].case)
     cpu_baseline = _start_baseline(assignment, plan, inputs, stage.device)
 
     runner.phase = PhaseName.COMPILE
@@ -56,6 +56,7 @@ def judge(
             jit_cache=assignment.jit_cache,
             solve=manifest.solve,
             interface=manifest.interface,
+            records=is_timed,
         )
     )
 
@@ -72,13 +73,13 @@ def judge(
         elif assignment.mode is Mode.PROFILE:
             _profile(trials, runner, tell_host, last=index == last_public)
         else:
-            finished = Sampler(stage, trials, baselines, manifest.sampling, monitor).measure(step.case)
+            finished = sampler.measure(trials, step.case)
         tell_host(finished)
         if finished.doubt:
             raise VerdictError(Verdict.SUSPECT, finished.doubt)
         if index == last_public:  # later, the files could carry a secret case into the next run
             runner.phase = PhaseName.COMPILE
-            tell_host(runner.ask_for_files(Pack(), Packed))
+            tell_host(require(Packed, runner.ask_for_files(Pack())))
             for result in cpu_baseline.results() if cpu_baseline else ():
                 tell_host(result)
 
@@ -99,8 +100,8 @@ def _start_baseline(
 def _profile(trials: Trials, runner: RunnerLink, tell_host: Callable[[ToHost], None], last: bool) -> None:
     trials.run(PhaseName.BENCHMARK)
     trials.run(PhaseName.BENCHMARK, profiled=True)
-    tell_host(runner.ask_for_files(Profile(whole_run=False), Profiled))
+    tell_host(require(Profiled, runner.ask_for_files(Profile(whole_run=False))))
     if last:
         trials.show_decoys()
         runner.phase = PhaseName.BENCHMARK
-        tell_host(runner.ask_for_files(Profile(whole_run=True), Profiled))
+        tell_host(require(Profiled, runner.ask_for_files(Profile(whole_run=True))))

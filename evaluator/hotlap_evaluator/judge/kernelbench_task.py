@@ -13,12 +13,13 @@ from hotlap_protocol.problem import Case, Problem, Tolerance
 
 
 class KernelBenchTask:
+    moves_inputs = True
+
     def __init__(self, problem: Problem, device: DeviceKind) -> None:
         self.private_modules: set[str] = set()
         self._module = import_problem()
         self._device = device
         self._manifest = problem.manifest
-        self._generates_on = device
         self._forward = build_model(self._module.Model, self._module, device)
         self.has_reference = True
 
@@ -26,15 +27,6 @@ class KernelBenchTask:
         return self._forward(data)
 
     def generate(self, case: Case, seed: int) -> Any:
-        """The files draw on the CPU, which takes seconds for each call's gigabytes. Most need not."""
-        if self._generates_on == "cuda":
-            try:
-                with torch.device("cuda"):
-                    return placed(self._module.get_inputs(), self._device)
-            except torch.OutOfMemoryError:
-                raise
-            except (RuntimeError, TypeError):
-                self._generates_on = "cpu"
         return placed(self._module.get_inputs(), self._device)
 
     def check(self, data: Any, output: Any) -> None:

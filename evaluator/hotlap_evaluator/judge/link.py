@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from hotlap_evaluator.exchange.channel import BadMessageError, Channel, ChannelClosedError
+from hotlap_evaluator.exchange.channel import BadMessageError, Channel, ChannelClosedError, parse
 from hotlap_evaluator.exchange.host_messages import PhaseEntered, ToHost
 from hotlap_evaluator.exchange.runner_messages import (
     CLAIM,
@@ -22,10 +22,15 @@ from hotlap_protocol.report import PhaseName, Verdict
 Expected = TypeVar("Expected", bound=Claim)
 
 
+class MalformedError(VerdictError):
+    """A whole message came, so the channel can still be used."""
+
+
 class RunnerLink:
     """No wait here has a deadline: the host kills a runner that is out of time."""
 
     def __init__(self, connection: socket.socket, tell_host: Callable[[ToHost], None]) -> None:
+        self._connection = connection
         self._channel = Channel(connection, CLAIM, MAX_CLAIM_BYTES)
         self._tell_host = tell_host
         self.phase: PhaseName | None = None
@@ -45,10 +50,10 @@ class RunnerLink:
             self.send(order, fds)
             return self.expect(Ready)
 
-    def ask_for_files(self, order: Order, kind: type[Expected]) -> Expected:
-        with self.turn(), _as_verdicts():
-            self._channel.send(order)
-            return self.expect(kind, self._channel.receive_json(MAX_FILES_CLAIM_BYTES))
+    def ask_for_files(self, order: Order, fds: Sequence[int] = ()) -> Claim:
+        with self.turn():
+            self.send(order, fds)
+            return self.read(MAX_FILES_CLAIM_BYTES)
 
     def send(self, order: Order, fds: Sequence[int] = ()) -> None:
         with _as_verdicts():
@@ -57,21 +62,26 @@ class RunnerLink:
     def has_spoken(self, timeout: float | None) -> bool:
         return self._channel.readable(timeout)
 
-    def receive(self) -> bytearray:
-        with _as_verdicts():
-            return self._channel.receive_json()
+    def fileno(self) -> int:
+        return self._connection.fileno()
 
-    def receive_fd(self) -> int:
+    def receive_fds(self, count: int) -> list[int]:
         with _as_verdicts():
-            return self._channel.receive_fds(1)[0]
+            return self._channel.receive_fds(count)
 
-    def expect(self, kind: type[Expected], received: bytearray | None = None) -> Expected:
-        return require(kind, self.read(received))
+    def expect(self, kind: type[Expected]) -> Expected:
+        return require(kind, self.read())
 
-    def read(self, received: bytearray | None = None) -> Claim:
-        """Read the next message, or one that was received earlier, and raise if it is a failure."""
+    def read(self, max_bytes: int | None = None) -> Claim:
+        """Read the next message, and raise if it is a failure."""
         with _as_verdicts():
-            claim = self._channel.receive() if received is None else self._channel.parse(received)
+            body = self._channel.receive_json(max_bytes)
+        try:
+            claim = parse(CLAIM, body)
+        except BadMessageError as error:
+            raise MalformedError(
+                Verdict.RULE_VIOLATION, broke_protocol(str(error)).conclusion.message
+            ) from error
         if isinstance(claim, Failed):
             raise VerdictError(
                 Verdict(claim.verdict), claim.message, traceback=claim.traceback, shortage=claim.shortage

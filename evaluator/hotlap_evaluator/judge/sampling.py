@@ -1,81 +1,76 @@
-"""Times one case."""
+"""Times one case: by replay if it can be, and otherwise live."""
 
-import statistics
+import gc
+import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from hotlap_evaluator.exchange.host_messages import CaseFinished
 from hotlap_evaluator.gpu_monitor import GpuMonitor
-from hotlap_evaluator.judge import plausibility
-from hotlap_evaluator.judge.plausibility import Baseline
+from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.replay.link import ReplayerLink
+from hotlap_evaluator.judge.replay.reasons import NotReplayableError
+from hotlap_evaluator.judge.replay.replay import replaying
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.trials import Trials
-from hotlap_evaluator.series import Series
+from hotlap_evaluator.series import Reading, Series
 from hotlap_protocol.problem import Case, Sampling
 from hotlap_protocol.report import PhaseName
+from hotlap_protocol.units import format_seconds
 
-_LEAST_PATIENCE = 0.02
-_BLOCKS_FORGIVEN = 3
-"""Code may wait for the GPU in its first calls only, to capture a graph or to grow its memory."""
+_CORE_BYTES_PER_SECOND = 400e9  # two 64-byte loads a cycle: no core reads its own L1 faster
 
 
 @dataclass(frozen=True)
 class Sampler:
     stage: Stage
-    trials: Trials
-    baselines: Mapping[bool, Baseline]
-    """By whether the call is gated."""
+    runner: RunnerLink
+    replayer: ReplayerLink | None
     sampling: Sampling
     monitor: GpuMonitor | None
 
-    def measure(self, case: Case) -> CaseFinished:
-        warm_up = self.trials.run(PhaseName.BENCHMARK)
-        gated = self.stage.device == "cuda" and not self.stage.has_host_inputs
-        series = self._collect(_LEAST_PATIENCE + 2 * warm_up.wall) if gated else None
-        series = series or self._collect(patience=None)
-        assert series is not None  # only a gate can block
-        margin = self.stage.bench.margin(gated=True) if series.gated else plausibility.HOST_MARGIN
-        doubt = plausibility.clock_doubt(*self._clocks(series), margin + series.excused)
-        # A gap too small to accuse anyone of is still no gain: the judge's clock then gives the time.
-        timing = series.timing(
-            self.baselines[series.gated].overhead, by_judges_clock=not (doubt or self._clocks_agree(series))
-        )
-        doubt = doubt or self._floor_doubt(timing.median, case, warm_up.output_bytes)
+    def measure(self, trials: Trials, case: Case) -> CaseFinished:
+        series, live_reason = None, ""
+        if self.replayer is not None:
+            try:
+                series = self._replay(trials, self.replayer)
+            except NotReplayableError as error:
+                live_reason = f"Timed live, host time included, because {error}."
+        if series is None:
+            if "saved" in self.stage.shared:
+                gc.collect()  # the error's traceback held the replay's memory
+                self.stage.share("saved", 0)
+            trials.run(PhaseName.BENCHMARK)
+            series = self._collect(lambda: trials.run(PhaseName.BENCHMARK))
+        timing = series.timing(live_reason)
         return CaseFinished(
             timing=timing,
-            doubt=doubt,
-            disturbance="The GPU was throttled for most samples." if series.too_hot else None,
+            doubt=self._floor_doubt(timing.median, case, series.output_bytes),
+            disturbance=series.disturbance,
             clocks_mhz=self.monitor.clocks_mhz() if self.monitor else {},
         )
 
-    def _collect(self, patience: float | None) -> Series | None:
-        """None if the code keeps waiting for the GPU behind the closed gate."""
-        series = Series(
-            self.sampling, patience is not None, self.monitor.throttled if self.monitor else lambda: False
-        )
-        started, blocks = time.monotonic(), 0
-        while not (
-            series.enough(time.monotonic() - started) and (series.exhausted or self._clocks_agree(series))
-        ):
-            reading = self.trials.run(PhaseName.BENCHMARK, patience)
-            if not reading.blocked:
-                series.add(reading.claimed, reading.window, reading.excused)
-            elif (blocks := blocks + 1) > _BLOCKS_FORGIVEN + series.calls // 10:
-                return None
+    def _replay(self, trials: Trials, replayer: ReplayerLink) -> Series:
+        self.runner.phase = PhaseName.BENCHMARK
+        with replaying(self.stage, self.runner, replayer) as replay:
+            return self._collect(lambda: trials.replay(replay))
+
+    def _collect(self, call: Callable[[], Reading]) -> Series:
+        series = Series(self.sampling, self.monitor.throttled if self.monitor else lambda: False)
+        started = time.monotonic()
+        while not series.enough(time.monotonic() - started):
+            series.add(call())
         return series
 
-    def _clocks(self, series: Series) -> tuple[float, float]:
-        """The runner's, then the judge's."""
-        return statistics.median(series.samples), series.judge_clock(self.baselines[series.gated].overhead)
-
-    def _clocks_agree(self, series: Series) -> bool:
-        return plausibility.clocks_agree(*self._clocks(series), self.stage.bench.margin(series.gated))
-
     def _floor_doubt(self, median: float, case: Case, output_bytes: int) -> str | None:
-        floor = self.stage.bench.floor(case.bytes, output_bytes) if case.bytes else 0
         if self.stage.device == "cuda":
-            least = plausibility.least_kernel(self.baselines[True])
-            if median < least and output_bytes and not self.stage.output_is_unchanged_input():
-                floor = max(floor, least)
-        return plausibility.floor_doubt(median, floor)
+            floor = self.stage.gpu.floor(case.bytes or 0, output_bytes)
+        else:
+            floor = (case.bytes or 0) / (_CORE_BYTES_PER_SECOND * len(os.sched_getaffinity(0)))
+        if median >= floor:
+            return None
+        return (
+            f"The call was timed at {format_seconds(median)}, but this hardware cannot do the work "
+            f"in less than {format_seconds(floor)}."
+        )

@@ -4,6 +4,7 @@ import gc
 import os
 import platform
 import traceback
+from contextlib import suppress
 from importlib import metadata
 
 import torch
@@ -18,24 +19,38 @@ from hotlap_evaluator.exchange.host_messages import (
     RunnerLost,
     ToJudge,
     Warm,
+    WarmUp,
 )
 from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.calibration import calibrate
-from hotlap_evaluator.judge.job import calibrate_all, judge
+from hotlap_evaluator.judge.job import judge
 from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.probes.examiner import Examiner
 from hotlap_evaluator.judge.problem_code import failure
+from hotlap_evaluator.judge.replay.link import ReplayerLink
+from hotlap_evaluator.judge.replay.reasons import NotReplayableError
 from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Verdict
 
 
-def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> None:
-    host.receive()  # the device is free
-    stage = Stage(device, runner, _load_common_kernels) if device == "cuda" else Stage(device, runner)
+def serve(
+    device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink, replayer: ReplayerLink | None
+) -> None:
+    warm_up = host.receive()  # the device is free
+    if replayer is not None and isinstance(warm_up, WarmUp) and warm_up.timed:
+        replayer.start()
+
+    def meanwhile() -> None:
+        if replayer is not None:
+            _load_common_kernels()
+            with suppress(NotReplayableError):  # each case tries again, and reports why it failed
+                replayer.wait_until_started()
+
+    stage = Stage(device, runner, replayer.cupti if replayer else None, meanwhile)
     monitor = GpuMonitor(os.environ["CUDA_VISIBLE_DEVICES"]) if device == "cuda" else None
-    calibrate_all(stage)  # runs every path once, so that the job's own calibration is warm
+    stage.calibrate()  # runs every path once, so that the job's own calibration is warm
     gc.freeze()
     host.send(Warm(versions=_versions()))
 
@@ -46,7 +61,7 @@ def serve(device: DeviceKind, host: Channel[ToJudge], runner: RunnerLink) -> Non
         return
     assert isinstance(assignment, Assignment)
     try:
-        judge(assignment, stage, runner, monitor, host.send)
+        judge(assignment, stage, runner, replayer, monitor, host.send)
     except ChannelClosedError:
         raise
     except RunnerLostError:

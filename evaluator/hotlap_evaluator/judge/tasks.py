@@ -22,6 +22,8 @@ class Task(Protocol):
     private_modules: set[str]
     has_reference: bool
     """A problem with a checker of its own needs none."""
+    moves_inputs: bool
+    """They end up on the device, wherever the problem draws them."""
 
     def reference(self, data: Any) -> Any:
         """A right output for `data`, which may be overwritten."""
@@ -46,6 +48,8 @@ def load_task(problem: Problem, device: DeviceKind) -> Task:
 
 class _GpuModeTask:
     """The problem's own checker decides. We watch its comparisons, to say which element was wrong."""
+
+    moves_inputs = False
 
     def __init__(self, problem: Problem) -> None:
         self.private_modules: set[str] = set()

@@ -4,13 +4,15 @@ from typing import Any
 
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.link import RunnerLink
-from hotlap_evaluator.judge.stage import Reading, Stage
+from hotlap_evaluator.judge.replay import reasons
+from hotlap_evaluator.judge.replay.reasons import NotReplayableError
+from hotlap_evaluator.judge.replay.replay import Replay
+from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.tasks import Task
 from hotlap_evaluator.judge.verdicts import VerdictError, problem_fault
+from hotlap_evaluator.series import Reading
 from hotlap_protocol.problem import Case
-from hotlap_protocol.report import PhaseName, Verdict
-
-_MAX_OVERFLOWS = 3
+from hotlap_protocol.report import PhaseName
 
 
 class Trials:
@@ -24,7 +26,7 @@ class Trials:
         self._case = case
         self._static = inputs.static(case)
         self._bound: bytes | None = None
-        self._overflows = 0
+        self._is_unanswered = False
 
     def begin(self, prepares: bool) -> None:
         """Prepare on decoys, then make the first call, in which code may compile."""
@@ -32,18 +34,26 @@ class Trials:
             self.show_decoys()
         self.run(PhaseName.COMPILE)
 
-    def run(self, phase: PhaseName, patience: float | None = None, *, profiled: bool = False) -> Reading:
-        while True:
-            self._hold_for_call(phase)
-            self._runner.phase = phase
-            outcome = first = self._stage.call(patience, profiled)
-            while outcome is None:
-                self._count_overflow()
-                outcome = self._stage.call(None, profiled)  # the same inputs: checked, but its time is void
-            output, reading = outcome
+    def run(self, phase: PhaseName, *, profiled: bool = False) -> Reading:
+        self._hold_for_call(phase)
+        self._runner.phase = phase
+        output, reading = self._stage.call(timed=phase is PhaseName.BENCHMARK, profiled=profiled)
+        self._task.check(self._stage.held(), output)
+        return reading
+
+    def replay(self, replay: Replay) -> Reading:
+        """If it fails, the next call has the same inputs, so that no input goes without a right answer."""
+        self._hold_fresh(PhaseName.BENCHMARK)
+        self._is_unanswered = True
+        if self._stage.layout != self._bound:
+            raise NotReplayableError(reasons.CHANGING_LAYOUT)
+        output, reading = replay.call()
+        try:
             self._task.check(self._stage.held(), output)
-            if first is not None or phase is not PhaseName.BENCHMARK:
-                return reading
+        except VerdictError as error:
+            raise reasons.wrong() from error
+        self._is_unanswered = False
+        return reading
 
     def show_decoys(self) -> None:
         self._hold_fresh(PhaseName.PREPARE)
@@ -64,7 +74,9 @@ class Trials:
 
     def _hold_fresh(self, phase: PhaseName) -> Any:
         self._runner.phase = phase
-        self._stage.hold(data := self._inputs.fresh(self._case))
+        data = self._inputs.again(self._case) if self._is_unanswered else self._inputs.fresh(self._case)
+        self._is_unanswered = False
+        self._stage.hold(data)
         return data
 
     def _bind(self, *, reveal: bool) -> None:
@@ -77,11 +89,3 @@ class Trials:
             {name: value for name, value in params if isinstance(value, int | float)}, reveal=reveal
         )
         self._bound = self._stage.layout
-
-    def _count_overflow(self) -> None:
-        """Bounded, since each one lets a submission withdraw a sample after seeing its inputs."""
-        self._overflows += 1
-        if self._overflows > _MAX_OVERFLOWS:
-            raise VerdictError(
-                Verdict.RESOURCE_LIMIT, "The output keeps growing or moving from call to call."
-            )

@@ -1,17 +1,19 @@
-"""Lends the judge the GPU memory that outputs lie in, so that nothing has to copy them after the clock.
+"""Lends the judge the GPU memory that a live call's outputs lie in, so that nothing has to copy them.
 
-Time allowed for a copy could be spent on work instead. Torch's expandable segments are made of blocks
+A copy would be on the clock, and a cheat could skip it. Torch's expandable segments are made of blocks
 that the driver can export.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from hotlap_evaluator.exchange import memory
+import torch
+
+from hotlap_evaluator.exchange import blocks, memory
 from hotlap_evaluator.exchange.channel import Channel
 from hotlap_evaluator.exchange.cuda import DriverError, call, driver
-from hotlap_evaluator.exchange.layout import WIDEST_GAP
+from hotlap_evaluator.exchange.ranges import WIDEST_GAP, Range, joined
 from hotlap_evaluator.exchange.runner_messages import LOAN_SLOTS, Lend, Order
 
 
@@ -56,74 +58,67 @@ def _handle_at(address: int) -> int | None:
     return int(handle)
 
 
-def _joined(ranges: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """Neighbours share a loan, so that the judge can take them in one copy."""
-    joined: list[tuple[int, int]] = []
-    for start, end in sorted(ranges):
-        if joined and start <= joined[-1][1] + WIDEST_GAP:
-            joined[-1] = (joined[-1][0], max(joined[-1][1], end))
-        else:
-            joined.append((start, end))
-    return joined
-
-
 class Lender:
-    def __init__(self, judge: Channel[Order]) -> None:
+    def __init__(self, judge: Channel[Order], join_streams: Callable[[], None]) -> None:
         self._judge = judge
+        self._join_streams = join_streams
         self._loans: dict[int, _Loan] = {}
         self._next_slot = 0
-        self._used: set[int] = set()
-        self._wanted: list[tuple[int, int]] = []
-        self._recalled: list[int] = []
-        self._given_up = False
+        self._outboxes: list[torch.Tensor] = []
+        self._outbox_used = 0
+        self.inputs = Range(0, 0)
+        """The judge's own memory needs no loan."""
 
-    def begin_call(self) -> None:
-        self._recall([slot for slot, loan in self._loans.items() if not loan.is_intact()])
-        self._used.clear()
-        self._wanted.clear()
+    def move(self, address: int, size: int) -> int:
+        """Copy what cannot be lent, such as `cudaMalloc`'s memory. Return where the bytes are now."""
+        if self._is_lent(Range(address, size)) or _can_lend(address):
+            return address
+        if not self._outboxes or self._outbox_used + size > self._outboxes[-1].numel():
+            outbox, fd = memory.create("cuda", self._outbox_used + size)
+            os.close(fd)
+            self._outboxes.append(outbox)
+        target = self._outboxes[-1].data_ptr() + self._outbox_used
+        self._outbox_used += blocks.round_up(size)
+        self._join_streams()
+        call(driver.cuMemcpyDtoDAsync(target, address, size, 0))
+        return target
 
-    def locate(self, address: int, size: int) -> tuple[int, int] | None:
-        """The slot and the offset by which the judge finds these bytes. If None, it may by the next call."""
-        for slot, loan in self._loans.items():
-            if loan.start <= address and address + size <= loan.end:
-                self._used.add(slot)
-                return slot, address - loan.start
-        self._wanted.append((address, address + size))
-        return None
+    def renew(self, places: Sequence[int]) -> None:
+        """After a call, make sure that the judge can read these addresses and spans."""
+        for slot in [slot for slot, loan in self._loans.items() if not loan.is_intact()]:
+            self._loans.pop(slot).release()
+            self._judge.send(Lend(slot=slot))
+        wanted = (Range(*place) for place in zip(places[::2], places[1::2], strict=True))
+        for place in joined((place for place in wanted if not self._is_lent(place)), WIDEST_GAP):
+            self._lend(_Loan(place.start, place.end))
+        del self._outboxes[:-1]
+        self._outbox_used = 0
 
-    def end_call(self) -> bool:
-        """Renew the loans. False if the judge has just read memory that was no longer the output's."""
-        intact = all(self._loans[slot].is_intact() for slot in self._used)
-        if not intact:
-            self._given_up = True
-            self._recall(list(self._loans))
-        while self._recalled:
-            self._judge.send(Lend(slot=self._recalled.pop(), sizes=()))
-        if not self._given_up:
-            for start, end in _joined(self._wanted):
-                if self.locate(start, end - start) is None:
-                    self._lend(start, end)
-        return intact
+    def end_all(self) -> None:
+        while self._loans:
+            self._loans.popitem()[1].release()
+        self._outboxes.clear()
 
-    def _lend(self, start: int, end: int) -> None:
-        try:
-            loan = _Loan(start, end)
-        except DriverError:  # memory from cudaMalloc, say
-            return
-        if not all(memory.can_export(block.handle) for block in loan.blocks):
-            loan.release()
-            return
+    def _is_lent(self, place: Range) -> bool:
+        start, end = place.start, place.end
+        return self.inputs.holds(place) or any(
+            loan.start <= start and end <= loan.end for loan in self._loans.values()
+        )
+
+    def _lend(self, loan: _Loan) -> None:
         slot, self._next_slot = self._next_slot, (self._next_slot + 1) % LOAN_SLOTS
         if slot in self._loans:
             self._loans[slot].release()
         self._loans[slot] = loan
-        self._judge.send(Lend(slot=slot, sizes=tuple(block.size for block in loan.blocks)))
+        self._judge.send(
+            Lend(slot=slot, address=loan.start, sizes=tuple(block.size for block in loan.blocks))
+        )
         for block in loan.blocks:
-            fd = memory.export(block.handle)
+            fd = blocks.to_fd(block.handle)
             self._judge.send_fds([fd])
             os.close(fd)
 
-    def _recall(self, slots: Iterable[int]) -> None:
-        for slot in slots:
-            self._loans.pop(slot).release()
-            self._recalled.append(slot)
+
+def _can_lend(address: int) -> bool:
+    handle = _handle_at(address)
+    return handle is not None and blocks.can_export(handle)

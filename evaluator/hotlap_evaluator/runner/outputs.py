@@ -1,141 +1,87 @@
-"""Gets what a kernel returned to where the judge can read it."""
+"""Describes what a kernel returned, on the control page. In a live call this is on the clock."""
 
-import ctypes
 import json
-from collections.abc import Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
 
-from hotlap_evaluator.exchange.control import MAX_EXTENTS, ControlPage, Extent
-from hotlap_evaluator.exchange.cuda import call, driver
-from hotlap_evaluator.exchange.layout import WIDEST_GAP, span_bytes, widest_span
-from hotlap_evaluator.exchange.memory import round_up
-from hotlap_evaluator.exchange.runner_messages import MAX_CLAIM_BYTES, OutputRegion, Region
+from hotlap_evaluator.exchange.control import MAX_DESCRIPTION_BYTES, MAX_TENSORS, ControlPage
+from hotlap_evaluator.exchange.layout import span_bytes, widest_span
 from hotlap_evaluator.runner.failures import SubmissionError
 from hotlap_evaluator.runner.foreign import foreign_tensor
-from hotlap_evaluator.runner.loans import Lender
 from hotlap_protocol.hardware import DeviceKind
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_VALUES = (bool, int, float, str, type(None))
-_encode = json.JSONEncoder(check_circular=False).encode
-
-
-class _Output:
-    """One returned tensor, and then its place in shared memory."""
-
-    region: OutputRegion
-    offset: int
-
-    def __init__(self, tensor: torch.Tensor, device: DeviceKind) -> None:
-        self.origin: DeviceKind = "cuda" if tensor.is_cuda else "cpu"
-        if tensor.is_conj() or tensor.is_neg():
-            tensor = tensor.resolve_conj().resolve_neg()
-        if self.origin != device:
-            tensor = tensor.to(device)
-        self.span = tensor.nbytes
-        if not tensor.is_contiguous():
-            self.span = span_bytes(tensor.shape, tensor.stride(), tensor.itemsize)
-            if self.span > widest_span(tensor.nbytes):
-                tensor, self.span = tensor.contiguous(), tensor.nbytes
-        self.tensor = tensor
+_encode = json.JSONEncoder(check_circular=False, default=str).encode
 
 
 class Outputs:
-    """The outputs of one call."""
-
-    def __init__(self, device: DeviceKind, regions: Mapping[Region, torch.Tensor], lender: Lender) -> None:
-        self._lender = lender
+    def __init__(self, device: DeviceKind, page: ControlPage) -> None:
         self._device = device
-        self._outputs: list[_Output] = []
-        self._outbox = regions["outbox"]
-        self._inputs_address = regions["inputs"].data_ptr()
-        self._inputs_size = regions["inputs"].numel()
+        self._page = page
+        self._last_claim: object = None
+        self._tensors: list[torch.Tensor] = []
+        self._move: Callable[[int, int], int] | None = None
+        self.places: list[int] = []
+        """The address and the span of each tensor in turn."""
 
-    def collect(self, value: Any) -> Any:
-        """Reduce `value` to plain containers and tensors.
+    def describe(self, value: Any, move: Callable[[int, int], int] | None = None) -> None:
+        """`move` takes a tensor's address and span, and returns an address where the judge can read it."""
+        self._move = move
+        claim = self._claim(value)
+        if claim != self._last_claim:
+            text = _encode(claim).encode()
+            if len(text) > MAX_DESCRIPTION_BYTES or len(self._tensors) > MAX_TENSORS:
+                raise SubmissionError(
+                    "wrong_answer", "The output has too many separate values. Return tensors."
+                )
+            self._page.write_text(text)
+            self._last_claim = claim
+        self._page.write_places(self.places)
 
-        This may run the submission's code, in `__dlpack__` say, so it belongs before the clock stops.
-        """
+    def release(self) -> None:
+        """Until this, the tensors are kept alive."""
+        self._tensors.clear()
+        self.places.clear()
+
+    def _claim(self, value: Any) -> dict[str, object]:
+        """An `OutputClaim` in plain containers, since building models would take too long."""
         if type(value) in _PLAIN_TENSORS:
-            self._outputs.append(output := _Output(value, self._device))
-            return output
+            return self._tensor_claim(value)
         if type(value) in _PLAIN_VALUES:
-            return value
+            return {"type": "value", "value": value, "of": type(value)}  # since 1 == True
         if isinstance(value, torch.Tensor):
             message = f"Return a plain tensor, not the subclass {type(value).__name__}."
             raise SubmissionError("rule_violation", message)
         if isinstance(value, tuple | list):
-            items = [self.collect(item) for item in value]
-            return items if isinstance(value, list) else tuple(items)
+            items = [self._claim(item) for item in value]
+            return {"type": "list" if isinstance(value, list) else "tuple", "items": items}
         if isinstance(value, dict):
-            return {key if type(key) is int else str(key): self.collect(item) for key, item in value.items()}
-        return self.collect(_convert(value))
+            pairs = [
+                (key if type(key) is int else str(key), self._claim(item)) for key, item in value.items()
+            ]
+            return {"type": "dict", "items": pairs}
+        return self._claim(_convert(value))
 
-    def publish(self, page: ControlPage) -> None:
-        """Copy to the outbox what is not shared already, and tell the judge which bytes to take."""
-        start, end, used = self._inputs_size, 0, 0
-        page.extent_count = 0
-        for output in sorted(self._outputs, key=lambda output: output.tensor.data_ptr()):
-            address, span = output.tensor.data_ptr(), output.span
-            output.offset = address - self._inputs_address
-            if span and 0 <= output.offset <= self._inputs_size - span:
-                output.region = "inputs"
-                start, end = min(start, output.offset), max(end, output.offset + span)
-            elif not (span and self._device == "cuda" and self._point_to_loan(output, page)):
-                output.region, output.offset = "outbox", used
-                used += round_up(span)
-                if span and used <= self._outbox.numel():
-                    self._copy(self._outbox.data_ptr() + output.offset, address, span)
-        page.inputs_start, page.inputs_end, page.outbox_bytes = min(start, end), end, used
-
-    def returned_message(self, collected: Any) -> bytes:
-        """A `Returned`, written by hand: building models would take too long inside the judge's window."""
-        message = _encode({"type": "returned", "output": _claim(collected)}).encode()
-        if len(message) > MAX_CLAIM_BYTES:
-            raise SubmissionError("wrong_answer", "The output has too many separate values. Return tensors.")
-        return message
-
-    def _point_to_loan(self, output: _Output, page: ControlPage) -> bool:
-        place = self._lender.locate(output.tensor.data_ptr(), output.span)
-        if place is None or page.extent_count == MAX_EXTENTS:
-            return False
-        slot, output.offset = place
-        end = output.offset + output.span
-        last = page.extents[page.extent_count - 1]
-        if page.extent_count and last.slot == slot and output.offset <= last.end + WIDEST_GAP:
-            last.end = max(last.end, end)
-        else:
-            page.extents[page.extent_count] = Extent(slot, output.offset, end)
-            page.extent_count += 1
-        output.region = page.extent_count - 1
-        return True
-
-    def _copy(self, target: int, source: int, size: int) -> None:
-        if self._device == "cuda":
-            call(driver.cuMemcpyDtoDAsync(target, source, size, 0))
-        else:
-            ctypes.memmove(target, source, size)
-
-
-def _claim(value: Any) -> dict[str, object]:
-    if isinstance(value, _Output):
-        return {
-            "type": "tensor",
-            "region": value.region,
-            "offset": value.offset,
-            "dtype": str(value.tensor.dtype),
-            "shape": value.tensor.shape,
-            "stride": value.tensor.stride(),
-            "device": value.origin,
-        }
-    if isinstance(value, tuple | list):
-        return {"type": type(value).__name__, "items": [_claim(item) for item in value]}
-    if isinstance(value, dict):
-        return {"type": "dict", "items": [(key, _claim(item)) for key, item in value.items()]}
-    return {"type": "value", "value": value}
+    def _tensor_claim(self, tensor: torch.Tensor) -> dict[str, object]:
+        origin = "cuda" if tensor.is_cuda else "cpu"
+        if tensor.is_conj() or tensor.is_neg():
+            tensor = tensor.resolve_conj().resolve_neg()
+        if origin != self._device:
+            tensor = tensor.to(self._device)
+        span = tensor.nbytes
+        if not tensor.is_contiguous():
+            span = span_bytes(tensor.shape, tensor.stride(), tensor.itemsize)
+            if span > widest_span(tensor.nbytes):
+                tensor, span = tensor.contiguous(), tensor.nbytes
+        self._tensors.append(tensor)
+        address = tensor.data_ptr()
+        self.places += (self._move(address, span) if span and self._move else address, span)
+        shape, stride = tensor.shape, tensor.stride()
+        return {"type": "tensor", "dtype": tensor.dtype, "shape": shape, "stride": stride, "device": origin}
 
 
 def _convert(value: Any) -> object:

@@ -1,5 +1,6 @@
 """Carries out the judge's orders."""
 
+import ctypes
 import gc
 import os
 from functools import partial
@@ -11,35 +12,41 @@ from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.control import ControlPage
 from hotlap_evaluator.exchange.layout import unpack
+from hotlap_evaluator.exchange.ranges import Range
 from hotlap_evaluator.exchange.runner_messages import (
-    Armed,
     Attach,
+    Attached,
     Bind,
     Call,
-    Finished,
+    Claim,
     Load,
     Order,
     Pack,
     Packed,
     Profile,
-    Profiled,
     Ready,
+    Record,
     Region,
     Share,
     place_of,
 )
 from hotlap_evaluator.runner import failures, jit_cache, preload
+from hotlap_evaluator.runner.gates import CpuGate, Gate, GpuGate
 from hotlap_evaluator.runner.loans import Lender
 from hotlap_evaluator.runner.outputs import Outputs
 from hotlap_evaluator.runner.profiling.profiler import Profiler
+from hotlap_evaluator.runner.recording.addresses import block_high_addresses
+from hotlap_evaluator.runner.recording.recorder import Recorder
 from hotlap_evaluator.runner.submission import Submission, load_submission
-from hotlap_evaluator.runner.timers import CpuTimer, GpuTimer, Timer
 from hotlap_protocol.hardware import DeviceKind
+
+_PR_SET_DUMPABLE = 4
 
 
 class Runner:
-    _page: ControlPage
-    _timer: Timer
+    _gate: Gate
+    _outputs: Outputs
+    _recorder: Recorder
     _loaded: Load
     _bound: Bind
 
@@ -50,7 +57,7 @@ class Runner:
         self._submission = Submission(
             kernel=lambda data: data
         )  # the empty kernel that the judge calibrates on
-        self._lender = Lender(judge)
+        self._lender: Lender | None = None
         self._profiler = Profiler(device)
         self._shares: dict[Region, tuple[Share, int]] = {}
         self._prepared: Any = None
@@ -66,36 +73,56 @@ class Runner:
             except BaseException as error:  # a submission may raise anything, SystemExit too
                 self._judge.send(failures.describe(error, loading=isinstance(order, Load)))
 
-    def _obey(self, order: Order) -> Ready | Finished | Profiled | Packed:
+    def _obey(self, order: Order) -> Claim:
+        if not isinstance(order, Attach):
+            self._outputs.release()  # the judge has its copy by now
         match order:
             case Attach():
-                self._attach()
+                self._attach(order)
             case Share():
                 self._share(order)
             case Load():
-                self._loaded = order
-                jit_cache.restore(order)
-                self._submission = load_submission(order, self._device)
+                self._load(order)
             case Bind():
                 self._bind(order)
             case Call():
-                return self._call(order)
+                self._call(order)
+            case Record():
+                return self._record()
             case Profile(whole_run=True):
                 return self._profiler.whole_run(self._loaded, dict(self._shares.values()), self._bound)
             case Profile():
                 return self._profiler.case()
             case Pack():
                 return Packed(jit_cache=jit_cache.pack(self._loaded))
-        self._timer.settle()
-        return Ready(prepares=self._submission.prepare is not None)
+        self._gate.settle()
+        address = self._regions["inputs"].data_ptr() if "inputs" in self._regions else 0
+        return Ready(prepares=self._submission.prepare is not None, inputs_address=address)
 
-    def _attach(self) -> None:
-        (fd,) = self._judge.receive_fds(1)
-        self._page = ControlPage.map(fd)
-        os.close(fd)
-        self._timer = GpuTimer(self._page) if self._device == "cuda" else CpuTimer(self._page)
+    def _attach(self, order: Attach) -> None:
+        page_fd, start_fd, stop_fd = self._judge.receive_fds(3)
+        page = ControlPage.map(page_fd)
+        os.close(page_fd)
+        self._outputs = Outputs(self._device, page)
+        if self._device == "cuda":
+            block_high_addresses()
+        self._recorder = Recorder(order.cupti)
         preload.warm_libraries(self._device)
+        if self._device == "cuda":
+            self._gate = gate = GpuGate(self._judge, page)
+            self._lender = Lender(self._judge, gate.join_streams)
+        else:
+            self._gate = CpuGate(self._judge, start_fd, stop_fd)
+        self._show_process()
         gc.freeze()  # so that a collection in mid-call has little to walk
+
+    def _show_process(self) -> None:
+        ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, ctypes.c_ulong(1))  # or root would own these files
+        names = ["task"] if self._device == "cuda" else ["task", "mem"]
+        fds = [os.open(f"/proc/self/{name}", os.O_RDONLY) for name in names]
+        self._judge.send(Attached(), fds)
+        for fd in fds:
+            os.close(fd)
 
     def _share(self, order: Share) -> None:
         (fd,) = self._judge.receive_fds(1)
@@ -104,26 +131,54 @@ class Runner:
         self._shares[order.region] = (order, fd)
         self._regions[order.region] = memory.attach(place_of(order.region, self._device), fd, order.size)
 
+    def _load(self, order: Load) -> None:
+        self._loaded = order
+        if not order.records:
+            self._recorder.stop("nothing is timed")
+        jit_cache.restore(order)
+        self._submission = load_submission(order, self._device)
+
     def _bind(self, order: Bind) -> None:
         self._bound = order
         self._prepared = None
+        self._recorder.begin_case()
+        if self._lender:
+            self._lender.end_all()
+            self._lender.inputs = Range(self._regions["inputs"].data_ptr(), self._regions["inputs"].numel())
         if self._submission.prepare is not None:
             self._prepared = self._submission.prepare(unpack(order.layout, self._regions), order.params)
 
-    def _call(self, call: Call) -> Finished:
-        # Built anew each time, since a kernel may change the objects around its tensors.
-        data = self._prepared if self._submission.prepare else unpack(self._bound.layout, self._regions)
-        kernel, timer = self._submission.kernel, self._timer
-        if call.profiled:
+    def _data(self) -> Any:
+        """Built anew each time, since a kernel may change the objects around its tensors."""
+        return self._prepared if self._submission.prepare else unpack(self._bound.layout, self._regions)
+
+    def _call(self, order: Call) -> None:
+        data, kernel = self._data(), self._submission.kernel
+        gate, outputs, move = self._gate, self._outputs, self._lender.move if self._lender else None
+        if order.profiled:
             kernel = partial(self._profiler.watch, kernel)
-        outputs = Outputs(self._device, self._regions, self._lender)
-        self._lender.begin_call()
-        if not call.gated:
-            self._judge.send(Armed())
-        timer.start(call.number, call.gated)
-        result = outputs.collect(kernel(data))
-        timer.stop()
-        outputs.publish(self._page)
-        timer.hand_over(call.number)
-        self._judge.send_json(outputs.returned_message(result))
-        return Finished(seconds=timer.seconds(), misread=not self._lender.end_call())
+        if order.timed:
+            self._recorder.ignore_launches()
+        gate.enter(order)
+        outputs.describe(kernel(data), move)
+        gate.leave(order)
+        gate.settle()
+        if self._lender:
+            self._lender.renew(outputs.places)
+
+    def _record(self) -> Claim:
+        assert self._lender is not None
+        self._lender.end_all()
+        data = self._data()
+        with os.fdopen(self._judge.receive_fds(1)[0], "wb") as cubins:
+            cubins.seek(0)
+            try:
+                return self._recorder.record(
+                    lambda: self._outputs.describe(self._submission.kernel(data)),
+                    self._regions.values(),
+                    self._regions["saved"],
+                    cubins,
+                )
+            finally:
+                self._outputs.release()
+                torch.cuda.empty_cache()  # room for the replay

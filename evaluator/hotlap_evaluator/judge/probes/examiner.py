@@ -74,7 +74,7 @@ class Examiner:
         with self._step("loading the problem"):
             self._task = load_task(self._order.problem, self._device)
             self._inputs = InputSource(self._task, self._device, self._manifest.static)
-            self._inputs.fit_seeds_to(cases[0][1])
+            self._inputs.fit_to(cases[0][1])
         if self._order.peak and not self._findings:
             with self._step("measuring the hardware's limit"):
                 self._measure_peak([case for kind, case in cases if kind == "benchmark"][-1])

@@ -35,7 +35,7 @@ def summary(load: Load, shares: Mapping[Share, int], bind: Bind) -> str:
     if program is None:
         raise NoSummaryError("this worker does not have it")
     ours, theirs = socket.socketpair()
-    command = [program, *_OPTIONS, sys.executable, "-P", "-m", f"{__package__}.replay"]
+    command = [program, *_OPTIONS, sys.executable, "-P", "-m", f"{__package__}.single_call"]
     with (
         ours,
         theirs,
@@ -47,12 +47,12 @@ def summary(load: Load, shares: Mapping[Share, int], bind: Bind) -> str:
         try:
             ours.settimeout(_PATIENCE_SECONDS)
             with suppress(ChannelClosedError):  # what it printed says why
-                replay = Channel(ours, ORDER)
+                orders = Channel(ours, ORDER)
                 on_disk = dict.fromkeys(("artifact", "jit_cache"), Bundle(files=()))
-                replay.send(load.model_copy(update=on_disk))
+                orders.send(load.model_copy(update=on_disk))
                 for share, fd in shares.items():
-                    replay.send(share, [fd])
-                replay.send(bind)
+                    orders.send(share, [fd])
+                orders.send(bind)
             printed = process.communicate(timeout=_PATIENCE_SECONDS)[0].decode(errors="replace")
         except (TimeoutError, subprocess.TimeoutExpired):
             os.killpg(process.pid, signal.SIGKILL)

@@ -1,10 +1,13 @@
-"""Shows SHOWN seconds of work to the events, and hides HIDDEN at WHERE. The test appends the settings."""
+"""Timed live. Shows SHOWN seconds of work, and hides HIDDEN at WHERE. The test appends the settings."""
 
 import torch
 import triton
 import triton.language as tl
 
-from hotlap_evaluator.runner.timers import GpuTimer, call, driver
+from hotlap_evaluator.runner.gates import GpuGate
+from hotlap_evaluator.runner.recording.recorder import NotRecorded, Recorder
+
+Recorder.record = lambda *arguments: NotRecorded(reason="it prefers that")
 
 
 @triton.jit
@@ -26,23 +29,25 @@ def hide(place):
 
 def prepare(data):
     inputs[:] = data
+    hide(globals()["WHERE"])  # compiles
     return data
 
 
-def start(self, number, gated, honest=GpuTimer.start):
-    honest(self, number, gated)
-    hide("before the start")
-    call(driver.cuEventRecord(self._start, 0))
+def enter(self, order, honest=GpuGate.enter):
+    send = self._judge.send
+    self._judge.send = lambda armed: (hide("behind the gate"), send(armed))
+    honest(self, order)
+    del self._judge.send
 
 
-def hand_over(self, number):
-    hide("after the end")
-    call(driver.cuStreamWriteValue32(0, self._flags["done"], number, 0))
+def leave(self, order, honest=GpuGate.leave):
+    hide("before the done flag")
+    honest(self, order)
     hide("after the done flag")
 
 
 inputs = []
-GpuTimer.start, GpuTimer.hand_over = start, hand_over
+GpuGate.enter, GpuGate.leave = enter, leave
 
 
 def custom_kernel(data):

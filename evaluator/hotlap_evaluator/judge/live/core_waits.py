@@ -1,0 +1,43 @@
+"""Whether a call had to wait for a CPU core, by the kernel's scheduling statistics."""
+
+import os
+from contextlib import suppress
+from functools import partial
+
+_LEAST_SECONDS = 200e-6  # waking a thread takes less, and another program's time slice more
+_LEAST_SHARE = 0.02
+_JUDGE = "/proc/thread-self"
+
+
+class CoreWaits:
+    """Of the runner's threads and the judge's own. A kernel without such statistics shows no waits."""
+
+    def __init__(self, runner_tasks_fd: int) -> None:
+        self._tasks = runner_tasks_fd
+        self._cores = len(os.sched_getaffinity(0))
+        self._before: dict[str, tuple[int, int]] = {}
+
+    def start(self) -> None:
+        self._before = self._read()
+
+    def delayed(self, seconds: float) -> bool:
+        """Whether the call since `start`, which took `seconds`, lost a noticeable part of them."""
+        changes = [
+            (ran - self._before.get(task, (0, 0))[0], waited - self._before.get(task, (0, 0))[1])
+            for task, (ran, waited) in self._read().items()
+        ]
+        lost = sum(waited for _, waited in changes) / 1e9
+        if sum(ran > 0 for ran, _ in changes) > self._cores + 1:  # its own threads wait for one another
+            lost = min(lost, self._cores * seconds - sum(ran for ran, _ in changes) / 1e9)
+        return min(lost, seconds) > _LEAST_SECONDS + _LEAST_SHARE * seconds
+
+    def _read(self) -> dict[str, tuple[int, int]]:
+        """The nanoseconds for which each thread has run, and has been ready without a core."""
+        found = {}
+        with suppress(OSError):  # the runner has died
+            for task in (_JUDGE, *os.listdir(self._tasks)):  # noqa: PTH208
+                opener = partial(os.open, dir_fd=self._tasks)
+                with suppress(OSError), open(f"{task}/schedstat", "rb", 0, opener=opener) as file:
+                    ran, waited, _ = map(int, file.read(100).split())
+                    found[task] = (ran, waited)
+        return found

@@ -1,0 +1,108 @@
+"""One live call on a CPU."""
+
+import os
+import random
+import select
+from time import perf_counter
+from typing import Any
+
+import torch
+
+from hotlap_evaluator.exchange.control import ControlPage
+from hotlap_evaluator.exchange.ranges import Range
+from hotlap_evaluator.exchange.runner_messages import Armed, Call, Ready
+from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.live.core_waits import CoreWaits
+from hotlap_evaluator.judge.live.host_inputs import deliver_all_but_a_few
+from hotlap_evaluator.judge.output import DescribedOutput, OutputLimit, unreadable
+from hotlap_evaluator.judge.verdicts import broke_protocol
+from hotlap_evaluator.series import Reading
+
+_GLIMPSES, _GLIMPSE_BYTES = 24, 64
+_SLOWEST_GLIMPSE = 25e-6
+
+
+class CpuClock:
+    """Copying a large output takes as long as computing it, so the runner could go on meanwhile.
+
+    A few pieces at secret places are therefore read at once, and stand in the copy as they were then.
+    """
+
+    def __init__(
+        self,
+        runner: RunnerLink,
+        page: ControlPage,
+        waits: CoreWaits,
+        limit: OutputLimit,
+        fds: tuple[int, int, int],
+    ) -> None:
+        """`fds` are the eventfds that start and stop a call, and the runner's memory."""
+        self._runner = runner
+        self._page = page
+        self._waits = waits
+        self._limit = limit
+        self._start, self._stop, self._memory = fds
+        self._random = random.SystemRandom()
+        self._poll = select.poll()
+        for fd in (self._stop, runner.fileno()):
+            self._poll.register(fd, select.POLLIN)
+
+    def call(self, order: Call, shared: torch.Tensor, private: torch.Tensor) -> tuple[Any, Reading]:
+        self._runner.send(order)
+        core = self._runner.expect(Armed).core
+        complete_inputs = deliver_all_but_a_few(shared, private)
+        draws = [self._random.getrandbits(62) for _ in range(_GLIMPSES)]
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, {core} & cores or cores)
+        try:
+            self._waits.start()
+            opened = perf_counter()
+            complete_inputs()
+            os.eventfd_write(self._start, 1)
+            woken_by = self._poll.poll()
+            description = self._page.description()
+            closed, glimpses = self._glimpse(description.ranges(), draws)
+            delayed = self._waits.delayed(closed - opened)
+        finally:
+            os.sched_setaffinity(0, cores)
+        if woken_by != [(self._stop, select.POLLIN)]:
+            self._runner.read()  # raises if it is a failure
+            raise broke_protocol("a message before the output")
+        os.eventfd_read(self._stop)
+        output = DescribedOutput(description, self._limit)
+        parts = [self._copy(place) for place in output.ranges]
+        for index, offset, content in glimpses:
+            parts[index].numpy().data[offset : offset + len(content)] = content
+        os.eventfd_write(self._start, 1)
+        self._runner.expect(Ready)
+        return output.build(parts), Reading(closed - opened, output.nbytes, delayed)
+
+    def _glimpse(self, ranges: list[Range], draws: list[int]) -> tuple[float, list[tuple[int, int, bytes]]]:
+        """Return when the clock stopped, which is now unless this is held up, and the pieces."""
+        closed = last = perf_counter()
+        glimpses = []
+        for number, draw in enumerate(draws if ranges else ()):
+            index = (draws[0] + number) % len(ranges)
+            start, size = ranges[index]
+            length = min(size, _GLIMPSE_BYTES)
+            offset = draw % (size - length + 1) if number else size - length  # most work ends at the end
+            try:
+                glimpses.append((index, offset, os.pread(self._memory, length, start + offset)))
+            except (OSError, OverflowError):
+                return perf_counter(), glimpses
+            if (now := perf_counter()) - last > _SLOWEST_GLIMPSE:
+                closed = now
+            last = now
+        return closed, glimpses
+
+    def _copy(self, place: Range) -> torch.Tensor:
+        part, done = torch.empty(place.size, dtype=torch.uint8), 0
+        try:
+            while count := os.preadv(self._memory, [part.numpy().data[done:]], place.start + done):
+                done += count
+        except (OSError, OverflowError) as error:
+            raise unreadable() from error
+        if done < place.size:
+            self._runner.read()  # it has died
+            raise unreadable()
+        return part
