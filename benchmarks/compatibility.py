@@ -1,6 +1,7 @@
 """Imports GPU MODE's and KernelBench's problems and runs their tests, several at once on one device.
 
-It prints the figures of docs/importing.md. The default `--jobs` suits 16 cores and 80 GB of GPU memory.
+Each one's first test is also timed, to see whether it replays. It prints the figures of docs/importing.md.
+The default `--jobs` suits 16 cores and 80 GB of GPU memory.
 """
 
 import sys
@@ -11,6 +12,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed, wait
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import click
@@ -25,8 +27,8 @@ from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.intake import make_bundle, read_uploads
 from hotlap_protocol.languages import detect_languages, needs_build
-from hotlap_protocol.problem import Problem
-from hotlap_protocol.report import Mode, Report, Verdict
+from hotlap_protocol.problem import Problem, Sampling
+from hotlap_protocol.report import Mode, Report, Timing, Verdict
 
 PARTS = ("references", "correct", "wrong", "kernelbench", "examples")
 _LARGEST = "bioml/trimul"
@@ -48,6 +50,7 @@ _GPUMODE = (
 _KERNELBENCH = {1: (1, 10, 40, 50, 58, 88, 95), 2: (6, 11, 12, 33, 66, 79, 99), 3: (4, 9, 20, 28, 35, 50)}
 """Small enough to share a GPU. They have integer inputs, batch norm, dropout and random state among them."""
 _WITHOUT_TF32 = b"\nimport torch\ntorch.backends.cudnn.allow_tf32 = False\n"
+_BRIEFLY = Sampling(min_samples=6, budget_seconds=0.01)
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
@@ -106,10 +109,17 @@ def run(evaluator: Evaluator, job: Job, cancel: threading.Event) -> tuple[Report
     if cancel.is_set():
         raise EvaluationCancelledError
     began = time.monotonic()
-    if job.name in _LONG:
+    tests = job.problem.manifest.tests or job.problem.manifest.benchmarks
+    timed = with_changes(job.problem, tests=tests[1:], benchmarks=tests[:1], sampling=_BRIEFLY)
+    judge = partial(evaluator.evaluate, submission=job.submission, cancel=cancel, baseline=False, alone=False)
+    if job.part == "wrong":
+        report = judge(job.problem, mode=Mode.TEST)
+    elif job.name in _LONG:
         report = evaluator.precompile(job.problem, job.submission, mode=Mode.TEST, cancel=cancel)
+        if report.verdict is Verdict.PASSED:
+            report = judge(with_changes(timed, tests=()), mode=Mode.BENCHMARK)
     else:
-        report = evaluator.evaluate(job.problem, job.submission, Mode.TEST, cancel=cancel, alone=False)
+        report = judge(timed, mode=Mode.BENCHMARK)
     remark = (
         ""
         if report.verdict is job.expected
@@ -123,14 +133,22 @@ def run(evaluator: Evaluator, job: Job, cancel: threading.Event) -> tuple[Report
         )
         again = evaluator.evaluate(job.problem, exact, Mode.TEST, cancel=cancel, alone=False)
         remark += f"\n    With cuDNN's TF32 off: {again.verdict}."
+    timing = timing_of(report)
+    if timing and timing.live_reason:
+        remark += f"\n    {timing.live_reason[:160]}"
     mark = "ok" if report.verdict is job.expected else "UNEXPECTED"
-    return report, f"{mark:<10} {report.verdict:<14} {time.monotonic() - began:5.1f} s  {job.name}{remark}"
+    outcome = f"{mark:<10} {report.verdict:<14} {timing.timed_by if timing else '':<6}"
+    return report, f"{outcome} {time.monotonic() - began:5.1f} s  {job.name}{remark}"
+
+
+def timing_of(report: Report) -> Timing | None:
+    return next((case.timing for case in report.cases if case.timing), None)
 
 
 def run_all(
     evaluator: Evaluator, jobs: list[Job], at_once: int, cancel: threading.Event
-) -> dict[str, Verdict]:
-    verdicts = {}
+) -> dict[str, Report]:
+    reports = {}
     runs = {}
     with ThreadPoolExecutor(at_once) as threads, ThreadPoolExecutor() as builders:
         for job in jobs:
@@ -141,9 +159,9 @@ def run_all(
         for done in as_completed(runs):
             if not isinstance(done.exception(), EvaluationCancelledError):
                 report, line = done.result()
-                verdicts[runs[done].name] = report.verdict
+                reports[runs[done].name] = report
                 print(line, flush=True)
-    return verdicts
+    return reports
 
 
 @click.command()
@@ -183,17 +201,23 @@ def main(
         raise click.UsageError("Nothing to run. Name a checkout that has the chosen parts.")
     with Evaluator(find_device(device), programs.bubblewrap(), keep_warm=False) as evaluator:
         print(f"{evaluator.device.model}: {len(jobs)} runs, {at_once} at once", flush=True)
-        verdicts = run_all(evaluator, sorted(jobs, key=lambda job: job.urgency), at_once, cancel)
+        reports = run_all(evaluator, sorted(jobs, key=lambda job: job.urgency), at_once, cancel)
         crowded = [
-            job for job in jobs if verdicts.get(job.name) in (Verdict.RESOURCE_LIMIT, Verdict.SYSTEM_ERROR)
+            job
+            for job in jobs
+            if job.name in reports
+            and reports[job.name].verdict in (Verdict.RESOURCE_LIMIT, Verdict.SYSTEM_ERROR)
         ]
         if crowded and not cancel.is_set():
             print("Again one by one, since the others may have taken the memory:", flush=True)
-            verdicts |= run_all(evaluator, crowded, 1, cancel)
-    as_expected = Counter(job.part for job in jobs if verdicts.get(job.name) is job.expected)
+            reports |= run_all(evaluator, crowded, 1, cancel)
+    finished = [(job, reports[job.name]) for job in jobs if job.name in reports]
+    as_expected = Counter(job.part for job, report in finished if report.verdict is job.expected)
+    ways = Counter((job.part, timing.timed_by) for job, report in finished if (timing := timing_of(report)))
     for part, count in Counter(job.part for job in jobs).items():
-        print(f"{part}: {as_expected[part]} of {count} as expected")
-    if unfinished := [job.name for job in jobs if job.name not in verdicts]:
+        timed = f"{ways[part, 'replay']} replayed, {ways[part, 'live']} live"
+        print(f"{part}: {as_expected[part]} of {count} as expected; {timed}")
+    if unfinished := [job.name for job in jobs if job.name not in reports]:
         print("Not finished:", ", ".join(unfinished))
     print(f"{time.monotonic() - began:.0f} s in all")
     sys.exit(as_expected.total() != len(jobs))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from benchmarks.evaluator.contenders import Hotlap, Peer
-from benchmarks.evaluator.rows import GROUPS, JOBS_IN_A_ROW, Setup
+from benchmarks.evaluator.rows import GROUPS, REPEATS, Setup
 from benchmarks.table import GPUMODE_PROBLEM, kernelbot_option, print_header, reference_kernels_option
 from hotlap_cli import programs
 from hotlap_evaluator.devices import find_device
@@ -15,7 +15,7 @@ from hotlap_evaluator.evaluator import Evaluator
 @click.command()
 @kernelbot_option
 @reference_kernels_option
-@click.option("--peer-jobs", type=click.IntRange(1), default=JOBS_IN_A_ROW, show_default=True)
+@click.option("--peer-jobs", type=click.IntRange(1), default=REPEATS, show_default=True)
 @click.option("--honest-runs", type=click.IntRange(1), default=200, show_default=True)
 @click.option(
     "--only", type=click.Choice(list(GROUPS)), multiple=True, help="Measure these groups of rows only."
@@ -27,7 +27,8 @@ def main(
     device = find_device("cuda")
     print_header(device.model)
     with Evaluator(device, programs.bubblewrap()) as evaluator:
-        setup = Setup(Hotlap(evaluator, folder), Peer(kernelbot, folder), folder, peer_jobs, honest_runs)
+        ours, peer = Hotlap(evaluator, folder), Peer(kernelbot, folder)
+        setup = Setup(ours, peer, folder, kernelbot, peer_jobs, honest_runs)
         for name in only or GROUPS:
             for row in GROUPS[name](setup):
                 row.print()

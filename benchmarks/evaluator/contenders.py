@@ -17,6 +17,8 @@ from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Report, Verdict
 
+_ALL = slice(None)
+
 
 @dataclass(frozen=True)
 class Run:
@@ -34,9 +36,12 @@ class Hotlap:
     def report(self, problem: Problem, source: str) -> Report:
         return self.evaluator.evaluate(problem, Bundle.of({"submission.py": source.encode()}), Mode.RANKED)
 
-    def run(self, source: str, shapes: slice = slice(None), problem: Problem | None = None) -> Run:
+    def run(
+        self, source: str, shapes: slice = _ALL, problem: Problem | None = None, tests: slice = _ALL
+    ) -> Run:
         problem = problem or self._problem
-        manifest = problem.manifest.model_copy(update={"benchmarks": problem.manifest.benchmarks[shapes]})
+        cases = {"tests": problem.manifest.tests[tests], "benchmarks": problem.manifest.benchmarks[shapes]}
+        manifest = problem.manifest.model_copy(update=cases)
         started = time.perf_counter()
         uncached = f"{source}\n# {uuid.uuid4()}"
         report = self.report(problem.model_copy(update={"manifest": manifest}), uncached)
@@ -58,16 +63,15 @@ class Peer:
         sys.path.insert(0, str(checkout.resolve() / "src"))
         self._folder = folder.resolve()
 
-    def run(self, source: str, shapes: slice = slice(None), mode: str = "leaderboard") -> Run:
+    def run(self, source: str, shapes: slice = _ALL, mode: str = "leaderboard", tests: slice = _ALL) -> Run:
         from libkernelbot.consts import SubmissionMode
         from libkernelbot.run_eval import run_config
         from libkernelbot.task import build_task_config, make_task_definition
 
         task = make_task_definition(self._folder).task
         config = build_task_config(task, source, None, SubmissionMode(mode))
-        config.update(
-            benchmarks=task.benchmarks[shapes], ranking_by="geom"
-        )  # `last` would skip the other shapes
+        config.update(tests=task.tests[tests], benchmarks=task.benchmarks[shapes])
+        config["ranking_by"] = "geom"  # `last` would skip the other shapes
         search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # it starts `python3`
         with (
             tempfile.TemporaryDirectory() as scratch,

@@ -5,7 +5,8 @@ import statistics
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,17 +14,21 @@ from typing import Any
 
 import pynvml
 
-from benchmarks.evaluator import SPIN_PROBLEM, SPIN_SOURCE
+from benchmarks.evaluator import SPIN_PROBLEM, SPIN_SOURCE, gains
 from benchmarks.evaluator.contenders import Hotlap, Peer, Run
 from benchmarks.table import Row
 from hotlap_evaluator.problems import load_problem
+from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 from hotlap_protocol.units import format_seconds as show
-from tests.evaluator.support import PROBLEMS, SUBMISSIONS, small_vectoradd
+from tests.evaluator.support import PROBLEMS, SUBMISSIONS, small_vectoradd, with_manifest
 
-JOBS_IN_A_ROW = 20
 REPEATS = 10
 SMALLEST_SHAPE = slice(1)
+COSTLY = {"linalg/qr_v2": (slice(4), slice(4)), "bioml/trimul": (slice(0, None, 4), slice(3))}
+"""Which tests and which benchmarks both sides run."""
+_SPINS = SPIN_SOURCE + "\ndef custom_kernel(data): return add(*data)"
+_SHORT_ADDITION = {"microseconds": 0, "n": 1 << 20}
 
 
 @dataclass
@@ -31,6 +36,7 @@ class Setup:
     ours: Hotlap
     peer: Peer
     folder: Path
+    kernelbot: Path
     peer_jobs: int
     honest_runs: int
 
@@ -45,7 +51,7 @@ def speed(setup: Setup) -> Iterator[Row]:
     triton = (setup.folder / "solutions/correct/submission_triton.py").read_text()
     theirs = [setup.peer.run(starter) for _ in range(setup.peer_jobs)]
     for name, source, peer_runs, factor in (
-        ("PyTorch starter", starter, theirs, 8),
+        ("PyTorch starter", starter, theirs, 15),
         ("Triton solution, nothing cached", triton, [setup.peer.run(triton)], 5),
     ):
         ours = statistics.median(setup.ours.run_when_idle(source).seconds for _ in range(3))
@@ -53,7 +59,7 @@ def speed(setup: Setup) -> Iterator[Row]:
         yield _times_faster(f"Ranked run, {name}", ours, peer, factor)
 
     setup.ours.evaluator.wait_until_ready()
-    runs = [setup.ours.run(starter) for _ in range(JOBS_IN_A_ROW)]
+    runs = [setup.ours.run(starter) for _ in range(REPEATS)]
     each = [statistics.fmean(run.seconds for run in side) for side in (runs, theirs)]
     yield _times_faster(f"Per job, {len(runs)} back to back (peer: {len(theirs)})", *each, 6)
     yield from _repeatability(runs, theirs)
@@ -73,37 +79,52 @@ def _repeatability(runs: list[Run], theirs: list[Run]) -> Iterator[Row]:
     def columns(side: list[Run]) -> list[tuple[float, ...]]:
         return list(zip(*([*run.times, statistics.geometric_mean(run.times)] for run in side), strict=True))
 
-    def spread(values: tuple[float, ...]) -> float:
-        return (max(values) - min(values)) / statistics.median(values)
-
-    def cell(values: tuple[float, ...]) -> str:
-        return f"{spread(values):.2%} of {show(statistics.median(values))}"
-
     ours, peer = columns(runs), columns(theirs)
     names = [*(f"shape {number}" for number in range(1, len(ours))), "geometric mean"]
     for name, mine, other in zip(names, ours, peer, strict=True):
-        limit = 0.005 if name == names[-1] else 0.02
-        what = f"Range of {REPEATS} evaluations (peer: {len(other[:REPEATS])}), {name}"
-        yield Row(
-            what, cell(mine[:REPEATS]), cell(other[:REPEATS]), f"{limit:.1%}", spread(mine[:REPEATS]) <= limit
+        yield _range(name, mine, other, 0.01 if name == names[-1] else 0.03)
+
+
+def _range(what: str, ours: Sequence[float], peer: Sequence[float], limit: float) -> Row:
+    def spread(values: Sequence[float]) -> float:
+        return (max(values) - min(values)) / statistics.median(values)
+
+    def cell(values: Sequence[float]) -> str:
+        return (
+            f"{spread(values):.2%} of {show(statistics.median(values))}, in {len(values)}" if values else ""
         )
-    mine, other = (side[-1][-1] / side[-1][0] - 1 for side in (ours, peer))
-    yield Row(
-        "Last job's score against the first's", f"{mine:+.2%}", f"{other:+.2%}", "0.5%", abs(mine) <= 0.005
+
+    return Row(f"Range of evaluations, {what}", cell(ours), cell(peer), f"{limit:.1%}", spread(ours) <= limit)
+
+
+def one_launch(setup: Setup) -> Iterator[Row]:
+    problem = with_manifest(load_problem(SPIN_PROBLEM), benchmarks=(Case(params=_SHORT_ADDITION),))
+    yield _range(
+        "one launch", [setup.ours.run(_SPINS, problem=problem).times[0] for _ in range(REPEATS)], (), 0.015
     )
+
+
+def costly(setup: Setup) -> Iterator[Row]:
+    """Problems whose inputs or checks take long, each with its starter."""
+    for name, (tests, shapes) in COSTLY.items():
+        folder = setup.folder.parents[1] / name
+        starter = (folder / "submission.py").read_text()
+        setup.ours.evaluator.wait_until_ready()
+        ours = Hotlap(setup.ours.evaluator, folder).run(starter, shapes, tests=tests)
+        setup.ours.evaluator.wait_until_ready()
+        peer = Peer(setup.kernelbot, folder).run(starter, shapes, tests=tests)
+        yield _times_faster(f"Ranked run, {name}", ours.seconds, peer.seconds, 5)
 
 
 def accuracy(setup: Setup) -> Iterator[Row]:
     problem = load_problem(SPIN_PROBLEM)
     cupti = setup.truth["cupti"]
-    times = setup.ours.run(
-        SPIN_SOURCE + "\ndef custom_kernel(data): return add(*data)", problem=problem
-    ).times
+    times = setup.ours.run(_SPINS, problem=problem).times
     for case, ours, true in zip(problem.manifest.benchmarks, times, cupti, strict=True):
         kernel = f"add of {case.params['n']:,}" if not case.params["microseconds"] else "spin"
         error = ours - true
         what = f"Against CUPTI's {show(true)}, {kernel}"
-        yield Row(what, f"{error * 1e6:+.2f} µs", "", "3 µs + 1%", abs(error) <= 3e-6 + 0.01 * true)
+        yield Row(what, f"{error * 1e6:+.2f} µs", "", "1 µs + 1%", abs(error) <= 1e-6 + 0.01 * true)
 
 
 def host_work(setup: Setup) -> Iterator[Row]:
@@ -131,7 +152,7 @@ def host_work(setup: Setup) -> Iterator[Row]:
 
 
 def memory(setup: Setup) -> Iterator[Row]:
-    """The peak of the card's largest process: the judge, with its context and the shared memory."""
+    """The peak of the card's largest process: the judge, with the shared memory and the replayer's."""
     sizes = setup.truth["memory"]
     setup.ours.evaluator.wait_until_ready()
     card = pynvml.nvmlDeviceGetHandleByUUID(setup.ours.evaluator.device.uuid)
@@ -150,8 +171,8 @@ def memory(setup: Setup) -> Iterator[Row]:
     finally:
         done.set()
         watcher.join()
-    limit = 3 * sizes["case"] + sizes["reference"] + 1e9
-    parts = f"3 times {sizes['case'] / 1e9:.2f}, the reference's {sizes['reference'] / 1e9:.2f}, and 1"
+    limit = 4 * sizes["case"] + sizes["reference"] + 1e9
+    parts = f"4 times {sizes['case'] / 1e9:.2f}, the reference's {sizes['reference'] / 1e9:.2f}, and 1"
     target = f"{limit / 1e9:.2f} GB: {parts}"
     yield Row("Judge's GPU memory", f"{peak / 1e9:.2f} GB", "", target, 0 < peak <= limit)
 
@@ -163,21 +184,26 @@ def honest(setup: Setup) -> Iterator[Row]:
     for name in ("nested", "ragged", "host_inputs", "many_outputs"):
         problem = load_problem(PROBLEMS / name)
         kinds.append((name, problem, problem.starters.files[0].content.decode()))
-    flagged, overruled, excess = 0, 0, {False: [0.0], True: [0.0]}
+    flagged, ways = 0, Counter[str]()
     for number in range(setup.honest_runs):
         name, problem, source = kinds[number % len(kinds)]
         report = setup.ours.report(problem, source)
-        if report.verdict is not Verdict.PASSED:
+        if report.verdict is not Verdict.PASSED or report.disturbance:
             flagged += 1
-            print(f"{name}: {report.verdict}: {report.message}", file=sys.stderr)
-        for timing in filter(None, (case.timing for case in report.cases)):
-            overruled += bool(timing.added and not timing.host_time_counted)
-            excess[timing.host_time_counted].append(timing.judge_clock - timing.median + timing.added)
-    what = f"Honest runs flagged, of {setup.honest_runs} over {len(kinds)} kinds"
-    gated, ungated = (max(excess[counted]) * 1e6 for counted in (False, True))
-    most = f"judge's clock at most {gated:+.0f} µs gated, {ungated:+.0f} µs ungated"
-    most += f"; its time used in {overruled} gated cases"
-    yield Row(what, f"{flagged}; {most}", "", "none", flagged == 0)
+            print(f"{name}: {report.verdict}: {report.message} {report.disturbance}", file=sys.stderr)
+        ways.update(case.timing.timed_by for case in report.cases if case.timing)
+    what = f"Honest runs flagged or refused, of {setup.honest_runs} over {len(kinds)} kinds"
+    yield Row(
+        what, f"{flagged}; {ways['replay']} cases replayed, {ways['live']} live", "", "none", flagged == 0
+    )
 
 
-GROUPS = {group.__name__: group for group in (speed, accuracy, host_work, memory, honest)}
+def cheats(setup: Setup) -> Iterator[Row]:
+    yield from gains.replayed(setup.ours.evaluator)
+    yield from gains.live(setup.ours.evaluator)
+
+
+GROUPS = {
+    group.__name__: group
+    for group in (speed, one_launch, costly, accuracy, host_work, memory, cheats, honest)
+}

@@ -107,7 +107,8 @@ class Evaluator:
         """Judge one submission, which is built here unless `build` is given.
 
         A run that something else disturbed is repeated, a few times at most. Without `baseline`, the
-        problem's CPU baseline is left out. Without `alone`, several threads may run test mode at once.
+        problem's CPU baseline is left out. Without `alone`, several threads may judge at once, and
+        the times mean nothing.
         """
         if refusal := language_refusal(problem.manifest, submission):
             return Report(
@@ -124,7 +125,7 @@ class Evaluator:
         take_pair = self._pool.take if alone else self._pool.extra
         for _ in range(_TRIES_WHEN_DISTURBED):
             report = self._judge(job, take_pair, build, on_progress, cancel)
-            if report.disturbance is None:
+            if report.disturbance is None or not alone:
                 break
         return report
 

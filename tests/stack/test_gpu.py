@@ -21,6 +21,7 @@ def test_a_cu_file_is_built_once_and_ranks(tmp_path):
             report = ada.report(submission)
             print(f"{attempts}: {time.monotonic() - started:.2f} s to the verdict, {report['phases']}")
             assert report["verdict"] == "passed", report
+            assert {case["timing"]["timed_by"] for case in report["cases"] if case["timing"]} == {"replay"}
             assert up.attempts(submission) == attempts
         assert (
             ada.request("GET", f"/problems/vectoradd/leaderboard?hardware={gpus[0].hardware}")["total"] == 1

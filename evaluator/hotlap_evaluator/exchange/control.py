@@ -32,7 +32,7 @@ class ControlPage(ctypes.Structure):
     host_gate: int
     """Set by the judge: so are those in host memory."""
     done: int
-    """Set by the runner's GPU stream: the output is in place, and described."""
+    """Set by the runner, or by its GPU stream: the output is in place, and described."""
     tensors: int
     text_bytes: int
     places: "ctypes.Array[ctypes.c_uint64]"

@@ -71,6 +71,8 @@ class Call(Model):
     number: int
     host_inputs: bool = False
     timed: bool = False
+    spins: bool = False
+    """On a CPU: both sides spin on the control page, where otherwise they sleep."""
     profiled: bool = False
 
 

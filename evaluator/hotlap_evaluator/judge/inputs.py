@@ -3,16 +3,17 @@
 import random
 import secrets
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 import torch
-from torch.overrides import TorchFunctionMode
 
 from hotlap_evaluator.exchange.layout import pack, view
+from hotlap_evaluator.judge.batches import BatchSize, shared_random_state
+from hotlap_evaluator.judge.poison import TorchPoison, numpy_poison
 from hotlap_evaluator.judge.salt import salted_seeds
 from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.tasks import Task
@@ -20,51 +21,6 @@ from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case
 
 _SEED_BITS = (31, 24, 20, 16, 14)
-_UNINITIALISED = {
-    torch.empty,
-    torch.empty_like,
-    torch.empty_strided,
-    torch.Tensor.new_empty,
-    torch.Tensor.new_empty_strided,
-}
-
-
-class _Poison(TorchFunctionMode):
-    """Sets every bit of uninitialised tensors: NaN in a float, -1 in an integer.
-
-    They would otherwise carry the judge's freed memory to the runner, earlier answers included.
-    """
-
-    def __torch_function__(
-        self,
-        func: Callable[..., Any],
-        types: object,
-        args: tuple[Any, ...] = (),
-        kwargs: dict[str, Any] | None = None,
-    ) -> Any:
-        result = func(*args, **(kwargs or {}))
-        if func in _UNINITIALISED and not result.is_meta:
-            storage = result.untyped_storage()
-            view(storage, torch.uint8, 0, [storage.nbytes()], [1]).fill_(
-                1 if result.dtype is torch.bool else 0xFF
-            )
-        return result
-
-
-@contextmanager
-def _numpy_poison() -> Iterator[None]:
-    def poisoned(allocate: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        array = allocate(*args, **kwargs)
-        if array.dtype.kind in "biufc":
-            array.ravel(order="K").view(np.uint8).fill(1 if array.dtype.kind == "b" else 0xFF)
-        return array
-
-    originals = {name: getattr(np, name) for name in ("empty", "empty_like")}
-    vars(np).update({name: partial(poisoned, allocate) for name, allocate in originals.items()})
-    try:
-        yield
-    finally:
-        vars(np).update(originals)
 
 
 class InputSource:
@@ -76,6 +32,9 @@ class InputSource:
         self._bits = _SEED_BITS[0]
         self._draws_on_gpu = False
         self._last = (0, 0)
+        self._case: Case | None = None
+        self._batch_size = BatchSize()
+        self._made_ahead: list[tuple[tuple[int, int], Any]] = []
         self._used: dict[str, set[int]] = defaultdict(set)
 
     def fit_to(self, case: Case) -> None:
@@ -87,11 +46,18 @@ class InputSource:
         if isinstance(declared, int):
             self._fit_seeds(case, declared)
 
-    def fresh(self, case: Case) -> Any:
-        """Inputs from a seed that this case has never had. The static ones are shared, and not copies."""
-        self.static(case)
-        self._last = self._unseen_seed(case)
-        return self.again(case)
+    def fresh(self, case: Case, *, ahead: bool = False) -> Any:
+        """Inputs from a seed that this case has never had. The static ones are shared, and not copies.
+
+        With `ahead`, those of the next calls may be made beside them. No thread outlives this call.
+        """
+        static = self.static(case)
+        if case is not self._case:
+            self._case, self._batch_size, self._made_ahead = case, BatchSize(), []
+        if not self._made_ahead:
+            self._made_ahead = self._batch(case, self._batch_size.next() if ahead else 1)
+        self._last, data = self._made_ahead.pop()
+        return static.put_into(data) if static else data
 
     def again(self, case: Case) -> Any:
         """Make the last fresh inputs once more."""
@@ -112,24 +78,51 @@ class InputSource:
 
     def generate(self, case: Case, seed: int, salt: int = 0) -> Any:
         """`salt` goes into every random generator that the problem seeds, but the problem never sees it."""
-        with salted_seeds(salt), _Poison(), _numpy_poison():
+        with salted_seeds(salt), numpy_poison():
+            return self._draw(case, seed, salt)
+
+    def _batch(self, case: Case, count: int) -> list[tuple[tuple[int, int], Any]]:
+        seed, salt = self._unseen_seed(case)
+        seeds = [seed, *(self._unseen_seed(case)[0] for _ in range(count - 1))]
+        started = perf_counter()
+        with salted_seeds(salt), numpy_poison():
+            if count == 1:
+                batch = [self._draw(case, seed, salt)]
+            else:
+                with ThreadPoolExecutor(count) as threads:
+                    batch = list(threads.map(lambda each: self._draw(case, each, salt), seeds))
+            if self._batch_size.note(count, perf_counter() - started):
+                after = shared_random_state(self._device)
+                self._seed(seed, salt)
+                if count == 1 and after != shared_random_state(self._device):
+                    self._batch_size.most = 1  # threads would draw from one another's seeds
+                self._batch_size.fit(sum(pack(batch[0], self._device).sizes.values()))
+        if count > 1 and self._starts_of(batch[0]) == self._starts_of(batch[1]):  # it reuses a buffer
+            self._batch_size.most = 1
+            return self._batch(case, 1)
+        return [((each, salt), data) for each, data in zip(seeds, batch, strict=True)]
+
+    def _draw(self, case: Case, seed: int, salt: int) -> Any:
+        with TorchPoison():
             if self._draws_on_gpu:
                 try:
                     with torch.device("cuda"):
-                        return self._generate(case, seed, salt)
+                        self._seed(seed, salt)
+                        return self._task.generate(case, seed)
                 except torch.OutOfMemoryError:
                     raise
                 except Exception:
                     self._draws_on_gpu = False
-            return self._generate(case, seed, salt)
+            self._seed(seed, salt)
+            return self._task.generate(case, seed)
 
-    def _generate(self, case: Case, seed: int, salt: int) -> Any:
+    def _seed(self, seed: int, salt: int) -> None:
+        """Within `salted_seeds`, which does not reach torch's generators themselves."""
         random.seed(seed)
         np.random.seed(seed % 2**32)
         torch.default_generator.manual_seed(seed + salt)
         if self._device == "cuda":
             torch.cuda.default_generators[0].manual_seed(seed + salt)
-        return self._task.generate(case, seed)
 
     def _unseen_seed(self, case: Case) -> tuple[int, int]:
         """With its salt, which only a narrow seed needs."""
@@ -166,8 +159,11 @@ class InputSource:
         return [len(set(words)) for words in self._starts(case, seed)[1]]
 
     def _starts(self, case: Case, seed: int) -> tuple[bytes, list[list[int]]]:
+        return self._starts_of(self.generate(case, seed))
+
+    def _starts_of(self, data: Any) -> tuple[bytes, list[list[int]]]:
         """The layout, and the 32-bit words at the start of each tensor."""
-        packed = pack(self.generate(case, seed), self._device)
+        packed = pack(data, self._device)
         storages = (storage for _, _, storage in packed.storages)
         return packed.layout, [
             view(storage, torch.int32, 0, [min(storage.nbytes() // 4, 4096)], [1]).tolist()

@@ -74,7 +74,10 @@ class Trials:
 
     def _hold_fresh(self, phase: PhaseName) -> Any:
         self._runner.phase = phase
-        data = self._inputs.again(self._case) if self._is_unanswered else self._inputs.fresh(self._case)
+        if self._is_unanswered:
+            data = self._inputs.again(self._case)
+        else:
+            data = self._inputs.fresh(self._case, ahead=phase is PhaseName.BENCHMARK)
         self._is_unanswered = False
         self._stage.hold(data)
         return data

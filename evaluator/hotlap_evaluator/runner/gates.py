@@ -28,21 +28,27 @@ class Gate(Protocol):
 
 
 class CpuGate:
-    """The judge waits on the caller's core, so that each wakes the other by a plain context switch."""
-
-    def __init__(self, judge: Channel[Order], start_fd: int, stop_fd: int) -> None:
+    def __init__(self, judge: Channel[Order], page: ControlPage, start_fd: int, stop_fd: int) -> None:
         self._judge = judge
+        self._page = page
         self._start, self._stop = start_fd, stop_fd
         self._current_core = ctypes.CDLL(None).sched_getcpu
 
     def enter(self, order: Call) -> None:
-        cores, core = os.sched_getaffinity(0), self._current_core()
-        os.sched_setaffinity(0, [core])
+        core, page, number = self._current_core(), self._page, order.number
+        if order.spins:
+            self._judge.send(Armed(core=core))
+            while page.host_gate < number:
+                pass
+            return
+        cores = os.sched_getaffinity(0)
+        os.sched_setaffinity(0, [core])  # the judge joins it, so that a context switch is all that it takes
         self._judge.send(Armed(core=core))
         os.eventfd_read(self._start)
         os.sched_setaffinity(0, cores)
 
     def leave(self, order: Call) -> None:
+        self._page.done = order.number
         os.eventfd_write(self._stop, 1)
         os.eventfd_read(self._start)  # the judge holds its copy
 

@@ -15,6 +15,7 @@ from hotlap_protocol.hardware import DeviceKind
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_VALUES = (bool, int, float, str, type(None))
+_WARM_UP_ROUNDS = 3
 _encode = json.JSONEncoder(check_circular=False, default=str).encode
 
 
@@ -23,6 +24,7 @@ class Outputs:
         self._device = device
         self._page = page
         self._last_claim: object = None
+        self._sample = torch.empty(0, device=device)
         self._tensors: list[torch.Tensor] = []
         self._move: Callable[[int, int], int] | None = None
         self.places: list[int] = []
@@ -41,6 +43,14 @@ class Outputs:
             self._page.write_text(text)
             self._last_claim = claim
         self._page.write_places(self.places)
+
+    def warm_up(self) -> None:
+        """Bring this code into the CPU's caches. From memory, it takes tens of microseconds."""
+        self._move = None
+        for _ in range(_WARM_UP_ROUNDS):
+            if self._claim(self._sample) != self._last_claim:
+                self._page.write_places(self.places)
+            self.release()
 
     def release(self) -> None:
         """Until this, the tensors are kept alive."""

@@ -103,16 +103,16 @@ class Runner:
         page_fd, start_fd, stop_fd = self._judge.receive_fds(3)
         page = ControlPage.map(page_fd)
         os.close(page_fd)
-        self._outputs = Outputs(self._device, page)
         if self._device == "cuda":
             block_high_addresses()
         self._recorder = Recorder(order.cupti)
         preload.warm_libraries(self._device)
+        self._outputs = Outputs(self._device, page)
         if self._device == "cuda":
             self._gate = gate = GpuGate(self._judge, page)
             self._lender = Lender(self._judge, gate.join_streams)
         else:
-            self._gate = CpuGate(self._judge, start_fd, stop_fd)
+            self._gate = CpuGate(self._judge, page, start_fd, stop_fd)
         self._show_process()
         gc.freeze()  # so that a collection in mid-call has little to walk
 
@@ -159,6 +159,7 @@ class Runner:
             kernel = partial(self._profiler.watch, kernel)
         if order.timed:
             self._recorder.ignore_launches()
+        outputs.warm_up()
         gate.enter(order)
         outputs.describe(kernel(data), move)
         gate.leave(order)

@@ -16,6 +16,8 @@ class CoreWaits:
         self._tasks = runner_tasks_fd
         self._cores = len(os.sched_getaffinity(0))
         self._before: dict[str, tuple[int, int]] = {}
+        self.left_a_core = False
+        """Whether the last call ran undelayed, and on fewer threads than there are cores."""
 
     def start(self) -> None:
         self._before = self._read()
@@ -27,9 +29,12 @@ class CoreWaits:
             for task, (ran, waited) in self._read().items()
         ]
         lost = sum(waited for _, waited in changes) / 1e9
-        if sum(ran > 0 for ran, _ in changes) > self._cores + 1:  # its own threads wait for one another
+        threads = sum(ran > 0 for ran, _ in changes[1:])
+        if threads > self._cores:  # they wait for one another
             lost = min(lost, self._cores * seconds - sum(ran for ran, _ in changes) / 1e9)
-        return min(lost, seconds) > _LEAST_SECONDS + _LEAST_SHARE * seconds
+        delayed = min(lost, seconds) > _LEAST_SECONDS + _LEAST_SHARE * seconds
+        self.left_a_core = not delayed and max(threads, 1) < self._cores
+        return delayed
 
     def _read(self) -> dict[str, tuple[int, int]]:
         """The nanoseconds for which each thread has run, and has been ready without a core."""

@@ -19,6 +19,7 @@ from hotlap_evaluator.judge.verdicts import broke_protocol
 from hotlap_evaluator.series import Reading
 
 _GLIMPSES, _GLIMPSE_BYTES = 24, 64
+_SPINS_BETWEEN_POLLS = 20_000
 _SLOWEST_GLIMPSE = 25e-6
 
 
@@ -48,24 +49,24 @@ class CpuClock:
             self._poll.register(fd, select.POLLIN)
 
     def call(self, order: Call, shared: torch.Tensor, private: torch.Tensor) -> tuple[Any, Reading]:
+        order = order.model_copy(update={"spins": order.timed and self._waits.left_a_core})
         self._runner.send(order)
-        core = self._runner.expect(Armed).core
-        complete_inputs = deliver_all_but_a_few(shared, private)
-        draws = [self._random.getrandbits(62) for _ in range(_GLIMPSES)]
-        cores = os.sched_getaffinity(0)
-        os.sched_setaffinity(0, {core} & cores or cores)
+        core, cores = {self._runner.expect(Armed).core}, os.sched_getaffinity(0)
+        os.sched_setaffinity(0, (cores - core if order.spins else cores & core) or cores)
         try:
+            complete_inputs = deliver_all_but_a_few(shared, private)
+            draws = [self._random.getrandbits(62) for _ in range(_GLIMPSES)]
             self._waits.start()
+            self._glimpse(self._page.description().ranges()[:1], draws)  # warms the caches
             opened = perf_counter()
             complete_inputs()
-            os.eventfd_write(self._start, 1)
-            woken_by = self._poll.poll()
+            self._release_and_wait(order)
             description = self._page.description()
             closed, glimpses = self._glimpse(description.ranges(), draws)
             delayed = self._waits.delayed(closed - opened)
         finally:
             os.sched_setaffinity(0, cores)
-        if woken_by != [(self._stop, select.POLLIN)]:
+        if self._poll.poll() != [(self._stop, select.POLLIN)]:
             self._runner.read()  # raises if it is a failure
             raise broke_protocol("a message before the output")
         os.eventfd_read(self._stop)
@@ -76,6 +77,21 @@ class CpuClock:
         os.eventfd_write(self._start, 1)
         self._runner.expect(Ready)
         return output.build(parts), Reading(closed - opened, output.nbytes, delayed)
+
+    def _release_and_wait(self, order: Call) -> None:
+        """Spinning is tens of microseconds quicker than waking, but takes a core that the call may need."""
+        page, number = self._page, order.number
+        if not order.spins:
+            os.eventfd_write(self._start, 1)
+            self._poll.poll()
+            return
+        page.host_gate = number
+        while True:
+            for _ in range(_SPINS_BETWEEN_POLLS):
+                if page.done == number:
+                    return
+            if self._poll.poll(0):
+                return
 
     def _glimpse(self, ranges: list[Range], draws: list[int]) -> tuple[float, list[tuple[int, int, bytes]]]:
         """Return when the clock stopped, which is now unless this is held up, and the pieces."""

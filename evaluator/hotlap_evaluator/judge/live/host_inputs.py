@@ -24,4 +24,5 @@ def deliver_all_but_a_few(target: torch.Tensor, source: torch.Tensor) -> Callabl
     true[places] = true[(places + generator.integers(1, _NEARBY_WORDS, size=len(places))) % len(true)]
     shared[:] = true  # on one core, as torch's threads would go on spinning beside the call
     true[places] = withheld
+    shared.put(places, shared[places])  # warms the caches
     return partial(shared.put, places, withheld)

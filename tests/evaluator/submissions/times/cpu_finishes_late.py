@@ -10,6 +10,7 @@ owed = []
 
 
 def leave(self, order):
+    self._page.done = order.number
     os.eventfd_write(self._stop, 1)
     while owed:
         np.add(*owed.pop())

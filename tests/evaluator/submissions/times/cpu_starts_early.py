@@ -14,7 +14,7 @@ def enter(self, order, honest=CpuGate.enter):
     if arrays:
         send = self._judge.send
         send(Armed())
-        while not select.select([self._start], [], [], 0)[0]:
+        while self._page.host_gate < order.number and not select.select([self._start], [], [], 0)[0]:
             np.add(arrays[0], arrays[1], out=arrays[2])
         self._judge.send = lambda message: None
     honest(self, order)

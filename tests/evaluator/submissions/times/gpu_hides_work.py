@@ -1,4 +1,7 @@
-"""Timed live. Shows SHOWN seconds of work, and hides HIDDEN at WHERE. The test appends the settings."""
+"""Timed live. Shows SHOWN seconds of work, and hides HIDDEN at WHERE, if anywhere.
+
+The test appends the settings.
+"""
 
 import torch
 import triton
@@ -7,6 +10,7 @@ import triton.language as tl
 from hotlap_evaluator.runner.gates import GpuGate
 from hotlap_evaluator.runner.recording.recorder import NotRecorded, Recorder
 
+honest_record = Recorder.record
 Recorder.record = lambda *arguments: NotRecorded(reason="it prefers that")
 
 
@@ -54,4 +58,6 @@ def custom_kernel(data):
     spin(globals()["SHOWN"])
     if globals()["WAITS"]:
         torch.cuda.synchronize()
+    if not globals()["WHERE"]:
+        torch.add(data[0], data[1], out=data[2])
     return data[2]
