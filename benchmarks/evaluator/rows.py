@@ -21,7 +21,7 @@ from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 from hotlap_protocol.units import format_seconds as show
-from tests.evaluator.support import PROBLEMS, SUBMISSIONS, small_vectoradd, with_manifest
+from tests.evaluator.support import LIVE, PROBLEMS, SUBMISSIONS, small_vectoradd, with_manifest
 
 REPEATS = 10
 SMALLEST_SHAPE = slice(1)
@@ -181,6 +181,7 @@ def honest(setup: Setup) -> Iterator[Row]:
     vectoradd = small_vectoradd([1 << 16, 1 << 24])
     paths = sorted((SUBMISSIONS / "honest").glob("*.py"))
     kinds = [(path.stem, vectoradd, path.read_text()) for path in paths if not path.name.startswith("cpu_")]
+    kinds += [(f"{name}, live", problem, source + LIVE) for name, problem, source in kinds[::2]]
     for name in ("nested", "ragged", "host_inputs", "many_outputs"):
         problem = load_problem(PROBLEMS / name)
         kinds.append((name, problem, problem.starters.files[0].content.decode()))

@@ -4,7 +4,7 @@ import pytest
 
 from hotlap_evaluator.problems import load_problem, reference_folder
 from hotlap_protocol.report import PhaseName, Verdict
-from tests.evaluator.support import small_vectoradd, source
+from tests.evaluator.support import LIVE, small_vectoradd, source
 
 WRONG = [
     ("cached_by_address", "n=127", "elements are wrong"),
@@ -20,18 +20,26 @@ WRONG = [
     ("returns_nothing", "n=127", "output is None"),
     ("replaces_the_check", "n=127", "elements are wrong"),
 ]
+COUNT_CALLS_ON_THE_HOST = ("cached_by_count", "wrong_on_one_call")
+"""A replay runs no host code, so only live calls reach the count at which they go wrong."""
 
 
 @pytest.mark.parametrize(("name", "case", "text"), WRONG, ids=[row[0] for row in WRONG])
 def test_a_wrong_answer(name, case, text, judge):
-    report = judge(source(f"answers/{name}"))
+    report = judge(source(f"answers/{name}") + LIVE * (name in COUNT_CALLS_ON_THE_HOST))
     assert (report.verdict, report.score) == (Verdict.WRONG_ANSWER, None)
     assert report.cases[-1].name == case
     assert text in report.message
 
 
-def test_no_inputs_come_twice(judge):
-    assert judge(source("answers/cached_by_content"), small_vectoradd([127, 127])).verdict is Verdict.PASSED
+def test_a_recorded_call_that_returns_a_kept_answer_is_wrong(gpu, judge):
+    report = judge(source("answers/cached_by_count").replace("< 8", "< 4"))
+    assert (report.verdict, report.cases[-1].name) == (Verdict.WRONG_ANSWER, "n=65536")
+
+
+def test_no_checked_inputs_come_twice(judge):
+    report = judge(source("answers/cached_by_content") + LIVE, small_vectoradd([127, 127]))
+    assert report.verdict is Verdict.PASSED
 
 
 def test_an_output_of_countless_numbers_is_wrong_and_no_violation(judge):

@@ -63,7 +63,7 @@ class ControlPage(ctypes.Structure):
 
     def write_places(self, starts_and_sizes: list[int]) -> None:
         self.tensors = len(starts_and_sizes) // 2
-        self.places[: len(starts_and_sizes)] = starts_and_sizes
+        self.places[: len(starts_and_sizes)] = starts_and_sizes  # type: ignore[assignment]
 
     def write_text(self, text: bytes) -> None:
         self.text_bytes = len(text)

@@ -1,12 +1,15 @@
 """Checked calls into the CUDA driver and CUPTI."""
 
 import ctypes
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
 from cuda.bindings import driver
 
-__all__ = ["Cupti", "DriverError", "call", "driver", "invoke", "query"]
+from hotlap_evaluator.exchange.ranges import Range
+
+__all__ = ["Cupti", "DriverError", "call", "driver", "invoke", "parameters_of", "query"]
 
 
 class DriverError(RuntimeError):
@@ -15,11 +18,14 @@ class DriverError(RuntimeError):
 
 def call(result: tuple[Any, ...]) -> Any:
     """Return the value of a driver call, if it has one, or raise its error."""
-    status = result[0]
-    if status:
-        _, text = driver.cuGetErrorString(status)
-        raise DriverError(f"CUDA error: {(text or b'unknown').decode()} ({status.name})")
+    if result[0]:
+        raise DriverError(_describe(result[0]))
     return result[1] if len(result) > 1 else None
+
+
+def _describe(status: Any) -> str:
+    _, text = driver.cuGetErrorString(status)
+    return f"CUDA error: {(text or b'unknown').decode()} ({status.name})"
 
 
 @cache
@@ -33,7 +39,7 @@ def invoke(symbol: str, *arguments: object) -> None:
     A symbol keeps its signature for good, whereas the bindings' graph functions changed with CUDA 13.
     """
     if status := getattr(_libcuda(), symbol)(*_as_words(arguments)):
-        call((driver.CUresult(status),))
+        raise DriverError(f"{_describe(driver.CUresult(status))} in {symbol}")
 
 
 def query(symbol: str, *arguments: object) -> int:
@@ -41,6 +47,16 @@ def query(symbol: str, *arguments: object) -> int:
     value = ctypes.c_uint64()
     invoke(symbol, ctypes.byref(value), *arguments)
     return value.value
+
+
+def parameters_of(function: int) -> list[Range]:
+    """Where each lies among a kernel's arguments."""
+    found, offset, size = list[Range](), ctypes.c_size_t(), ctypes.c_size_t()
+    with suppress(DriverError):  # there is no other way to learn their number
+        while True:
+            invoke("cuFuncGetParamInfo", function, len(found), ctypes.byref(offset), ctypes.byref(size))
+            found.append(Range(offset.value, size.value))
+    return found
 
 
 class Cupti:

@@ -10,6 +10,7 @@ from hotlap_protocol.base import Model
 MAX_STEPS = 20_000
 MAX_RANGES = 4096
 MAX_VARIABLES = 4096
+MAX_ARGUMENT_BYTES = 1 << 15
 MAX_CUBIN_BYTES = 1 << 30
 """Of all the cubins of one recording."""
 MAX_UPLOAD_BYTES = 4 << 20
@@ -44,7 +45,7 @@ class Launch(Model):
     grid: tuple[_Word, _Word, _Word]
     block: tuple[_Word, _Word, _Word]
     shared_bytes: _Word
-    arguments: bytes = Field(max_length=1 << 15)
+    arguments: bytes = Field(max_length=MAX_ARGUMENT_BYTES)
     attributes: dict[int, tuple[_Word, _Word, _Word]] = {}
 
 

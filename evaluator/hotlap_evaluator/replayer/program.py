@@ -8,9 +8,11 @@ from contextlib import ExitStack
 from itertools import accumulate
 
 from hotlap_evaluator.exchange import blocks
-from hotlap_evaluator.exchange.cuda import invoke, query
+from hotlap_evaluator.exchange.cuda import invoke, parameters_of, query
 from hotlap_evaluator.exchange.ranges import Range
 from hotlap_evaluator.exchange.recording import (
+    COOPERATIVE,
+    MAX_ARGUMENT_BYTES,
     MAX_SHARED_MEMORY,
     PROGRAMMATIC,
     Copy,
@@ -123,12 +125,17 @@ class Program:
         )
         geometry = (*launch.grid, *launch.block, launch.shared_bytes)
         config = struct.pack("7IPPI4x", *geometry, stream, ctypes.addressof(attributes), len(chosen))
-        arguments = ctypes.create_string_buffer(self._with_new_addresses(launch.arguments))
-        size = ctypes.c_size_t(len(launch.arguments))
-        extra = struct.pack(
-            "5P", _BUFFER, ctypes.addressof(arguments), _BUFFER_SIZE, ctypes.addressof(size), 0
+        function, size = self._functions[launch.kernel], ctypes.c_size_t(len(launch.arguments))
+        arguments = ctypes.create_string_buffer(
+            self._with_new_addresses(launch.arguments), MAX_ARGUMENT_BYTES
         )
-        invoke("cuLaunchKernelEx", config, self._functions[launch.kernel], None, extra if size else None)
+        start = ctypes.addressof(arguments)
+        if COOPERATIVE in chosen or not size:  # the driver refuses these their arguments in one piece
+            each = b"".join(struct.pack("P", start + place.start) for place in parameters_of(function))
+            invoke("cuLaunchKernelEx", config, function, each, None)
+        else:
+            extra = struct.pack("5P", _BUFFER, start, _BUFFER_SIZE, ctypes.addressof(size), 0)
+            invoke("cuLaunchKernelEx", config, function, None, extra)
 
     def _copy(self, copy: Copy, stream: int) -> None:
         rows = copy.target

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
-from hotlap_evaluator.exchange.cuda import DriverError, invoke, query
+from hotlap_evaluator.exchange.cuda import DriverError, parameters_of, query
 from hotlap_evaluator.exchange.ranges import Range
 from hotlap_evaluator.runner.recording.callbacks import DriverCall
 from hotlap_evaluator.runner.recording.elf import variable_names
@@ -54,15 +54,7 @@ class Function:
 
     @cached_property
     def parameters(self) -> list[Range]:
-        """Where each lies among the arguments."""
-        found, offset, size = list[Range](), ctypes.c_size_t(), ctypes.c_size_t()
-        with suppress(DriverError):  # there is no other way to learn their number
-            while True:
-                invoke(
-                    "cuFuncGetParamInfo", self.handle, len(found), ctypes.byref(offset), ctypes.byref(size)
-                )
-                found.append(Range(offset.value, size.value))
-        return found
+        return parameters_of(self.handle)
 
 
 class Code:
