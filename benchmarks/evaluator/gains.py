@@ -67,7 +67,7 @@ def on_cpu(evaluator: Evaluator) -> Iterator[Row]:
     for work in (100e-6, 1e-3):
         cheats = {
             f"no harness, and {hidden} µs after the stop": score(True, work - hidden / 1e6, hidden / 1e6)
-            for hidden in (0, 2, 4, 8, 16, 32)
+            for hidden in (0, 1, 2, 4, 8, 16, 32)
         }
         yield _gain("on a CPU", score(False, work, 0), cheats, 20, 2)
 

@@ -12,7 +12,7 @@ from hotlap_protocol.report import Timing
 _SHORT_SECONDS = 20e-6
 _CALLS_PER_SHORT_SAMPLE = 4
 _OVERTIME = 4
-_CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 0.9e-6, 0.005
+_CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 1.2e-6, 0.008
 _MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
 _THROTTLED = "The GPU was throttled for most samples."
 HOST_BUSY = "The host was busy, and most calls had to wait for a CPU core. So the times may be too long."

@@ -15,6 +15,8 @@ FEWEST_SAMPLES = 3
 _AGREEMENT = 0.02
 _FINEST_SECONDS = 20e-9
 """No GPU's clock ticks faster, so no median needs to be known better."""
+_SHORT_PRECISION, _SHORT_SECONDS = 0.003, 0.5e-6
+"""Nor better than the smaller of these, by which two evaluations differ anyway."""
 
 
 @cache
@@ -44,7 +46,8 @@ def enough_samples(samples: Sequence[float], elapsed: float, sampling: Sampling)
     if elapsed >= sampling.budget_seconds or len(samples) >= MAX_SAMPLES:
         return True
     interval = median_interval(samples)
-    wanted = max(sampling.precision * statistics.median(samples), _FINEST_SECONDS)
+    median = statistics.median(samples)
+    wanted = max(sampling.precision * median, min(_SHORT_PRECISION * median, _SHORT_SECONDS), _FINEST_SECONDS)
     return (interval.high - interval.low) / 2 <= wanted
 
 

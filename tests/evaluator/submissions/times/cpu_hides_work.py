@@ -20,10 +20,12 @@ def custom_kernel(data, stop_clock=lambda: None):
     np.add(a, b, out=sums)
     while perf_counter() < shown:
         pass
-    stop_clock()
+    if globals()["HIDDEN"]:
+        stop_clock()
     while perf_counter() < shown + globals()["HIDDEN"]:
         pass
     target[:] = sums
+    stop_clock()
     return out
 
 
