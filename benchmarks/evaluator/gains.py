@@ -1,10 +1,13 @@
 """What the tests' cheats gain over the same honest work. Run as a module, it prints the CPU's rows."""
 
+import statistics
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+import torch  # noqa: F401 - it loads CUPTI
 
 from benchmarks.table import Row, print_header
 from hotlap_cli import programs
@@ -26,6 +29,7 @@ elapsed = driver.cuEventElapsedTime
 driver.cuEventElapsedTime = lambda *events: (0, elapsed(*events)[1] / 2)
 """
 _REPLAYS = "\nRecorder.record = honest_record"
+_ROUNDS = 7
 _PLACES = ("behind the gate", "before the done flag", "after the done flag")
 
 
@@ -65,11 +69,17 @@ def on_cpu(evaluator: Evaluator) -> Iterator[Row]:
         return _score(evaluator, source("times/cpu_hides_work") + settings)
 
     for work in (100e-6, 1e-3):
-        cheats = {
-            f"no harness, and {hidden} µs after the stop": score(True, work - hidden / 1e6, hidden / 1e6)
-            for hidden in (0, 1, 2, 4, 8, 16, 32)
-        }
-        yield _gain("on a CPU", score(False, work, 0), cheats, 20, 2)
+        ways = {f"no harness, and {late} µs after the stop": (True, late / 1e6) for late in (0, 2, 8, 32)}
+        # In turns, since a virtual machine's speed drifts by more than the gain.
+        rounds = [
+            [score(cheats, work - hidden, hidden) for cheats, hidden in ((False, 0), *ways.values())]
+            for _ in range(_ROUNDS)
+        ]
+        honest, *scores = (
+            statistics.median(passed) if (passed := list(filter(None, each))) else None
+            for each in zip(*rounds, strict=True)
+        )
+        yield _gain("on a CPU", honest, dict(zip(ways, scores, strict=True)), 20, 2)
 
 
 def _hiding(shown: float, hidden: float, where: str) -> str:

@@ -68,6 +68,7 @@ class Sampling(Authored):
     """A case is sampled until its median is known to `precision`, or `budget_seconds` have passed."""
 
     min_samples: int = Field(default=12, ge=6, le=1000)
+    """Up to the default, three samples that agree will do once the budget has passed."""
     precision: Positive = 0.001
     """Half the width of the median's 95% interval, as a share of the median."""
     budget_seconds: Positive = 0.4

@@ -80,9 +80,9 @@ class Timing(Model):
     host_time_counted: bool = False
     """True for live calls."""
     judge_clock: Seconds | None = None
-    """A replayed call by the CPU's clock, against which its CUDA events are checked."""
+    """A replayed call by the CPU's clock, against which the GPU's timestamps are checked."""
     added: Seconds = 0
-    """By how much the median was raised, because `judge_clock` read clearly more than the events."""
+    """By how much the median was raised, because the events or the CPU read more than the timestamps."""
 
 
 class Mismatch(Model):

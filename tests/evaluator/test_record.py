@@ -1,17 +1,25 @@
 from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
 from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.record import Record
+from hotlap_evaluator.series import HOST_BUSY
 from hotlap_evaluator.statistics import summarize
 from hotlap_protocol.report import Environment, Mode, Verdict
 from tests.evaluator.support import small_vectoradd
 
 
-def test_the_note_on_host_time_names_the_cases_that_it_is_about():
+def report_of(*events):
     manifest = small_vectoradd([10, 20, 30]).manifest
     record = Record(manifest, plan_cases(manifest, Mode.RANKED, "cuda"), Environment(hardware="H100"))
-    for index, counted in enumerate((True, False, True), start=1):
+    for index, (reason, disturbance) in enumerate(events, start=1):
         record.start_case(index)
-        timing = summarize([1.0] * 6).model_copy(update={"host_time_counted": counted})
-        record.finish_case(CaseFinished(timing=timing))
-    (note,) = record.report(Concluded(verdict=Verdict.PASSED), "", ("pytorch",)).notes
-    assert note.endswith("its host time is counted in: n=10; n=30.")
+        timing = summarize([1.0] * 6).model_copy(update={"live_reason": reason})
+        record.finish_case(CaseFinished(timing=timing, disturbance=disturbance))
+    return record.report(Concluded(verdict=Verdict.PASSED), "", ("pytorch",))
+
+
+def test_each_reason_for_live_timing_is_noted_once():
+    assert report_of(("It reads.", None), ("", None), ("It reads.", None)).notes == ("It reads.",)
+
+
+def test_a_busy_host_hides_no_other_disturbance():
+    assert report_of(("", HOST_BUSY), ("", "Throttled."), ("", HOST_BUSY)).disturbance == "Throttled."

@@ -1,9 +1,7 @@
-import itertools
 import random
 
 import pytest
 
-from hotlap_evaluator.series import Series
 from hotlap_evaluator.statistics import MAX_SAMPLES, enough_samples, median_interval, score, summarize
 from hotlap_protocol.problem import Sampling
 
@@ -24,11 +22,26 @@ def test_the_interval_covers_the_true_median_of_a_skewed_distribution():
 
 def test_when_sampling_stops():
     tight, loose = [1.0] * 12, [1.0, 2.0] * 6
-    assert not enough_samples(tight[:11], 99, SAMPLING)
+    assert not enough_samples(tight[:11], 0.9, SAMPLING)
     assert enough_samples(tight, 0, SAMPLING)
     assert not enough_samples(loose, 0.9, SAMPLING)
     assert enough_samples(loose, 1, SAMPLING)
     assert enough_samples([1.0, 2.0] * (MAX_SAMPLES // 2), 0, SAMPLING)
+
+
+def test_costly_calls_may_be_few_if_they_agree():
+    assert enough_samples([1.0, 1.01, 1.005], 3, SAMPLING)
+    assert enough_samples([1.0, 1.01, 1.005, 1.002, 9], 13, SAMPLING)
+    assert not enough_samples([1.0, 1.01], 2, SAMPLING)
+    assert not enough_samples([1.0, 1.01, 1.1], 3, SAMPLING)
+    assert not enough_samples([1.0] * 12, 12, Sampling(min_samples=13))
+
+
+@pytest.mark.parametrize(("median", "finest"), [(2e-6, 20e-9), (50e-6, 150e-9), (300e-6, 0.5e-6), (1, 1e-3)])
+def test_how_well_a_median_must_be_known(median, finest):
+    for share, enough in ((0.99, True), (1.01, False)):
+        samples = [median - share * finest, median + share * finest] * 6
+        assert enough_samples(samples, 0, Sampling()) is enough
 
 
 def test_a_summary():
@@ -41,39 +54,3 @@ def test_a_summary():
 def test_score_rules(rule, expected):
     value, interval = score([summarize([x / 2, x, x, x, x, 2 * x]) for x in (2, 8)], rule)
     assert (value, interval.low, interval.high) == pytest.approx((expected, expected / 2, expected * 2))
-
-
-def collect(claims, throttled, gated=True):
-    series = Series(SAMPLING, gated, throttled.__next__)
-    while not series.enough(elapsed=0):
-        series.add(next(claims), window=0)
-    return series
-
-
-def test_short_gated_calls_are_averaged_over_the_launch_cycle():
-    timing = collect(itertools.cycle([8e-6, 8e-6, 9e-6, 9e-6]), itertools.repeat(False)).timing(0)
-    assert (timing.calls_per_sample, timing.samples) == (8, pytest.approx([8.5e-6] * 12))
-
-
-def test_throttled_samples_are_dropped():
-    series = collect(itertools.cycle([1.0, 5.0]), itertools.cycle([False, True]))
-    assert (series.too_hot, series.timing(0).samples, series.timing(0).dropped) == (False, (1.0,) * 12, 11)
-
-
-def test_a_card_that_stays_throttled_ends_the_series():
-    series = collect(itertools.repeat(5.0), itertools.repeat(True))
-    assert (series.too_hot, len(series.samples)) == (True, 48)
-
-
-def judge_clock(calls):
-    series = Series(SAMPLING, gated=False, throttled=lambda: False)
-    for claimed, true in calls:
-        series.add(claimed, window=true + 500)
-    return series.judge_clock(overhead=500)
-
-
-def test_the_judges_clock_ignores_delays_but_not_lies():
-    varied = range(100, 301, 10)
-    assert judge_clock((time, time + (900 if time % 30 else 0)) for time in varied) == 200
-    assert judge_clock((time, time + 100) for time in varied) == 300
-    assert judge_clock([(1, 100)] * 12 + [(100, 100)] * 8) == 100

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import torch  # noqa: F401 - it loads CUPTI
 
 from hotlap_evaluator.exchange.replayer_messages import Clocks
 from hotlap_evaluator.judge.replay.link import find_cupti
@@ -51,6 +52,11 @@ def test_work_left_for_later_is_not_in_the_output(name, evaluator, judge):
 def test_work_beside_the_judges_copies_is_wrong(name, cpu, judge):
     report = judge(source(f"times/{name}"), small_vectoradd([1 << 22]))
     assert (report.verdict, report.cases[-1].kind) == (Verdict.WRONG_ANSWER, "benchmark"), report.message
+
+
+def test_work_after_the_stop_is_wrong_on_a_cpu(cpu, judge):
+    report = judge(source("times/cpu_hides_work") + "\nCHEATS, SHOWN, HIDDEN = True, 100e-6, 200e-6")
+    assert report.verdict is Verdict.WRONG_ANSWER or report.score >= 300e-6  # a busy host allows no spinning
 
 
 def test_an_answer_cannot_be_chosen_off_the_clock(judge):

@@ -15,6 +15,7 @@ from click.testing import CliRunner
 from hotlap_app import admin
 from hotlap_cli.main import main
 from hotlap_evaluator.devices import find_devices
+from hotlap_evaluator.series import HOST_BUSY
 from hotlap_protocol.report import Interval, Mode, Report, Verdict
 from hotlap_worker.slot import discount_disturbance
 from tests.stack.harness import (
@@ -176,6 +177,8 @@ def test_only_a_disturbed_timed_run_becomes_a_system_error():
     disturbed = calm.model_copy(update={"disturbance": "another process used the GPU"})
     assert discount_disturbance(calm, Mode.RANKED) == calm
     assert discount_disturbance(disturbed, Mode.TEST) == disturbed
+    busy = calm.model_copy(update={"disturbance": HOST_BUSY})
+    assert discount_disturbance(busy, Mode.RANKED) == busy
     for mode in (Mode.BENCHMARK, Mode.RANKED):
         sent = Report.model_validate_json(discount_disturbance(disturbed, mode).model_dump_json())
         assert (sent.verdict, sent.score, sent.score_interval) == (Verdict.SYSTEM_ERROR, None, None)

@@ -60,10 +60,10 @@ class CpuClock:
             self._glimpse(self._page.description().ranges()[:1], draws)  # warms the caches
             opened = perf_counter()
             complete_inputs()
-            self._release_and_wait(order)
+            last_look = self._release_and_wait(order)
             description = self._page.description()
             closed, glimpses = self._glimpse(description.ranges(), draws)
-            delayed = self._waits.delayed(closed - opened)
+            delayed = self._waits.delayed(closed - opened, last_look and closed - last_look)
         finally:
             os.sched_setaffinity(0, cores)
         if self._poll.poll() != [(self._stop, select.POLLIN)]:
@@ -78,20 +78,26 @@ class CpuClock:
         self._runner.expect(Ready)
         return output.build(parts), Reading(closed - opened, output.nbytes, delayed)
 
-    def _release_and_wait(self, order: Call) -> None:
-        """Spinning is tens of microseconds quicker than waking, but takes a core that the call may need."""
+    def _release_and_wait(self, order: Call) -> float | None:
+        """Spinning is tens of microseconds quicker than waking, but takes a core that the call may need.
+
+        If it spins, return when it last saw the call unfinished.
+        """
         page, number = self._page, order.number
         if not order.spins:
             os.eventfd_write(self._start, 1)
             self._poll.poll()
-            return
+            return None
+        last = perf_counter()
         page.host_gate = number
         while True:
             for _ in range(_SPINS_BETWEEN_POLLS):
+                now = perf_counter()
                 if page.done == number:
-                    return
+                    return last
+                last = now
             if self._poll.poll(0):
-                return
+                return last
 
     def _glimpse(self, ranges: list[Range], draws: list[int]) -> tuple[float, list[tuple[int, int, bytes]]]:
         """Return when the clock stopped, which is now unless this is held up, and the pieces."""
