@@ -17,13 +17,13 @@ from pathlib import Path
 
 import click
 
-from hotlap_cli import programs
+from hotlap_cli.system import programs
 from hotlap_evaluator.devices import find_device
 from hotlap_evaluator.evaluator import EvaluationCancelledError, Evaluator
-from hotlap_evaluator.importing import Importer
 from hotlap_evaluator.inspection.entries import entries_of
 from hotlap_evaluator.inspection.reference import reference_submission, with_changes
 from hotlap_evaluator.problems import load_problem
+from hotlap_evaluator.problems.importing import Importer
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.intake import make_bundle, read_uploads
 from hotlap_protocol.languages import detect_languages, needs_build

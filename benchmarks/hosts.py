@@ -12,7 +12,7 @@ from benchmarks import namespaces
 from benchmarks.drill.stack import SLUG, Stack, Worker, wait_for
 from benchmarks.drill.steps import Steps
 from benchmarks.drill.uploads import TARGET, Competitors
-from hotlap_cli.processes import die_with_parent
+from hotlap_cli.system.processes import die_with_parent
 
 _SITE_ADDRESS = "10.8.0.1"
 _JOB_SECONDS = 3

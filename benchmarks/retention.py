@@ -10,9 +10,9 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from hotlap_app import admin
-from hotlap_app.database import connect
-from hotlap_app.retention.tidying import tidy
-from hotlap_app.settings import Settings
+from hotlap_app.core.database import connect
+from hotlap_app.core.settings import Settings
+from hotlap_app.ops.retention import tidy
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import Postgres
 from hotlap_evaluator.problems import load_problem

@@ -6,8 +6,8 @@ from typing import Any, Literal
 from alembic import context
 from sqlalchemy import Connection, Enum
 
-from hotlap_app.database import Document, Key, connect
-from hotlap_app.schema import metadata
+from hotlap_app.core.database import Document, Key, connect
+from hotlap_app.ops.schema import metadata
 
 
 def render_item(kind: str, item: Any, _: object) -> str | Literal[False]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from hotlap_cli import programs
+from hotlap_cli.system import programs
 
 _LONG_FOLDERS = ("stack", "evaluator")
 
@@ -17,9 +17,13 @@ _LONG_FOLDERS = ("stack", "evaluator")
 def pytest_collection_modifyitems(items):
     """The long folders go first, each to one process, which then starts their shared fixtures once."""
     for item in items:
-        folder = item.path.parent.name
+        folder = _top_folder(item)
         item.add_marker(pytest.mark.xdist_group(folder if folder in _LONG_FOLDERS else item.path.stem))
-    items.sort(key=lambda item: item.path.parent.name not in _LONG_FOLDERS)
+    items.sort(key=lambda item: _top_folder(item) not in _LONG_FOLDERS)
+
+
+def _top_folder(item):
+    return item.path.relative_to(Path(__file__).parent).parts[0]
 
 
 def pytest_configure():

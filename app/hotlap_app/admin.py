@@ -7,15 +7,15 @@ from psycopg.errors import UndefinedTable
 from sqlalchemy.exc import OperationalError, ProgrammingError
 from sqlalchemy.orm import Session
 
-from hotlap_app import schema
 from hotlap_app.accounts import api_tokens, users
-from hotlap_app.database import connect
-from hotlap_app.errors import HotlapError
-from hotlap_app.moderation import people
+from hotlap_app.core.database import connect
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.jobs.workers import cards, hosts
+from hotlap_app.jobs.workers import registration as workers
+from hotlap_app.ops import schema
 from hotlap_app.problems import versions
-from hotlap_app.quotas import changing
-from hotlap_app.workers import cards, hosts
-from hotlap_app.workers import service as workers
+from hotlap_app.workflows import quota_overrides
+from hotlap_app.workflows.moderation import users as people
 from hotlap_protocol.card import Card
 from hotlap_protocol.job import WorkerHello
 from hotlap_protocol.problem import Problem
@@ -77,7 +77,7 @@ def pin_card(database_url: str, name: str) -> Card:
 def set_quotas(database_url: str, values: Mapping[str, int | str | None]) -> None:
     """The site's. `{"all": "off"}` lifts every one."""
     with _transaction(database_url) as db:
-        changing.change(db, None, changing.Scope(), values)
+        quota_overrides.change(db, None, quota_overrides.Scope(), values)
 
 
 def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:

@@ -10,56 +10,53 @@ from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
 from starlette.types import ASGIApp
 
-from hotlap_app import disk
-from hotlap_app.accounts import account_pages, oauth_pages, providers, signin_pages
-from hotlap_app.accounts import api as accounts_api
-from hotlap_app.audit import api as audit_api
-from hotlap_app.audit import pages as audit_pages
-from hotlap_app.boards import api as boards_api
-from hotlap_app.boards import pages as board_pages
-from hotlap_app.compare import api as compare_api
-from hotlap_app.compare import pages as compare_pages
-from hotlap_app.competitions import api as competitions_api
-from hotlap_app.competitions import organizer_api, organizer_pages
-from hotlap_app.competitions import pages as competition_pages
-from hotlap_app.database import connect, unlock_if_frozen
-from hotlap_app.events import api as events_api
-from hotlap_app.events.hub import Hub
-from hotlap_app.exports import routes as exports
-from hotlap_app.home import pages as home_pages
-from hotlap_app.jobs import api as jobs_api
-from hotlap_app.jobs.sweep import Sweeper
+from hotlap_app.accounts import providers
+from hotlap_app.channels.popcorn import admin_routes as popcorn_admin
+from hotlap_app.channels.popcorn import routes as popcorn
+from hotlap_app.core import disk
+from hotlap_app.core.database import connect, unlock_if_frozen
+from hotlap_app.core.settings import Settings
 from hotlap_app.jobs.wakeups import Waker
-from hotlap_app.moderation import api as moderation_api
-from hotlap_app.moderation import pages as moderation_pages
-from hotlap_app.monitoring import routes as monitoring
-from hotlap_app.monitoring.readiness import Probe
-from hotlap_app.monitoring.requests import Observed
-from hotlap_app.monitoring.status import PublicStatus
-from hotlap_app.pauses import api as pauses_api
-from hotlap_app.pauses import pages as pause_pages
-from hotlap_app.popcorn import admin_routes as popcorn_admin
-from hotlap_app.popcorn import routes as popcorn
-from hotlap_app.problems import api as problems_api
-from hotlap_app.problems import pages as problem_pages
-from hotlap_app.profiles import routes as profiles
-from hotlap_app.publishing import api as publishing_api
-from hotlap_app.publishing import draft_pages, edit_pages
-from hotlap_app.publishing import problem_pages as publishing_pages
-from hotlap_app.quotas import api as quotas_api
-from hotlap_app.quotas import pages as quota_pages
-from hotlap_app.reference import openapi
-from hotlap_app.reference import pages as reference_pages
-from hotlap_app.rejudges import api as rejudges_api
-from hotlap_app.rejudges import pages as rejudge_pages
-from hotlap_app.settings import Settings
-from hotlap_app.submissions import api as submissions_api
-from hotlap_app.submissions import pages as submission_pages
-from hotlap_app.submissions import upload_pages
-from hotlap_app.web import health
-from hotlap_app.web.dependencies import Site
-from hotlap_app.web.failures import handle_failures
-from hotlap_app.web.middleware import BodyLimit, SecurityHeaders
+from hotlap_app.ops.status import PublicStatus
+from hotlap_app.ops.sweep import Sweeper
+from hotlap_app.web import home as home_pages
+from hotlap_app.web import profiles
+from hotlap_app.web import worker_api as jobs_api
+from hotlap_app.web.accounts import account_pages, oauth_pages, signin_pages
+from hotlap_app.web.accounts import api as accounts_api
+from hotlap_app.web.api_docs import openapi
+from hotlap_app.web.api_docs import pages as reference_pages
+from hotlap_app.web.boards import api as boards_api
+from hotlap_app.web.boards import pages as board_pages
+from hotlap_app.web.common.dependencies import Site
+from hotlap_app.web.common.error_replies import handle_failures
+from hotlap_app.web.common.event_hub import Hub
+from hotlap_app.web.common.middleware import BodyLimit, SecurityHeaders
+from hotlap_app.web.common.request_log import Observed
+from hotlap_app.web.compare import api as compare_api
+from hotlap_app.web.compare import pages as compare_pages
+from hotlap_app.web.competitions import api as competitions_api
+from hotlap_app.web.competitions import organizer_api, organizer_pages
+from hotlap_app.web.competitions import pages as competition_pages
+from hotlap_app.web.events import api as events_api
+from hotlap_app.web.exports import routes as exports
+from hotlap_app.web.moderation import api as moderation_api
+from hotlap_app.web.moderation import audit_api, audit_pages, pause_pages, quota_pages
+from hotlap_app.web.moderation import pages as moderation_pages
+from hotlap_app.web.moderation import pause_api as pauses_api
+from hotlap_app.web.moderation import quota_api as quotas_api
+from hotlap_app.web.monitoring import health
+from hotlap_app.web.monitoring import routes as monitoring
+from hotlap_app.web.monitoring.readiness import Probe
+from hotlap_app.web.problems import api as problems_api
+from hotlap_app.web.problems import pages as problem_pages
+from hotlap_app.web.publishing import api as publishing_api
+from hotlap_app.web.publishing import draft_pages, edit_pages, rejudge_pages
+from hotlap_app.web.publishing import problem_pages as publishing_pages
+from hotlap_app.web.publishing import rejudge_api as rejudges_api
+from hotlap_app.web.submissions import api as submissions_api
+from hotlap_app.web.submissions import pages as submission_pages
+from hotlap_app.web.submissions import upload_pages
 
 _ROUTERS = (
     health.router,
@@ -126,7 +123,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     hub = Hub(engine, lambda: settings.database_connections - connections.value)
     bot = None
     if settings.has_bot:
-        from hotlap_app.discord.bot import Bot  # its libraries take memory
+        from hotlap_app.channels.discord.bot import Bot  # its libraries take memory
 
         bot = Bot(settings, sessions, waker)
 

@@ -15,7 +15,7 @@ from sqlalchemy.orm import Session
 from benchmarks.drill.balancer import Balancer, Call
 from benchmarks.drill.stack import SLUG, DrillError, Site, Stack, Worker, wait_for
 from benchmarks.drill.uploads import TARGET, Competitors, Upload
-from hotlap_app.problems import service as problems
+from hotlap_app.problems import lookup as problems
 from hotlap_client import Client
 from hotlap_protocol.report import Verdict
 

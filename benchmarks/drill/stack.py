@@ -12,12 +12,12 @@ import psutil
 from sqlalchemy import Row, text
 
 from hotlap_app import admin
-from hotlap_app.database import connect
-from hotlap_cli.processes import python_module
+from hotlap_app.core.database import connect
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import Postgres
 from hotlap_cli.services.service import LOOPBACK, Service, free_port
 from hotlap_cli.services.valkey import Valkey
+from hotlap_cli.system.processes import python_module
 from hotlap_evaluator.problems import load_problem
 from tests.stack.harness import environment
 

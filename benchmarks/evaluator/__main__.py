@@ -7,7 +7,7 @@ import click
 from benchmarks.evaluator.contenders import Hotlap, Peer
 from benchmarks.evaluator.rows import GROUPS, REPEATS, Setup
 from benchmarks.table import GPUMODE_PROBLEM, kernelbot_option, print_header, reference_kernels_option
-from hotlap_cli import programs
+from hotlap_cli.system import programs
 from hotlap_evaluator.devices import find_device
 from hotlap_evaluator.evaluator import Evaluator
 

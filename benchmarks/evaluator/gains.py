@@ -10,12 +10,12 @@ from pathlib import Path
 import torch  # noqa: F401 - it loads CUPTI
 
 from benchmarks.table import Row, print_header
-from hotlap_cli import programs
+from hotlap_cli.system import programs
 from hotlap_evaluator.devices import find_device
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.exchange.replayer_messages import Clocks
 from hotlap_evaluator.judge.replay.link import find_cupti
-from hotlap_evaluator.series import Reading
+from hotlap_evaluator.timing.series import Reading
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Sampling
 from hotlap_protocol.report import Mode, Verdict

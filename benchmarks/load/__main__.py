@@ -14,10 +14,10 @@ from benchmarks.load.groups import GROUPS, figures
 from benchmarks.load.run import Figure, Plan
 from benchmarks.load.seed import Size
 from benchmarks.load.stack import Stack, copy_of_seeded, serving
-from hotlap_cli.processes import interrupt_on_stop_signals
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import Postgres
 from hotlap_cli.services.valkey import Valkey
+from hotlap_cli.system.processes import interrupt_on_stop_signals
 
 _SUBMISSIONS_PER_USER = 100
 

@@ -14,7 +14,7 @@ from benchmarks.load import seed
 from benchmarks.load.stack import Stack
 from benchmarks.load.wire import Connection, Headers
 from hotlap_app import admin
-from hotlap_app.accounts.visitor import COOKIE
+from hotlap_app.web.common.visitor import COOKIE
 from hotlap_protocol.build import Target
 from hotlap_protocol.card import Calibration, Card
 from hotlap_protocol.features import known_features

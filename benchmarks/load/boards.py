@@ -9,7 +9,7 @@ from benchmarks.load import seed
 from benchmarks.load.actors import RESULTS_PER_SECOND, bearer, cookie
 from benchmarks.load.run import Figure, Measured, Request, Run
 from benchmarks.load.wire import Connection
-from hotlap_app.web.paging import PAGE_SIZE
+from hotlap_app.web.common.paging import PAGE_SIZE
 
 PAGE = f"/problems/{seed.PROBLEM}/board?hardware={seed.HARDWARE}"
 API = f"/api/v1/problems/{seed.PROBLEM}/leaderboard?hardware={seed.HARDWARE}"

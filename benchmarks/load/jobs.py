@@ -12,7 +12,7 @@ from benchmarks.load.run import Figure, Run, code, percentile
 from benchmarks.load.stack import environment
 from benchmarks.load.wire import Connection
 from hotlap_app import admin
-from hotlap_app.events import topics
+from hotlap_app.core import topics
 from hotlap_cli.services.worker import WorkerService
 from hotlap_protocol.hardware import CPU
 

@@ -10,16 +10,15 @@ from sqlalchemy import Engine, text
 from sqlalchemy.orm import Session
 
 from hotlap_app import admin
-from hotlap_app.accounts.models import Role, User
 from hotlap_app.boards import entries
-from hotlap_app.competitions import setup
-from hotlap_app.database import connect
-from hotlap_app.jobs.models import Check, Status
-from hotlap_app.problems import versions
+from hotlap_app.core.database import connect
+from hotlap_app.jobs.workers import registration as workers
+from hotlap_app.models.accounts import Role, User
+from hotlap_app.models.jobs import Check, Status
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.problems import hardware, versions
 from hotlap_app.problems.figures import Yardstick
-from hotlap_app.problems.models import ProblemVersion
-from hotlap_app.workers import hardware
-from hotlap_app.workers import service as workers
+from hotlap_app.workflows.competitions import setup
 from hotlap_evaluator.problems import reference_problems
 from hotlap_protocol.competition import CompetitionSpec
 from hotlap_protocol.hardware import CPU

@@ -15,10 +15,10 @@ import psycopg
 from benchmarks.load import seed
 from benchmarks.load.seed import Size
 from hotlap_app import admin
-from hotlap_cli.processes import python_module
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import Postgres
 from hotlap_cli.services.service import LOOPBACK, Service, free_port
+from hotlap_cli.system.processes import python_module
 from hotlap_protocol.replies.quotas import Quota
 
 _QUOTA = "100000000"

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from hotlap_cli.lazy import LazyGroup, Subcommand
+from hotlap_cli.common.lazy import LazyGroup, Subcommand
 
 # httpx loads a command line of its own, with rich and Pygments, if it can. That would double our start.
 sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
@@ -21,21 +21,35 @@ _SUBCOMMANDS = {
     "quota": Subcommand("hotlap_cli.compete.quota", None, "Show what is left of your quotas."),
     "board": Subcommand("hotlap_cli.compete.board", None, "Show a problem's leaderboard."),
     "compare": Subcommand("hotlap_cli.compete.compare", None, "Compare two submissions, case by case."),
-    "admin": Subcommand("hotlap_cli.admin", "server", "Manage a site's tokens, passwords and problems."),
-    "backup": Subcommand("hotlap_cli.backups.backup", "server", "Write all of a site's data to a file."),
-    "restore": Subcommand("hotlap_cli.backups.restore", "server", "Load a backup into a new site."),
-    "competition": Subcommand("hotlap_cli.competition", None, "Set up, follow and close competitions."),
-    "discord": Subcommand(
-        "hotlap_cli.discord", "server", "Invite the Discord bot and register its commands."
+    "admin": Subcommand(
+        "hotlap_cli.operate.admin", "server", "Manage a site's tokens, passwords and problems."
     ),
-    "doctor": Subcommand("hotlap_cli.doctor", None, "Check this machine, its settings and its site."),
-    "export": Subcommand("hotlap_cli.export", None, "Write standings and submissions as CSV or JSON Lines."),
-    "moderate": Subcommand("hotlap_cli.moderate", None, "Review results, ban, pause, set quotas and audit."),
-    "eval": Subcommand("hotlap_cli.evaluate", "evaluator", "Judge a submission here, with no server."),
-    "problem": Subcommand("hotlap_cli.problem", None, "Write, import, check and publish problems."),
-    "site": Subcommand("hotlap_cli.site", "server", "Serve the site alone, on your database and broker."),
-    "up": Subcommand("hotlap_cli.up", "all", "Run a site with its database, broker and workers."),
-    "worker": Subcommand("hotlap_cli.worker", "worker", "Judge a site's submissions on one device."),
+    "backup": Subcommand(
+        "hotlap_cli.operate.backups.backup", "server", "Write all of a site's data to a file."
+    ),
+    "restore": Subcommand("hotlap_cli.operate.backups.restore", "server", "Load a backup into a new site."),
+    "competition": Subcommand(
+        "hotlap_cli.organize.competition", None, "Set up, follow and close competitions."
+    ),
+    "discord": Subcommand(
+        "hotlap_cli.operate.discord", "server", "Invite the Discord bot and register its commands."
+    ),
+    "doctor": Subcommand("hotlap_cli.operate.doctor", None, "Check this machine, its settings and its site."),
+    "export": Subcommand(
+        "hotlap_cli.organize.export", None, "Write standings and submissions as CSV or JSON Lines."
+    ),
+    "moderate": Subcommand(
+        "hotlap_cli.organize.moderate", None, "Review results, ban, pause, set quotas and audit."
+    ),
+    "eval": Subcommand(
+        "hotlap_cli.compete.evaluate", "evaluator", "Judge a submission here, with no server."
+    ),
+    "problem": Subcommand("hotlap_cli.organize.problem", None, "Write, import, check and publish problems."),
+    "site": Subcommand(
+        "hotlap_cli.operate.site", "server", "Serve the site alone, on your database and broker."
+    ),
+    "up": Subcommand("hotlap_cli.operate.up", "all", "Run a site with its database, broker and workers."),
+    "worker": Subcommand("hotlap_cli.operate.worker", "worker", "Judge a site's submissions on one device."),
 }
 
 

@@ -9,9 +9,9 @@ _HOMES = {"load": "library", "native": "tensors", **dict.fromkeys(("kernel", *_T
 
 def __getattr__(name: str) -> Any:
     if name == "parameters":
-        from hotlap_evaluator.workshop import Workshop
+        from hotlap_evaluator.compilers.context import CompileContext
 
-        value = Workshop.current().config.values
+        value = CompileContext.current().config.values
     elif name in _HOMES:
         value = getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     else:

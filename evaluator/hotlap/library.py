@@ -4,9 +4,9 @@ import os
 from pathlib import Path
 
 from hotlap_evaluator.compilers.calls import NativeFunction
+from hotlap_evaluator.compilers.context import CompileContext
 from hotlap_evaluator.compilers.exports import Function, exports_of
-from hotlap_evaluator.compilers.libraries import library_of
-from hotlap_evaluator.workshop import Workshop
+from hotlap_evaluator.loading.libraries import library_of
 
 
 class Library:
@@ -55,9 +55,9 @@ _loaded: dict[tuple[object, ...], Library] = {}
 
 def load(file: str | os.PathLike[str], *more: str | os.PathLike[str]) -> Library:
     """The functions of one source file, or of several that are linked together."""
-    workshop = Workshop.current()
-    sources = [workshop.source(name) for name in (file, *more)]
+    context = CompileContext.current()
+    sources = [context.source(name) for name in (file, *more)]
     key = tuple((source, source.stat().st_mtime_ns) for source in sources)
     if key not in _loaded:
-        _loaded[key] = Library(library_of(sources, workshop), ", ".join(source.name for source in sources))
+        _loaded[key] = Library(library_of(sources, context), ", ".join(source.name for source in sources))
     return _loaded[key]

@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
+from hotlap_evaluator.compilers.context import CompileContext
 from hotlap_evaluator.languages import Language, adapters, languages_of
-from hotlap_evaluator.workshop import Workshop
 
 
 def native(data: Any, language: str | None = None) -> Any:
@@ -26,8 +26,8 @@ def native(data: Any, language: str | None = None) -> Any:
 
 @cache
 def _own_language() -> Language:
-    workshop = Workshop.current()
-    languages = languages_of(workshop.submission, workshop.target.device)
+    context = CompileContext.current()
+    languages = languages_of(context.submission, context.target.device)
     choices = [language for language in languages if type(language).native is not Language.native]
     if len(choices) > 1:
         names = [language.name for language in choices]

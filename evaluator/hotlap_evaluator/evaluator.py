@@ -1,203 +1,24 @@
-"""Judges submissions on one device."""
+"""Judges submissions on one device, in every mode."""
 
-import hashlib
 import threading
-import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from pathlib import Path
-from typing import Self
+from collections.abc import Callable
 
-from hotlap_evaluator.build import Builder, language_versions
-from hotlap_evaluator.build.cache import DiskCache
-from hotlap_evaluator.devices import Device
-from hotlap_evaluator.exchange.host_messages import Assignment
-from hotlap_evaluator.gpu_monitor import CardError, GpuMonitor
-from hotlap_evaluator.languages import detect_languages
-from hotlap_evaluator.pair import Pair
-from hotlap_evaluator.plan import plan_cases
-from hotlap_evaluator.pool import Pool
-from hotlap_evaluator.record import Record
-from hotlap_evaluator.sandbox import Confinement, SandboxError
-from hotlap_evaluator.supervisor import EvaluationCancelledError, Supervisor
+from hotlap_evaluator.host.base_evaluator import BaseEvaluator
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError
 from hotlap_evaluator.tuning import tune
-from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.card import Card
-from hotlap_protocol.languages import needs_build
 from hotlap_protocol.problem import Problem
-from hotlap_protocol.report import TIMING_METHODS, Environment, Mode, PhaseName, Progress, Report, Verdict
-from hotlap_protocol.rules import language_refusal
+from hotlap_protocol.report import Progress, Report
 
 __all__ = ["EvaluationCancelledError", "Evaluator"]
 
-_TRIES_WHEN_DISTURBED = 3
-_LEAVING_SECONDS = 1
-"""How long the driver may still list a process that has ended."""
 
-
-class Evaluator:
-    """A context manager. Entering it raises `SandboxError` if this machine cannot confine a submission.
-
-    `hidden` are folders that no sandbox may see. With `keep_warm`, the processes for the next job are
-    started as soon as the last one ends. `cache` is the folder for what is compiled, ahead or on the fly.
-    """
-
-    def __init__(
-        self,
-        device: Device,
-        bwrap: Path,
-        *,
-        hidden: Sequence[Path] = (),
-        keep_warm: bool = True,
-        cache: Path | None = None,
-    ) -> None:
-        self.device = device
-        self.builder = Builder(bwrap, hidden=hidden, cache=cache)
-        self._jit_caches = DiskCache(Bundle, cache and cache / "jit")
-        confinement = Confinement(bwrap, device.nodes, (*self.builder.hidden, self._jit_caches.folder))
-        self._monitor = GpuMonitor(device.uuid) if device.uuid else None
-        self._pool = Pool(device, confinement, keep_warm)
-
-    def __enter__(self) -> Self:
-        try:
-            self.wait_until_ready()
-        except BaseException:
-            self.__exit__()
-            raise
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._pool.close()
-        self.builder.close()
-        self._jit_caches.close()
-
-    def wait_until_ready(self) -> None:
-        """Block until a job would start at once."""
-        self._pool.wait_until_ready()
-
-    def check_card(self) -> Card:
-        """Describe and time the GPU, between jobs. Raises `CardError` if it fails or is not ours alone."""
-        if self._monitor is None:
-            raise CardError(f"{self.device.name} is not a GPU.")
-        pair = self._pool.wait_until_ready()
-        deadline = time.monotonic() + _LEAVING_SECONDS
-        while self._monitor.foreign_processes(pair.pids()):
-            if time.monotonic() > deadline:
-                raise CardError("Another process is using the GPU.")
-            time.sleep(0.05)
-        return self._monitor.card(pair.calibrate())
-
-    def take_pair(self) -> AbstractContextManager[Pair]:
-        """For a job that is not a submission."""
-        return self._pool.take()
-
-    def evaluate(
+class Evaluator(BaseEvaluator):
+    def _tune(
         self,
         problem: Problem,
         submission: Bundle,
-        mode: Mode,
-        *,
-        on_progress: Callable[[Progress], None] | None = None,
-        cancel: threading.Event | None = None,
-        build: Build | None = None,
-        baseline: bool = True,
-        alone: bool = True,
-    ) -> Report:
-        """Judge one submission, which is built here unless `build` is given.
-
-        A run that something else disturbed is repeated, a few times at most. Without `baseline`, the
-        problem's CPU baseline is left out. Without `alone`, several threads may judge at once, and
-        the times mean nothing.
-        """
-        if refusal := language_refusal(problem.manifest, submission):
-            return Report(
-                verdict=Verdict.RULE_VIOLATION,
-                message=refusal,
-                languages=detect_languages(submission),
-                environment=self.environment({}),
-            )
-        if mode is Mode.TUNE:
-            return tune(self, problem, submission, on_progress=on_progress, cancel=cancel)
-        job = Assignment(
-            problem=problem, submission=submission, mode=mode, target=self.device.target, baseline=baseline
-        )
-        take_pair = self._pool.take if alone else self._pool.extra
-        for _ in range(_TRIES_WHEN_DISTURBED):
-            report = self._judge(job, take_pair, build, on_progress, cancel)
-            if report.disturbance is None or not alone:
-                break
-        return report
-
-    def precompile(
-        self,
-        problem: Problem,
-        submission: Bundle,
-        *,
-        build: Build | None = None,
-        cancel: threading.Event | None = None,
-        mode: Mode = Mode.BENCHMARK,
-    ) -> Report:
-        """Make each public case's first call, so that the next run finds its kernels compiled.
-
-        Several threads may do this at once, but not while anything is timed.
-        """
-        job = Assignment(
-            problem=problem,
-            submission=submission,
-            mode=mode,
-            target=self.device.target,
-            first_calls_only=True,
-        )
-        return self._judge(job, self._pool.extra, build, None, cancel)
-
-    def _judge(
-        self,
-        job: Assignment,
-        take_pair: Callable[[], AbstractContextManager[Pair]],
-        build: Build | None,
         on_progress: Callable[[Progress], None] | None,
         cancel: threading.Event | None,
     ) -> Report:
-        manifest = job.problem.manifest
-        plan = plan_cases(manifest, job.mode, self.device.kind)
-        if not plan:
-            return self._fault(f"The problem has no cases for {self.device.hardware} in {job.mode} mode.")
-        languages = detect_languages(job.submission)
-        versions = language_versions(languages)
-        key = self._jit_key(job, versions)
-        try:
-            if build is None:
-                if on_progress is not None and needs_build(job.submission):
-                    on_progress(Progress(phase=PhaseName.BUILD))
-                build = self.builder.build(job.problem, job.submission, job.target, cancel=cancel)
-            if build.failure is not None:
-                return build.failure.model_copy(update={"environment": self.environment(versions)})
-            compiled = {"artifact": build.artifact, "jit_cache": self._jit_caches.get(key) or job.jit_cache}
-            with take_pair() as pair:
-                record = Record(manifest, plan, self.environment(versions | pair.versions), build)
-                monitor = self._monitor if take_pair == self._pool.take else None  # others share the GPU
-                supervisor = Supervisor(pair, record, monitor, on_progress, cancel)
-                conclusion, printed = supervisor.run(job.model_copy(update=compiled))
-        except SandboxError as error:
-            return self._fault(str(error))
-        if supervisor.jit_cache.files:
-            self._jit_caches.put(key, supervisor.jit_cache)
-        return record.report(conclusion, printed, languages)
-
-    def _jit_key(self, job: Assignment, versions: dict[str, str]) -> str:
-        """The submission wrote these files, so only the very same submission may load them."""
-        facts = (job.submission.digest, job.problem.code.digest, job.target, self.builder.toolchain, versions)
-        return hashlib.sha256(repr(facts).encode()).hexdigest()
-
-    def environment(self, versions: dict[str, str]) -> Environment:
-        return Environment(
-            hardware=self.device.hardware,
-            model=self.device.model,
-            method=TIMING_METHODS[self.device.kind],
-            driver=self._monitor.driver if self._monitor else None,
-            versions=versions,
-        )
-
-    def _fault(self, message: str) -> Report:
-        return Report(verdict=Verdict.SYSTEM_ERROR, message=message, environment=self.environment({}))
+        return tune(self, problem, submission, on_progress=on_progress, cancel=cancel)

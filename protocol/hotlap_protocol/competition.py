@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from hotlap_protocol.base import Authored, Text
-from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.config.errors import suggestion
 from hotlap_protocol.folders import ProblemError
 from hotlap_protocol.folders.yaml_text import compose_typed
 from hotlap_protocol.hardware import HardwareName

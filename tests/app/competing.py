@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from hotlap_app.competitions import closing
+from hotlap_app.workflows.competitions import closing
 from tests.app.support import passed
 
 CUP = "/api/v1/competitions/cup"

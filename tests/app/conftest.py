@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app import admin
 from hotlap_app.accounts import passwords
-from hotlap_app.settings import Settings
+from hotlap_app.core.settings import Settings
 from tests.app.support import problem, serve
 
 

@@ -13,7 +13,7 @@ from sqlalchemy import text
 from sqlalchemy.orm import Session
 
 from hotlap_app import admin
-from hotlap_app.database import connect
+from hotlap_app.core.database import connect
 from hotlap_app.main import create_app
 from hotlap_app.web.heads import BoundedHeads
 from hotlap_protocol.build import Target

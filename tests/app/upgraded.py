@@ -19,10 +19,10 @@ from pathlib import Path
 from alembic import command
 from sqlalchemy.orm import sessionmaker
 
-from hotlap_app import schema
-from hotlap_app.database import connect
-from hotlap_app.jobs.sweep import Sweeper
+from hotlap_app.core.database import connect
 from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.ops import schema
+from hotlap_app.ops.sweep import Sweeper
 from hotlap_protocol.build import Target
 from hotlap_protocol.features import known_features
 from hotlap_protocol.hardware import device_kind

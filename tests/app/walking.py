@@ -13,7 +13,7 @@ from fastapi.dependencies.utils import get_flat_params
 from pydantic import BaseModel
 
 from hotlap_app import main
-from hotlap_app.discord import endpoint
+from hotlap_app.channels.discord import endpoint
 from hotlap_protocol.competition import CompetitionSpec
 from hotlap_protocol.report import Download, Verdict
 from tests.app import publishing

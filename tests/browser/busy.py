@@ -9,7 +9,7 @@ from tests.app import support
 from tests.app.competing import Cup, hours
 from tests.app.publishing import SOUND, Organizer, checker, inspect
 from tests.app.support import SOLVE, failed, passed, problem
-from tests.app.test_results import TUNED, TUNING
+from tests.app.web.test_results import TUNED, TUNING
 
 SIZES = (2**20, 2**22, 2**24)
 CASES = tuple(Case(params={"n": n}, bytes=12 * n) for n in SIZES)

@@ -2,7 +2,7 @@
 
 from playwright.sync_api import expect
 
-from hotlap_app.boards import display
+from hotlap_app.web.boards import display
 from hotlap_protocol.report import Progress, Verdict
 from tests.app.support import failed
 from tests.browser.busy import BROKEN, BROKEN_LOG, CASES, PHASES, scaled, source, timed

@@ -3,8 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.app.test_retiming import up  # noqa: F401
 from tests.app.upgraded import NEW, OLD, result
+from tests.app.workflows.test_retiming import up  # noqa: F401
 from tests.browser.test_every_page import faults
 
 

@@ -15,11 +15,12 @@ import pytest
 import yaml
 from dockerfile_parse import DockerfileParser
 
-from hotlap_app.safety import dangers
-from hotlap_app.settings import Settings
-from hotlap_app.web.middleware import MAX_RESULT_BYTES
-from hotlap_cli import main, programs
-from hotlap_cli.variables import unknown_variables
+from hotlap_app.core.settings import Settings
+from hotlap_app.core.unsafe_settings import dangers
+from hotlap_app.web.common.middleware import MAX_RESULT_BYTES
+from hotlap_cli import main
+from hotlap_cli.system import programs
+from hotlap_cli.system.variables import unknown_variables
 from hotlap_protocol.intake import MAX_UPLOAD_BYTES
 from hotlap_protocol.job import WORKER_API
 from tests.evaluator.support import HERE
@@ -30,7 +31,7 @@ RANDOM = "5f0c1d9e7b3a48c2a6d4"
 UNDER_THE_PROFILE = """
 import ctypes, errno, json, socket, sys
 import pyseccomp as seccomp
-from hotlap_cli.programs import bubblewrap
+from hotlap_cli.system.programs import bubblewrap
 from hotlap_evaluator.sandbox import Confinement, Nursery
 
 nursery = Nursery(Confinement(bubblewrap()), "probe", ["nothing", "describe"], {})

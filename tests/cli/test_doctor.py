@@ -12,9 +12,10 @@ import pytest
 from click.testing import CliRunner
 
 from hotlap_app import admin
-from hotlap_cli import doctor, programs
-from hotlap_cli.doctor import calling, findings, judging, machine
 from hotlap_cli.main import main
+from hotlap_cli.operate import doctor
+from hotlap_cli.operate.doctor import calling, findings, judging, machine
+from hotlap_cli.system import programs
 from hotlap_evaluator.devices import Device
 from tests.app.conftest import site, start_site  # noqa: F401
 from tests.stack.harness import environment

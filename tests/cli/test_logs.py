@@ -5,8 +5,8 @@ import sys
 import click
 import pytest
 
-from hotlap_app.tokens import new_token
-from hotlap_cli.logs import JsonFormat, TextFormat, log_settings
+from hotlap_app.core.tokens import new_token
+from hotlap_cli.system.logs import JsonFormat, TextFormat, log_settings
 from hotlap_protocol.log_fields import about, fields
 
 SECRET = "s3cretS3cretS3cretS3cret"

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from hotlap_cli import programs
+from hotlap_cli.system import programs
 from tests.stack.harness import environment
 
 FIND_BUBBLEWRAP = [sys.executable, "-c", "from hotlap_cli import programs; print(programs.bubblewrap())"]

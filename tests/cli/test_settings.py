@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 import pytest
 
-from hotlap_app.settings import Settings
-from hotlap_cli import variables
-from hotlap_cli.site_settings import read_site_settings
+from hotlap_app.core.settings import Settings
+from hotlap_cli.services.site_settings import read_site_settings
+from hotlap_cli.system import variables
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 SECRET = "k7Qx93mZpW2v"
@@ -115,7 +115,7 @@ def test_a_mistyped_variable_is_pointed_out(read, caplog, monkeypatch):
         "HOTLAP_WORKER_TOKN is not a setting. Did you mean HOTLAP_WORKER_TOKEN?",
         "HOTLAP_ZZZ is not a setting.",
     ]
-    monkeypatch.setitem(sys.modules, "hotlap_app.settings", None)
+    monkeypatch.setitem(sys.modules, "hotlap_app.core.settings", None)
     assert variables.unknown_variables() == caplog.messages[1:2]
 
 
@@ -126,6 +126,6 @@ def test_every_variable_is_known_and_documented():
 
     known = {*variables._OF_COMMANDS, *map(str.upper, Settings.model_fields)}
     source = named("Makefile", *(f"{one}/**/*.py" for one in ("app", "cli", "evaluator", "worker")))
-    assert source - known == set(), "add it to hotlap_cli/variables.py"
+    assert source - known == set(), "add it to hotlap_cli/system/variables.py"
     assert set(variables._OF_COMMANDS) - source == set()
     assert known - named("docs/*.md") == set()

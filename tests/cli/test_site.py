@@ -14,7 +14,7 @@ import pytest
 from hotlap_app import admin
 from tests.app.competing import hours
 from tests.app.support import Browser, Client
-from tests.app.test_metrics import TOKEN, scrape
+from tests.app.web.test_metrics import TOKEN, scrape
 from tests.stack.harness import CPP, HOTLAP, Competitor, Running, assert_all_end, eventually, hotlap
 
 JSON = {"HOTLAP_LOG_FORMAT": "json"}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import CONFIG_NAME, ConfigError, read_config, with_parameters
-from hotlap_protocol.expressions import evaluate
+from hotlap_protocol.config.expressions import evaluate
 
 SPACE = "[tune.space]\nBLOCK = [64, 128]\n"
 

@@ -14,9 +14,9 @@ import psutil
 import psycopg
 
 from hotlap_app import admin
-from hotlap_cli.processes import die_with_parent
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import running_url
+from hotlap_cli.system.processes import die_with_parent
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 VECTORADD = CHECKOUT / "reference_problems" / "vectoradd"

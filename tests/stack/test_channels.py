@@ -80,7 +80,7 @@ def test_the_bots_secrets_reach_no_worker_and_no_log(up):
     holders = [
         child for child in psutil.Process(up.process.pid).children() if BOT_TOKEN in str(child.environ())
     ]
-    assert holders == [up.child("hotlap_cli.serve")]
+    assert holders == [up.child("hotlap_cli.operate.serve")]
     assert BOT_TOKEN not in up.output
     assert "interaction-token" not in up.output
 
@@ -97,7 +97,7 @@ def test_a_result_arrives_though_the_site_is_killed_during_the_download(up, disc
     }
     message = discord.run("survivor", "leaderboard submit test", **options)
     eventually(lambda: any(method == "GET" for method, *_ in discord.requests), "the download")
-    up.child("hotlap_cli.serve").kill()
+    up.child("hotlap_cli.operate.serve").kill()
     discord.files_flow.set()
     message.says("**Passed**")
     assert up.query(

@@ -3,7 +3,7 @@
 from playwright.sync_api import expect
 
 from hotlap_app import admin
-from hotlap_app.settings import Settings
+from hotlap_app.core.settings import Settings
 from tests.app.oauth_provider import serve_providers
 from tests.app.support import serve
 

@@ -112,7 +112,7 @@ def test_a_second_up_on_the_same_folder_is_refused(up):
 
 
 def test_secrets_stay_off_command_lines_and_the_database_from_workers(up):
-    site, worker = up.child("hotlap_cli.serve").environ(), up.child("--device").environ()
+    site, worker = up.child("hotlap_cli.operate.serve").environ(), up.child("--device").environ()
     passwords = [httpx.URL(site[f"HOTLAP_{name}_URL"]).password for name in ("DATABASE", "BROKER")]
     public = up.output + str([process.cmdline() for process in up.descendants()])
     for secret in (*passwords, worker["HOTLAP_WORKER_TOKEN"]):
@@ -135,7 +135,7 @@ def test_a_job_ends_exactly_once_when_its_worker_is_killed(up):
 
 def test_the_database_the_broker_and_the_site_come_back(up):
     sam = up.user("sam")
-    for child in [up.child(word) for word in ("postgres", "valkey-server", "hotlap_cli.serve")]:
+    for child in [up.child(word) for word in ("postgres", "valkey-server", "hotlap_cli.operate.serve")]:
         child.kill()
     for name in ("PostgreSQL", "Valkey", "the site"):
         up.wait_for(f"restarting {name}, which was ended by signal 9")

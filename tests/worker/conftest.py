@@ -3,7 +3,7 @@ from contextlib import contextmanager
 import pytest
 
 from hotlap_app import admin
-from hotlap_app.settings import Settings
+from hotlap_app.core.settings import Settings
 from hotlap_evaluator.problems import load_problem
 from tests.app.support import serve
 from tests.stack.harness import HOTLAP, Operated, Running

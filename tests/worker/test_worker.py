@@ -15,7 +15,7 @@ from click.testing import CliRunner
 from hotlap_app import admin
 from hotlap_cli.main import main
 from hotlap_evaluator.devices import find_devices
-from hotlap_evaluator.series import HOST_BUSY
+from hotlap_evaluator.timing.series import HOST_BUSY
 from hotlap_protocol.report import Interval, Mode, Report, Verdict
 from hotlap_worker.slot import discount_disturbance
 from tests.stack.harness import (

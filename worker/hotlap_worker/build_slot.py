@@ -8,8 +8,8 @@ from hotlap_protocol.build import Build
 from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import PhaseName, Progress, Report, Verdict
 from hotlap_worker.claims import Claims
+from hotlap_worker.cpu_lock import Turns
 from hotlap_worker.site import Site
-from hotlap_worker.turns import Turns
 
 
 class BuildSlot(Claims):

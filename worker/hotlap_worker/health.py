@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from hotlap_evaluator.gpu_monitor import CardError
+from hotlap_evaluator.devices.monitor import CardError
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.base import shorten
 from hotlap_protocol.card import Card

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection import inspect
-from hotlap_evaluator.series import HOST_BUSY
+from hotlap_evaluator.timing.series import HOST_BUSY
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
 from hotlap_worker.claims import Claims
+from hotlap_worker.cpu_lock import Turns
 from hotlap_worker.site import Site
-from hotlap_worker.turns import Turns
 
 _ATTEMPTS_EXCUSED = 4
 """A job after which card upon card fails its check may be the cause, so it must come to an end."""

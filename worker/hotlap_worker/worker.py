@@ -13,11 +13,11 @@ from hotlap_evaluator.evaluator import Evaluator
 from hotlap_protocol.hardware import CPU
 from hotlap_worker.build_slot import BuildSlot
 from hotlap_worker.claims import Claims
+from hotlap_worker.cpu_lock import Turns
 from hotlap_worker.hello import builder_hello, runner_hello
 from hotlap_worker.signals import Drain
 from hotlap_worker.site import Site
 from hotlap_worker.slot import Slot
-from hotlap_worker.turns import Turns
 from hotlap_worker.wakeups import Wakeups
 
 _HAND_BACK_SECONDS = 15

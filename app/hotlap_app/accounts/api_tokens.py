@@ -6,10 +6,10 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import users
-from hotlap_app.accounts.models import ApiToken, User
-from hotlap_app.database import MAX_ID
-from hotlap_app.errors import HotlapError, NotFoundError, UnauthenticatedError
-from hotlap_app.tokens import new_token, token_hash
+from hotlap_app.core.database import MAX_ID
+from hotlap_app.core.errors import HotlapError, NotFoundError, UnauthenticatedError
+from hotlap_app.core.tokens import new_token, token_hash
+from hotlap_app.models.accounts import ApiToken, User
 
 MAX_LABEL_LENGTH = 60
 _OWNER = select(User).join(ApiToken).where(ApiToken.token_hash == bindparam("hash"))

@@ -5,10 +5,9 @@ from collections.abc import Collection
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import users
-from hotlap_app.accounts.models import Identity, Provider, User
-from hotlap_app.errors import ConflictError, NotFoundError
-from hotlap_app.pauses import service as pauses
+from hotlap_app.accounts import pauses, users
+from hotlap_app.core.errors import ConflictError, NotFoundError
+from hotlap_app.models.accounts import Identity, Provider, User
 from hotlap_protocol.base import printable
 
 

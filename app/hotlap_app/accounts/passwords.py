@@ -7,7 +7,7 @@ import unicodedata
 from argon2 import PasswordHasher
 from argon2.exceptions import VerificationError
 
-from hotlap_app.errors import HotlapError
+from hotlap_app.core.errors import HotlapError
 
 MIN_LENGTH, MAX_LENGTH = 8, 256
 

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import anyio
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field
 
-from hotlap_app.accounts.models import Provider
-from hotlap_app.errors import ForbiddenError, HotlapError, quote
-from hotlap_app.settings import Settings
+from hotlap_app.core.errors import ForbiddenError, HotlapError, quote
+from hotlap_app.core.settings import Settings
+from hotlap_app.models.accounts import Provider
 
 if TYPE_CHECKING:  # imported on first use, since it is slow to load and many sites never need it
     from authlib.integrations.httpx_client import AsyncOAuth2Client

@@ -5,8 +5,8 @@ from datetime import timedelta
 from sqlalchemy import bindparam, delete, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import BrowserSession, User
-from hotlap_app.tokens import new_token, token_hash
+from hotlap_app.core.tokens import new_token, token_hash
+from hotlap_app.models.accounts import BrowserSession, User
 
 _USER = (
     select(User)

@@ -9,16 +9,9 @@ from sqlalchemy import exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import passwords, sessions
-from hotlap_app.accounts.models import Role, User
-from hotlap_app.errors import (
-    ConflictError,
-    ForbiddenError,
-    HotlapError,
-    NotFoundError,
-    quote,
-)
-from hotlap_app.pauses import service as pauses
+from hotlap_app.accounts import passwords, pauses, sessions
+from hotlap_app.core.errors import ConflictError, ForbiddenError, HotlapError, NotFoundError, quote
+from hotlap_app.models.accounts import Role, User
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 _FIRST_ORGANIZER = "organizer"

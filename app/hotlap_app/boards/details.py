@@ -7,14 +7,14 @@ from typing import NamedTuple
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import User
-from hotlap_app.boards.models import ORDER, Board, BoardEntry
 from hotlap_app.boards.pooling import Time
 from hotlap_app.boards.rankings import Ranking
-from hotlap_app.caches import Cache
-from hotlap_app.competitions import membership
-from hotlap_app.competitions.models import Team
-from hotlap_app.submissions.models import Submission
+from hotlap_app.core.caches import Cache
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import ORDER, Board, BoardEntry
+from hotlap_app.models.competitions import Team
+from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import team_membership
 
 
 class Details(NamedTuple):
@@ -51,7 +51,7 @@ def of(db: Session, board: Board, ranking: Ranking, indexes: Sequence[int]) -> d
     found = {index: details for index, details in zip(indexes, kept, strict=True) if details}
     if missing := {columns.users[index]: index for index in indexes if index not in found}:
         rows = db.execute(_DETAILS, {"board": board.id, "users": list(missing)}).all()
-        members = membership.names_by_team(db, [row.team_id for row in rows])
+        members = team_membership.names_by_team(db, [row.team_id for row in rows])
         for row in rows:
             if columns.place(index := missing[row.user_id]) == (row.tier, row.score, row.submission_id):
                 time = Time(

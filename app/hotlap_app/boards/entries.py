@@ -23,19 +23,19 @@ from sqlalchemy import (
 )
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import User
-from hotlap_app.boards import bests, choosing, rankings, views
-from hotlap_app.boards.choosing import Choice, Run
-from hotlap_app.boards.models import ORDER, Board, BoardEntry, Kind, PersonalBest, Remeasurement, Result
+from hotlap_app.boards import best_run, personal_bests, rankings, visibility
+from hotlap_app.boards.best_run import Choice, Run
 from hotlap_app.boards.pooling import Time
-from hotlap_app.competitions import membership, rules
-from hotlap_app.competitions.models import CompetitionProblem, TeamMember
-from hotlap_app.events import topics
-from hotlap_app.jobs.methods import current_method
-from hotlap_app.jobs.models import Evaluation, Job
-from hotlap_app.moderation.exclusion import IS_DISQUALIFIED
-from hotlap_app.problems.models import ProblemVersion, PublishedProblem
-from hotlap_app.submissions.models import Submission
+from hotlap_app.core import topics
+from hotlap_app.core.timing_methods import current_method
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import ORDER, Board, BoardEntry, Kind, PersonalBest, Remeasurement, Result
+from hotlap_app.models.competitions import CompetitionProblem, TeamMember
+from hotlap_app.models.disqualified import IS_DISQUALIFIED
+from hotlap_app.models.jobs import Evaluation, Job
+from hotlap_app.models.problems import ProblemVersion, PublishedProblem
+from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import competition_rules, team_membership
 from hotlap_protocol.report import Mode
 
 _USERS_AT_ONCE = 200
@@ -151,9 +151,9 @@ def restate(
     `only` narrows it to one version's boards on one hardware type.
     """
     lock(db, slug)
-    contest = rules.contest_of(db, slug)
+    contest = competition_rules.contest_of(db, slug)
     competition_id = contest.competition_id if contest else None
-    users = list(membership.with_teammates(db, competition_id, user_ids))
+    users = list(team_membership.with_teammates(db, competition_id, user_ids))
     version, hardware = only or (None, None)
     scope = {"slug": slug, "version": version, "hardware": hardware, "owner": competition_id, "users": users}
     boards = {
@@ -166,7 +166,7 @@ def restate(
         db.connection().execute(_CLEAR, {"boards": [one.id for one in boards.values()], "users": users}).all()
     )
 
-    rows, own_bests = [], set[bests.Best]()
+    rows, own_bests = [], set[personal_bests.Best]()
     for key, entrants in _runs(contest, db.execute(_RESULTS[only is not None], scope)).items():
         if key not in boards:
             if key.kind is Kind.FINAL:  # only the close makes one
@@ -179,13 +179,13 @@ def restate(
         for (team_id, _), choice in _choices(db, boards[key], entrants):
             rows.append(_row(boards[key], team_id, choice))
         own_bests.update(
-            bests.Best(boards[key].id, run.user_id, run.submission_id, team_id, score)
+            personal_bests.Best(boards[key].id, run.user_id, run.submission_id, team_id, score)
             for (team_id, _), runs in entrants.items()
-            for run, score in choosing.personal_bests(runs, pooling=key.kind is not Kind.OPEN)
+            for run, score in best_run.personal_bests(runs, pooling=key.kind is not Kind.OPEN)
         )
     if rows:
         db.connection().execute(_ADD, rows)
-    bests.replace(db, [board.id for board in boards.values()], users, own_bests)
+    personal_bests.replace(db, [board.id for board in boards.values()], users, own_bests)
     rankings.restamp(db, boards.values(), users)
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
@@ -202,7 +202,7 @@ def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
 
 def announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[Board]) -> None:
     """Tell the live pages of those who may see these."""
-    public = {Kind.OPEN, *(views.kinds_for(contest, organizer=False) if contest else ())}
+    public = {Kind.OPEN, *(visibility.kinds_for(contest, organizer=False) if contest else ())}
     audiences = {
         topics.boards(board.problem_version_id, board.hardware, organizers=organizers)
         for board in changed
@@ -264,10 +264,10 @@ def _choices(
     remeasured = remeasurements(db, board) if board.kind is Kind.FINAL else {}
     for entrant, runs in entrants.items():
         if board.kind is Kind.OPEN:
-            yield entrant, choosing.best_run(runs)
+            yield entrant, best_run.best_run(runs)
         elif board.kind is not Kind.FINAL:
-            yield entrant, choosing.best_code(runs)
-        elif choice := choosing.best_at_close(runs, board, remeasured):
+            yield entrant, best_run.best_code(runs)
+        elif choice := best_run.best_at_close(runs, board, remeasured):
             yield entrant, choice
 
 

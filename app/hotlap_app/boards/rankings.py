@@ -16,9 +16,9 @@ from uuid import UUID
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, delete, func, insert, select, true, update
 from sqlalchemy.orm import Session, aliased
 
-from hotlap_app.boards.models import ORDER, Board, BoardChange, BoardEntry
 from hotlap_app.boards.pooling import are_close
-from hotlap_app.caches import Cache
+from hotlap_app.core.caches import Cache
+from hotlap_app.models.boards import ORDER, Board, BoardChange, BoardEntry
 
 _ENTRIES_KEPT = 300_000
 """About 65 bytes each."""

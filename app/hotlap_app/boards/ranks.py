@@ -4,12 +4,12 @@ from pydantic import BaseModel
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import User
-from hotlap_app.boards import views
-from hotlap_app.boards.models import ORDER, BoardEntry, Kind
-from hotlap_app.competitions import rules
-from hotlap_app.competitions.models import Team
-from hotlap_app.problems.models import ProblemVersion
+from hotlap_app.boards import visibility
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import ORDER, BoardEntry, Kind
+from hotlap_app.models.competitions import Team
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.problems import competition_rules
 
 
 class Rank(BaseModel):
@@ -25,7 +25,7 @@ class Rank(BaseModel):
 
 
 def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
-    boards = views.boards_of(db, rules.contest_of(db, version.manifest.slug), version)
+    boards = visibility.boards_of(db, competition_rules.contest_of(db, version.manifest.slug), version)
     entries = (
         select(BoardEntry.team_id, func.coalesce(Team.name, User.name), *ORDER[1:])
         .join_from(BoardEntry, User)
@@ -43,7 +43,7 @@ def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
             submission_id=submission_id,
         )
         for kind in (Kind.LIVE, Kind.PRACTICE, Kind.OPEN)
-        for board in views.usual_boards(boards, kind)
+        for board in visibility.usual_boards(boards, kind)
         for rank, (team_id, name, score, submission_id) in enumerate(
             db.execute(entries.where(BoardEntry.board_id == board.id)), 1
         )

@@ -7,14 +7,14 @@ from uuid import UUID
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import User
-from hotlap_app.boards import scenes, service
-from hotlap_app.boards.models import Board, Kind, PersonalBest
-from hotlap_app.boards.views import View
-from hotlap_app.caches import Cache
-from hotlap_app.competitions.models import Team
-from hotlap_app.problems.models import ProblemVersion
-from hotlap_app.submissions.models import Submission
+from hotlap_app.boards import board_context, reading
+from hotlap_app.boards.visibility import View
+from hotlap_app.core.caches import Cache
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import Board, Kind, PersonalBest
+from hotlap_app.models.competitions import Team
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.models.submissions import Submission
 from hotlap_protocol.replies.boards import RecentRecord, Record
 
 
@@ -47,7 +47,7 @@ def of_board(db: Session, view: View) -> list[Record]:
     records = list(_stored(db, view.board))
     if view.kind is Kind.FINAL and view.contest and view.contest.settled_at:
         last = records[-1] if records else None
-        winner = service.leader_of(db, view)
+        winner = reading.leader_of(db, view)
         if winner and last and (winner.submission_id, winner.score) != (last.submission_id, last.score):
             records.append(
                 Record(
@@ -64,7 +64,7 @@ def of_board(db: Session, view: View) -> list[Record]:
 
 def recent(db: Session, viewer: User | None, limit: int) -> list[RecentRecord]:
     """From the board that the viewer is shown first of each problem and hardware type."""
-    return latest(db, scenes.of_all(db, viewer), limit)
+    return latest(db, board_context.of_all(db, viewer), limit)
 
 
 def latest(db: Session, shown: Iterable[tuple[ProblemVersion, list[View]]], limit: int) -> list[RecentRecord]:

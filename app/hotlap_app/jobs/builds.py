@@ -10,10 +10,10 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.bundles import delete_unused, load_bundle, store_bundle
-from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import ENDED, Job, StoredBuild
-from hotlap_app.retention.bounds import Bound
+from hotlap_app.core.retention_bounds import Bound
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.models.bundles import delete_unused, load_bundle, store_bundle
+from hotlap_app.models.jobs import ENDED, Job, StoredBuild
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import Build, Target
 from hotlap_protocol.bundle import Bundle

@@ -6,14 +6,14 @@ from datetime import timedelta
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.methods import method_of
-from hotlap_app.jobs.models import Attempt, Check, Job, Priority, Status
-from hotlap_app.jobs.needs import Needs
+from hotlap_app.core.timing_methods import method_of
+from hotlap_app.jobs.eligibility import Fleet
 from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.models.job_requirements import Needs
+from hotlap_app.models.jobs import Attempt, Check, Job, Priority, Status
+from hotlap_app.models.problems import Content, Draft, DraftState, ProblemVersion
 from hotlap_app.problems import content
-from hotlap_app.problems import service as problems
-from hotlap_app.problems.models import Content, Draft, DraftState, ProblemVersion
+from hotlap_app.problems import lookup as problems
 from hotlap_protocol.features import CHECKS
 
 _TIMES_TO_GIVE_WAY = 5

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hotlap_app.workers.models import Worker
+from hotlap_app.models.workers import Worker
 from hotlap_protocol.features import COMMON_KEYS, FIRST_KEYS, only_keys
 from hotlap_protocol.job import Claim
 

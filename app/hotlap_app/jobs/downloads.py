@@ -5,9 +5,9 @@ import re
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hotlap_app.errors import NotFoundError, quote
-from hotlap_app.jobs.models import Job, StoredDownload
-from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED
+from hotlap_app.core.errors import NotFoundError, quote
+from hotlap_app.models.jobs import Job, StoredDownload
+from hotlap_protocol.plaintext.report import DOWNLOADS_EXPIRED
 from hotlap_protocol.report import Download, Report
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_.+-]|\A[.-]")

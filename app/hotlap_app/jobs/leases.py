@@ -7,18 +7,17 @@ from datetime import timedelta
 from sqlalchemy import Select, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import service as boards
-from hotlap_app.database import MAX_ID
-from hotlap_app.errors import ConflictError, HotlapError
-from hotlap_app.events import topics
-from hotlap_app.jobs import builds, downloads, queue, series
-from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.methods import by_earlier_method, current_method
-from hotlap_app.jobs.models import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
+from hotlap_app.boards import reading as boards
+from hotlap_app.core import topics
+from hotlap_app.core.database import MAX_ID
+from hotlap_app.core.errors import ConflictError, HotlapError
+from hotlap_app.core.timing_methods import by_earlier_method, current_method
+from hotlap_app.jobs import builds, downloads, job_log, queue, series
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.quotas import usage
 from hotlap_app.jobs.wakeups import wake_after_commit
-from hotlap_app.monitoring import journal
-from hotlap_app.quotas import ledger
-from hotlap_app.workers.models import Worker
+from hotlap_app.models.jobs import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
+from hotlap_app.models.workers import Worker
 from hotlap_protocol.base import shorten
 from hotlap_protocol.features import timing_feature
 from hotlap_protocol.inspection import Inspection
@@ -192,13 +191,13 @@ def _has_reported(db: Session, job: Task, worker: Worker, number: int) -> bool:
 
 def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = None) -> None:
     attempt = db.get_one(Attempt, (job.id, job.attempt))
-    journal.attempt_ended(db, job, attempt, outcome, detail)
+    job_log.attempt_ended(db, job, attempt, outcome, detail)
     attempt.ended_at = func.now()
     attempt.outcome = outcome
     attempt.detail = detail
     job.worker_id = job.lease_expires_at = job.progress = None
     queue.announce(db, job)
-    ledger.charge_attempt(db, job, outcome)
+    usage.charge_attempt(db, job, outcome)
 
 
 def _requeue(db: Session, job: Task) -> None:
@@ -238,8 +237,8 @@ def _give_up(db: Session, job: Job) -> None:
 
 def _finish(db: Session, job: Job, result: Report) -> None:
     job.status, job.needs = Status.DONE, job.needs.avoiding()
-    ledger.charge_result(db, job, result)
-    journal.judged(db, job, result.verdict, result.score)
+    usage.charge_result(db, job, result)
+    job_log.judged(db, job, result.verdict, result.score)
     result = downloads.set_apart(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result

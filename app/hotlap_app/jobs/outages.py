@@ -7,8 +7,8 @@ from sqlalchemy import ColumnElement, func, select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import InstrumentedAttribute, Session
 
-from hotlap_app.jobs.models import Attempt, Sweep, Task
-from hotlap_app.workers.models import Worker
+from hotlap_app.models.jobs import Attempt, Sweep, Task
+from hotlap_app.models.workers import Worker
 
 log = logging.getLogger(__name__)
 

@@ -25,13 +25,18 @@ from sqlalchemy.dialects.postgresql import JSONB
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
-from hotlap_app.bundles import load_bundle
-from hotlap_app.database import Document
-from hotlap_app.errors import ConflictError
-from hotlap_app.events import topics
-from hotlap_app.jobs import builds, suspects, turns
-from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import (
+from hotlap_app.core import topics
+from hotlap_app.core.database import Document
+from hotlap_app.core.errors import ConflictError
+from hotlap_app.jobs import builds, crash_isolation, fair_order, job_log
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.fair_order import Head
+from hotlap_app.jobs.quotas import budget, gpu_admission, usage
+from hotlap_app.jobs.quotas.headroom import Account
+from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.models.bundles import load_bundle
+from hotlap_app.models.job_requirements import Needs
+from hotlap_app.models.jobs import (
     ENDED,
     Attempt,
     Check,
@@ -43,19 +48,13 @@ from hotlap_app.jobs.models import (
     Status,
     Task,
 )
-from hotlap_app.jobs.needs import Needs
-from hotlap_app.jobs.turns import Head
-from hotlap_app.jobs.wakeups import wake_after_commit
-from hotlap_app.monitoring import journal
-from hotlap_app.pauses.models import Activity, Pause
+from hotlap_app.models.pauses import Activity, Pause
+from hotlap_app.models.problems import ProblemVersion, PublishedProblem
+from hotlap_app.models.rejudges import Rejudge, RejudgeState, open_for
+from hotlap_app.models.submissions import Submission
+from hotlap_app.models.workers import Worker
 from hotlap_app.problems import content
-from hotlap_app.problems import service as problems
-from hotlap_app.problems.models import ProblemVersion, PublishedProblem
-from hotlap_app.quotas import budget, gate, ledger
-from hotlap_app.quotas.accounts import Account
-from hotlap_app.rejudges.models import Rejudge, RejudgeState, open_for
-from hotlap_app.submissions.models import Submission
-from hotlap_app.workers.models import Worker
+from hotlap_app.problems import lookup as problems
 from hotlap_protocol import job as protocol
 from hotlap_protocol.build import Target
 from hotlap_protocol.hardware import CPU
@@ -65,7 +64,7 @@ from hotlap_protocol.report import Mode
 IS_QUEUED = Task.status == literal_column(f"'{Status.QUEUED}'")
 _LENGTHS = (
     select(Task.hardware, Task.needs, func.count())
-    .where(IS_QUEUED, text(gate.IS_NOT_HELD))
+    .where(IS_QUEUED, text(gpu_admission.IS_NOT_HELD))
     .group_by(Task.hardware, Task.needs)
 )
 _IS_PAUSED = select(exists().where(Pause.activity == Activity.DISPATCH))
@@ -106,9 +105,9 @@ def enqueue(
     account.lock(db)
     if not submission.by_organizer:
         account.require_room(db, submission.hardware)
-    ledger.count_submission(db, account.user_id, competition_id)
+    usage.count_submission(db, account.user_id, competition_id)
     alike = {"submission": submission, "hardware": submission.hardware}
-    turn = turns.next_turn(db, submission.hardware, account)
+    turn = fair_order.next_turn(db, submission.hardware, account)
 
     def job(against: ProblemVersion, **role: object) -> Job:
         wanted = (needs or Needs()).model_copy(update={"features": content.features(db, against)})
@@ -122,7 +121,7 @@ def enqueue(
 def add(db: Session, job: Job, fleet: Fleet | None = None) -> None:
     db.add(job)
     db.flush()
-    journal.queued(db, job)
+    job_log.queued(db, job)
     fleet = fleet or Fleet.read(db)
     builds.reuse(db, fleet, job)
     wake_after_commit(db, fleet.queues(job.hardware, job.needs))
@@ -165,13 +164,13 @@ def cancel(db: Session, *which: ColumnElement[bool]) -> None:
     ended = update(Task).where(Task.status.not_in(ENDED), *which).values(status=Status.CANCELLED, **unleased)
     rows = db.execute(ended.returning(Task.id, Task.hardware, Task.__table__.c.submission_id)).all()
     ids = [row.id for row in rows]
-    journal.cancelled(db, [(row.id, row.submission_id) for row in rows])
+    job_log.cancelled(db, [(row.id, row.submission_id) for row in rows])
     topics.announce(db, *{topic for row in rows for topic in _topics(row.hardware, row.submission_id)})
     attempts = update(Attempt).where(
         Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
     )
     stopped = attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED).returning(Attempt.job_id)
-    ledger.charge_cancelled(db, db.scalars(stopped).all())
+    usage.charge_cancelled(db, db.scalars(stopped).all())
 
 
 def hand_over(db: Session, *successors: ColumnElement[bool]) -> None:
@@ -198,11 +197,11 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
         return None
     fleet, holds = Fleet.read(db), 0
     while holds < _HOLDS_PER_CLAIM:
-        heads = _affordable(db, turns.heads(db, worker.hardware))
+        heads = _affordable(db, fair_order.heads(db, worker.hardware))
         mine = _kinds_for(fleet, worker, heads)
-        if any(head.needs.avoid for head in mine) and not suspects.has_room(db, worker):
+        if any(head.needs.avoid for head in mine) and not crash_isolation.has_room(db, worker):
             mine = {head: target for head, target in mine.items() if not head.needs.avoid}
-        if (task := turns.lock_first(db, list(mine))) is None:
+        if (task := fair_order.lock_first(db, list(mine))) is None:
             return None
         builds_for = next(
             mine[head] for head in mine if (head.hardware, head.needs) == (task.hardware, task.needs)
@@ -213,13 +212,13 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
             # Its twin was built while it waited.
             wake_after_commit(db, fleet.queues(task.hardware, task.needs))
             continue
-        if (room := gate.room_for(db, task, claiming=True)).is_shut:
+        if (room := gpu_admission.room_for(db, task, claiming=True)).is_shut:
             return None
         if room.full:
-            gate.hold(db, task, room.full)
+            gpu_admission.hold(db, task, room.full)
             holds += 1
             continue
-        turns.start(db, task, _able(fleet, heads))
+        fair_order.start(db, task, _able(fleet, heads))
         return _lease(db, task, worker, None, lease_seconds)
     wake_after_commit(db, filter(None, [worker.queue]))
     return None
@@ -227,7 +226,7 @@ def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim |
 
 def has_better_use(db: Session, worker: Worker) -> bool:
     """Whether real work waits for this worker, or is being built."""
-    mine = _kinds_for(Fleet.read(db), worker, _affordable(db, turns.heads(db, worker.hardware)))
+    mine = _kinds_for(Fleet.read(db), worker, _affordable(db, fair_order.heads(db, worker.hardware)))
     building = exists().where(Task.worker_id.is_not(None), Task.status == Status.BUILDING)
     return any(head.priority < Priority.IDLE for head in mine) or db.scalars(select(building)).one()
 
@@ -255,7 +254,7 @@ def stir(db: Session) -> None:
 
 
 def even_out(db: Session) -> None:
-    turns.even_out(db, _able(Fleet.read(db), _affordable(db, turns.heads(db))))
+    fair_order.even_out(db, _able(Fleet.read(db), _affordable(db, fair_order.heads(db))))
 
 
 def _topics(hardware: str, submission_id: int | None) -> list[str]:
@@ -288,14 +287,14 @@ def _lease(
         "status": Status.BUILDING if builds_for else Status.RUNNING,
         "attempt": task.attempt + 1,
         "worker_id": worker.id,
-        "reserved_seconds": None if builds_for else gate.reservation(db, task),
+        "reserved_seconds": None if builds_for else gpu_admission.reservation(db, task),
     }
     db.execute(_LEASE, leased | {"id": task.id, "span": timedelta(seconds=seconds), "builds_for": builds_for})
     for name, value in leased.items():
         set_committed_value(task, name, value)
     db.expire(task, ["lease_expires_at"])
     announce(db, task)
-    journal.claimed(db, task, worker.name)
+    job_log.claimed(db, task, worker.name)
     return describe(db, task, worker, builds_for, seconds)
 
 

@@ -11,12 +11,12 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
 
 from hotlap_app.jobs import queue
-from hotlap_app.jobs.fleet import Fleet
-from hotlap_app.jobs.models import ENDED, Evaluation, Job, Priority, Purpose, Series
-from hotlap_app.jobs.needs import Needs
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.models.job_requirements import Needs
+from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Series
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import content
-from hotlap_app.problems.models import ProblemVersion
-from hotlap_app.submissions.models import Submission
 from hotlap_protocol.report import Verdict
 
 

@@ -4,9 +4,9 @@ from typing import Any
 
 from sqlalchemy.orm import Session
 
-from hotlap_app.bundles import StoredFile, load_bundle, store_bundle
-from hotlap_app.caches import Cache
-from hotlap_app.problems.models import Content
+from hotlap_app.core.caches import Cache
+from hotlap_app.models.bundles import StoredFile, load_bundle, store_bundle
+from hotlap_app.models.problems import Content
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.features import features_of
 from hotlap_protocol.problem import Manifest, Problem

@@ -8,8 +8,8 @@ from typing import Self
 from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.jobs.models import Check, Status
-from hotlap_app.problems.models import Content
+from hotlap_app.models.jobs import Check, Status
+from hotlap_app.models.problems import Content
 from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.inspection import Inspection, Peak
 from hotlap_protocol.problem import Case, Manifest

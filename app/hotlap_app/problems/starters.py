@@ -4,18 +4,16 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import quote as quote_url
 
-from fastapi import Response
 from sqlalchemy.orm import Session
 
-from hotlap_app.bundles import as_zip, load_bundle
-from hotlap_app.errors import NotFoundError, quote
-from hotlap_app.problems.models import Content, ProblemVersion
-from hotlap_app.web.attachments import attachment
+from hotlap_app.core.errors import NotFoundError, quote
+from hotlap_app.models.bundles import as_zip, load_bundle
+from hotlap_app.models.problems import Content, ProblemVersion
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.replies import problems as replies
-from hotlap_protocol.starters import starters_of
+from hotlap_protocol.starters.generated import starters_of
 
 
 @dataclass(frozen=True)
@@ -68,14 +66,14 @@ def of(db: Session, problem: Content) -> list[Starter]:
     ]
 
 
-def download(db: Session, problem: Content, path: str) -> Response:
+def download(db: Session, problem: Content, path: str) -> bytes:
     """One file, or a folder as `NAME.zip`."""
     starters = of(db, problem)
     for starter in starters:
         for file in starter.bundle.files:
             if path == (f"{starter.name}/{file.path}" if starter.is_folder else file.path):
-                return attachment(path, file.content)
+                return file.content
     for starter in starters:
         if path == starter.download_name:
-            return attachment(path, as_zip(starter.bundle))
+            return as_zip(starter.bundle)
     raise NotFoundError(f"{problem.manifest.slug} has no starter named {quote(path)}.")

@@ -3,21 +3,20 @@
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts.models import User
-from hotlap_app.audit import service as audit
-from hotlap_app.errors import ConflictError
-from hotlap_app.events import topics
-from hotlap_app.problems import content, service
-from hotlap_app.problems.models import ProblemVersion, PublishedProblem
-from hotlap_app.rejudges.models import open_for
-from hotlap_app.workers import hardware
+from hotlap_app.accounts import audit
+from hotlap_app.core import topics
+from hotlap_app.core.errors import ConflictError
+from hotlap_app.models.accounts import User
+from hotlap_app.models.problems import ProblemVersion, PublishedProblem
+from hotlap_app.models.rejudges import open_for
+from hotlap_app.problems import content, hardware, lookup
 from hotlap_protocol.hardware import ANY_GPU
 from hotlap_protocol.problem import Problem
 
 
 def locked(db: Session, slug: str) -> PublishedProblem:
     """Creates the problem if needed, with no version yet."""
-    service.lock(db, slug)
+    lookup.lock(db, slug)
     named = select(PublishedProblem).where(PublishedProblem.slug == slug)
     published = db.scalar(named.execution_options(populate_existing=True))
     if published is None:
@@ -54,7 +53,7 @@ def add(
 
 def make_current(db: Session, version: ProblemVersion) -> None:
     published = locked(db, version.manifest.slug)
-    earlier = service.find(db, published.slug)
+    earlier = lookup.find(db, published.slug)
     published.current_version = version.number
     topics.announce(db, topics.problem(published.slug))
     if earlier is None or earlier.digest != version.digest:
@@ -64,7 +63,7 @@ def make_current(db: Session, version: ProblemVersion) -> None:
 def publish(db: Session, problem: Problem, *, reference: bool = False) -> ProblemVersion:
     """The operator's way, with no check: make `problem` the current version, unless it already is."""
     published = locked(db, problem.manifest.slug)
-    version = current = service.find(db, published.slug)
+    version = current = lookup.find(db, published.slug)
     if version is None or version.digest != problem.digest:
         is_upgrade = reference and published.is_reference
         keeps_boards = (
@@ -96,7 +95,7 @@ def offer_reference(db: Session, problem: Problem) -> bool:
 def offer_folder(db: Session, problem: Problem, *, reference: bool) -> bool:
     """Publish a folder that is named at every start, unless that would only undo an edit on the site."""
     published = locked(db, problem.manifest.slug)
-    current = service.find(db, published.slug)
+    current = lookup.find(db, published.slug)
     if current is not None and current.digest != problem.digest:
         operators = select(ProblemVersion.digest).filter_by(problem_id=published.id, publisher_id=None)
         last = db.scalar(operators.order_by(ProblemVersion.number.desc()).limit(1))
@@ -107,7 +106,7 @@ def offer_folder(db: Session, problem: Problem, *, reference: bool) -> bool:
 
 
 def set_hidden(db: Session, organizer: User, slug: str, hidden: bool) -> None:
-    published = locked(db, service.get(db, slug).manifest.slug)
+    published = locked(db, lookup.get(db, slug).manifest.slug)
     if published.is_hidden != hidden:
         published.is_hidden = hidden
         audit.record(db, organizer, "problem.hide" if hidden else "problem.show", f"problem {slug}")

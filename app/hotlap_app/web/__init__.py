@@ -1,1 +1,1 @@
-"""What the routes of all features share."""
+"""The pages and the API, with a folder for each feature."""

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, segment
+from hotlap_cli.common.client import Site, competitor_options, segment
 from hotlap_client.errors import ClientError
-from hotlap_protocol.plain import Line, Table
-from hotlap_protocol.plain_report import describe_interval
-from hotlap_protocol.plain_timing import describe_board_method
+from hotlap_protocol.plaintext.report import describe_interval
+from hotlap_protocol.plaintext.tables import Line, Table
+from hotlap_protocol.plaintext.timing import describe_board_method
 from hotlap_protocol.units import format_ratio, format_seconds, format_throughput
 
 _WORDS = ("", "Name", "Languages")

@@ -2,7 +2,7 @@
 
 import click
 
-from hotlap_cli.client import Site, competitor_options
+from hotlap_cli.common.client import Site, competitor_options
 from hotlap_cli.compete.following import SUBMISSION_ID
 from hotlap_client import submitting
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, tell
+from hotlap_cli.common.client import Site, competitor_options, tell
+from hotlap_cli.common.lazy import BadCallError
 from hotlap_cli.compete.following import SUBMISSION_ID
-from hotlap_cli.lazy import BadCallError
-from hotlap_protocol.plain import Line, Table, cell_text
-from hotlap_protocol.plain_timing import Ways
+from hotlap_protocol.plaintext.tables import Line, Table, cell_text
+from hotlap_protocol.plaintext.timing import Ways
 from hotlap_protocol.units import format_seconds
 
 _FIGURES = ("Base", "Head", "Change")

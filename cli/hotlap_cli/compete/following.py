@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import CLEAR_LINE, Site, segment, tell
+from hotlap_cli.common.client import CLEAR_LINE, Site, segment, tell
 from hotlap_client import submitting
 from hotlap_client.errors import ClientError, UnreachableError
-from hotlap_protocol.plain import Line, Table, cell_text
-from hotlap_protocol.plain_report import DOWNLOADS_EXPIRED, describe_report, describe_state
+from hotlap_protocol.plaintext.report import DOWNLOADS_EXPIRED, describe_report, describe_state
+from hotlap_protocol.plaintext.tables import Line, Table, cell_text
 
 INTERRUPTED = 130
 
@@ -54,7 +54,7 @@ def has_failed(state: Any) -> bool:
 
 def prepare(folder: Path | None) -> None:
     if folder is not None:
-        from hotlap_cli.saving import prepare_folder
+        from hotlap_cli.common.saving import prepare_folder
 
         prepare_folder(folder)
 
@@ -85,7 +85,7 @@ def _describe(site: Site, state: Any) -> Iterator[Line | Table]:
 
 
 def _save(site: Site, state: Any, folder: Path) -> None:
-    from hotlap_cli.saving import save
+    from hotlap_cli.common.saving import save
     from hotlap_protocol.intake import IntakeError, make_bundle
     from hotlap_protocol.report import Report
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, segment
+from hotlap_cli.common.client import Site, competitor_options, segment
 from hotlap_client.errors import ClientError
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.intake.names import clean_path
-from hotlap_protocol.starting import ENTRY, choose, with_header
+from hotlap_protocol.starters.choosing import ENTRY, choose, with_header
 
 
 @click.command("init")

@@ -7,7 +7,7 @@ import sys
 import click
 import httpx
 
-from hotlap_cli.client import Site, json_option, reporting, site_option, tell
+from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
 from hotlap_client import logins
 from hotlap_client.connection import http_client
 from hotlap_client.errors import ClientError

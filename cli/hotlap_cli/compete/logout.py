@@ -2,7 +2,7 @@
 
 import click
 
-from hotlap_cli.client import Site, json_option, reporting, site_option, tell
+from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
 from hotlap_client import logins
 from hotlap_client.connection import http_client
 from hotlap_client.errors import ClientError, RefusedError

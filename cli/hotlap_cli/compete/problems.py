@@ -5,9 +5,9 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, segment, tell
-from hotlap_cli.listing import table
-from hotlap_protocol.plain import Line, Table
+from hotlap_cli.common.client import Site, competitor_options, segment, tell
+from hotlap_cli.common.listing import table
+from hotlap_protocol.plaintext.tables import Line, Table
 
 
 @click.command("problems")

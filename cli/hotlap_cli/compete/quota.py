@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options
-from hotlap_cli.listing import moment
-from hotlap_protocol import plain_quotas
-from hotlap_protocol.plain import Line, Table
+from hotlap_cli.common.client import Site, competitor_options
+from hotlap_cli.common.listing import moment
+from hotlap_protocol.plaintext import quotas
+from hotlap_protocol.plaintext.tables import Line, Table
 
 
 @click.command("quota")
@@ -21,7 +21,7 @@ def command(site: Site) -> None:
 
 def _describe(reply: Any) -> Iterator[Line | Table]:
     for allowance in reply["allowances"]:
-        yield Line(plain_quotas.heading(allowance), "title")
-        yield plain_quotas.meter_table(allowance["meters"])
+        yield Line(quotas.heading(allowance), "title")
+        yield quotas.meter_table(allowance["meters"])
         yield Line("")
     yield Line(f"The daily counts start again at {moment(reply['resets_at'])}.", "faint")

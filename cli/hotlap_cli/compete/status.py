@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from hotlap_cli.client import Site, competitor_options
+from hotlap_cli.common.client import Site, competitor_options
+from hotlap_cli.common.listing import moment, table
 from hotlap_cli.compete import following
-from hotlap_cli.listing import moment, table
 from hotlap_protocol.units import format_seconds
 
 _TITLES = ("Id", "Submitted", "Problem", "Hardware", "Mode", "Result", "Score")

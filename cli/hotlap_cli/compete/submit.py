@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from hotlap_cli.client import Site, competitor_options, tell
+from hotlap_cli.common.client import Site, competitor_options, tell
 from hotlap_cli.compete import following
 from hotlap_client import submitting
 from hotlap_client.errors import ClientError, UnreachableError

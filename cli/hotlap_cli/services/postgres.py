@@ -13,11 +13,11 @@ from typing import BinaryIO
 import psutil
 import psycopg
 
-from hotlap_cli import locks, programs
-from hotlap_cli.processes import die_with_parent
 from hotlap_cli.services.data_folder import DataFolder, write_private
 from hotlap_cli.services.service import LOOPBACK, Service, ServiceError, free_port
 from hotlap_cli.services.unprivileged import as_ordinary_user
+from hotlap_cli.system import locks, programs
+from hotlap_cli.system.processes import die_with_parent
 
 DATABASE = "hotlap"
 _ROLE = "hotlap"

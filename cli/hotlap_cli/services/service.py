@@ -13,7 +13,7 @@ from typing import Self
 
 import click
 
-from hotlap_cli.processes import describe_exit, die_with_parent
+from hotlap_cli.system.processes import describe_exit, die_with_parent
 
 LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 import httpx
 
-from hotlap_cli.processes import python_module
 from hotlap_cli.services.service import LOOPBACK, Service, ServiceError
+from hotlap_cli.system.processes import python_module
 
 
 def reserve_port(port: int) -> socket.socket:
@@ -36,7 +36,7 @@ class SiteService(Service):
         except OSError as error:
             raise ServiceError(f"Cannot serve on {self.url}: {error.strerror}.") from error
         descriptor = self._listener.fileno()
-        command = python_module("hotlap_cli.serve", str(descriptor))
+        command = python_module("hotlap_cli.operate.serve", str(descriptor))
         self._spawn(command, env=self._environment, pass_fds=[descriptor])
 
     def is_ready(self) -> bool:

@@ -8,8 +8,8 @@ prefix and their data. On the host the files stay root's.
 
 from pathlib import Path
 
-from hotlap_cli import programs
 from hotlap_cli.services.data_folder import write_private
+from hotlap_cli.system import programs
 
 _USER_ID = "65534"
 _SYSTEM = ("/usr", "/bin", "/lib", "/lib64", "/etc/ld.so.cache", "/etc/alternatives")

@@ -4,9 +4,9 @@ import secrets
 
 import redis
 
-from hotlap_cli import programs
 from hotlap_cli.services.data_folder import DataFolder, write_private
 from hotlap_cli.services.service import LOOPBACK, Service, free_port
+from hotlap_cli.system import programs
 
 
 class Valkey(Service):

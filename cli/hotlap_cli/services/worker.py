@@ -4,8 +4,8 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from hotlap_cli.processes import python_module
 from hotlap_cli.services.service import Service
+from hotlap_cli.system.processes import python_module
 
 
 class WorkerService(Service):

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from hotlap.launcher.elements import shown
 from hotlap.launcher.signatures import Signature
+from hotlap_evaluator.compilers.resource_errors import ShortageError
 from hotlap_evaluator.languages.base import DEFAULT_BLOCK
-from hotlap_evaluator.runner.shortages import ShortageError
 
 Shape = int | Sequence[int]
 Triple = tuple[int, int, int]

@@ -9,7 +9,7 @@ from hotlap.launcher.geometry import Shape, geometry
 from hotlap.launcher.modules import Module, module_of
 from hotlap.launcher.selection import select
 from hotlap.launcher.signatures import Signature
-from hotlap_evaluator.workshop import Workshop
+from hotlap_evaluator.compilers.context import CompileContext
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,5 +51,5 @@ def kernel(file: str | os.PathLike[str], name: str, *types: object) -> Kernel:
     """The `__global__` function `name`. `types` are a template's arguments, or pick among overloads."""
     if not isinstance(name, str):
         raise TypeError(f"hotlap.kernel takes the kernel's name after the file, not {shown(name)}.")
-    workshop = Workshop.current()
-    return Kernel(*select(module_of(workshop.source(file), workshop), name, types, workshop))
+    context = CompileContext.current()
+    return Kernel(*select(module_of(context.source(file), context), name, types, context))

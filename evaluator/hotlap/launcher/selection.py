@@ -8,7 +8,7 @@ from hotlap.launcher.cxx import last_name
 from hotlap.launcher.elements import BY_NAME, Element, shown
 from hotlap.launcher.modules import INSTANCE_FILE, Module, module_of
 from hotlap.launcher.signatures import Signature
-from hotlap_evaluator.workshop import CompilerError, Workshop
+from hotlap_evaluator.compilers.context import CompileContext, CompilerError
 
 _MOST_LISTED = 20
 _NUMBER = re.compile(r"(?:\([\w ]+\))?(-?\d+)[ul]*")
@@ -31,10 +31,10 @@ class _Type:
 
 
 def select(
-    module: Module, name: str, types: Sequence[object], workshop: Workshop
+    module: Module, name: str, types: Sequence[object], context: CompileContext
 ) -> tuple[Module, Signature]:
     """A template that the file does not instantiate with `types` is compiled into a module of its own."""
-    wanted = [_type(each, workshop) for each in types]
+    wanted = [_type(each, context) for each in types]
     keys = [each.key for each in wanted]
     asked = f"{name} for {', '.join(keys)}" if keys else name
     candidates = named(module, name)
@@ -46,7 +46,7 @@ def select(
             f"{qualified.pop() if len(qualified) == 1 else name}<{', '.join(each.cxx for each in wanted)}>"
         )
         try:
-            module = module_of(module.source, workshop, instance)
+            module = module_of(module.source, context, instance)
         except CompilerError as error:
             if not error.first_error.startswith(INSTANCE_FILE):
                 raise
@@ -120,9 +120,9 @@ def _instances(now: list[Signature], before: list[Signature], keys: list[str]) -
     return [kernel for kernel in new if kernel in alike] or new or alike or templates
 
 
-def _type(given: object, workshop: Workshop) -> _Type:
+def _type(given: object, context: CompileContext) -> _Type:
     if isinstance(given, str):
-        given = workshop.config.values.get(given, given)
+        given = context.config.values.get(given, given)
     if isinstance(given, int):
         return _Type(str(int(given)), str(given).lower())
     text = given.name if isinstance(given, Element) else str(given).removeprefix("torch.").strip()

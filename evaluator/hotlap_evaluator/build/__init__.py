@@ -1,4 +1,4 @@
-"""The host's side of the build stage. `compilers` is what runs in its sandbox."""
+"""The host's side of the build stage. `inside` is what runs in its sandbox."""
 
 from hotlap_evaluator.build.builder import Builder
 from hotlap_evaluator.build.toolchain import language_versions

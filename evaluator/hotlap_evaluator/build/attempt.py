@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager
 
-from hotlap_evaluator.compilers.messages import ANSWER, TOO_LARGE, Answer, BuildOrder, Built, Started
+from hotlap_evaluator.build.messages import ANSWER, TOO_LARGE, Answer, BuildOrder, Built, Started
 from hotlap_evaluator.exchange.channel import BadMessageError, Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import Concluded
 from hotlap_evaluator.exchange.runner_messages import Failed
 from hotlap_evaluator.sandbox import Confinement, Sandbox, SandboxError
-from hotlap_evaluator.supervisor import EvaluationCancelledError, exceeded
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError, exceeded
 from hotlap_protocol.build import MAX_ARTIFACT_BYTES, MAX_ARTIFACT_FILES
 from hotlap_protocol.report import Verdict
 
@@ -27,7 +27,7 @@ def started(confinement: Confinement) -> Iterator[tuple[Sandbox, Channel[Answer]
     with closing(Channel(ours, ANSWER, _MAX_ANSWER_BYTES)) as channel:
         with theirs:
             fd = theirs.fileno()
-            sandbox = Sandbox(confinement, "hotlap_evaluator.compilers", [str(fd)], [fd], {})
+            sandbox = Sandbox(confinement, "hotlap_evaluator.build.inside", [str(fd)], [fd], {})
         with closing(sandbox):
             try:
                 ready = channel.readable(_START_SECONDS) and isinstance(channel.receive(), Started)

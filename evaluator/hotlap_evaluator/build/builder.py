@@ -9,8 +9,8 @@ from typing import Self
 
 from hotlap_evaluator.build.attempt import attempt, started
 from hotlap_evaluator.build.cache import DiskCache
+from hotlap_evaluator.build.messages import BuildOrder, Built
 from hotlap_evaluator.build.toolchain import language_versions, toolchain
-from hotlap_evaluator.compilers.messages import BuildOrder, Built
 from hotlap_evaluator.compilers.reading import may_compile_on_import
 from hotlap_evaluator.exchange.host_messages import Concluded
 from hotlap_evaluator.problems import reference_folder

@@ -10,7 +10,7 @@ from hotlap_evaluator.devices import local_runtime
 from hotlap_evaluator.languages import adapters
 
 _PACKAGE = Path(hotlap_evaluator.__file__).parent
-_OWN_FLAGS = ("workshop.py", "compilers/*.py", "languages/*.py", "../hotlap/**/*.py")
+_OWN_FLAGS = ("compilers/*.py", "loading/*.py", "build/inside/*.py", "languages/*.py", "../hotlap/**/*.py")
 
 
 def language_versions(names: Iterable[str]) -> dict[str, str]:

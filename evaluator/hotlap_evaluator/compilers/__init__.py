@@ -1,1 +1,1 @@
-"""Compiles and loads native code inside a sandbox: the build's, and for what is missing the runner's."""
+"""Compiling native code inside a sandbox, and reading what that made."""

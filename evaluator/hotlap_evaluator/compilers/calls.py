@@ -9,8 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from hotlap_evaluator.compilers.context import CompileContext
 from hotlap_evaluator.compilers.exports import LAUNCH_ERROR, Function, Slot
-from hotlap_evaluator.workshop import Workshop
 
 _INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 _SCALARS: dict[str | None, Any] = {
@@ -88,7 +88,7 @@ class NativeFunction:
 
 
 def current_stream() -> int:
-    if Workshop.current().target.device != "cuda":
+    if CompileContext.current().target.device != "cuda":
         return 0
     return int(sys.modules["torch"].cuda.current_stream().cuda_stream)
 

@@ -13,6 +13,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+from hotlap_evaluator.compilers.context import CompileContext, CompilerError, fingerprint, parallel_compilers
 from hotlap_evaluator.compilers.flags import (
     cuda_home,
     gpu_version,
@@ -22,7 +23,6 @@ from hotlap_evaluator.compilers.flags import (
 )
 from hotlap_evaluator.compilers.origins import trace_back
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
-from hotlap_evaluator.workshop import CompilerError, Workshop, fingerprint, parallel_compilers
 
 _VARIABLES = ("TORCH_CUDA_ARCH_LIST", "CC", "CXX", "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "CPATH")
 _NOT_IN_THE_LIBRARY = ("sources", "build_directory", "verbose")
@@ -30,23 +30,23 @@ _NINJAS_OWN = re.compile(r"^(?:\[\d+/\d+\] .*|FAILED: .*\n.*|ninja: build stoppe
 _sources: ContextVar[Sequence[Path]] = ContextVar("sources", default=())
 
 
-def install(workshop: Workshop) -> None:
+def install(context: CompileContext) -> None:
     import torch.utils.cpp_extension
 
     extension: Any = torch.utils.cpp_extension
-    if workshop.target.device == "cuda":  # or torch would ask the GPU
-        os.environ["TORCH_CUDA_ARCH_LIST"] = re.sub(r"(\da?)$", r".\1", gpu_version(workshop.target))
-    if home := cuda_home(workshop):
+    if context.target.device == "cuda":  # or torch would ask the GPU
+        os.environ["TORCH_CUDA_ARCH_LIST"] = re.sub(r"(\da?)$", r".\1", gpu_version(context.target))
+    if home := cuda_home(context):
         os.environ["LIBRARY_PATH"] = str(home / "lib64" / "stubs")
     build = extension._write_ninja_file_and_build_library
-    extension._write_ninja_file_and_build_library = lambda **call: _provide(call, build, workshop)
-    extension._run_ninja_build = lambda folder, *_, **__: _run_ninja(folder, workshop)
+    extension._write_ninja_file_and_build_library = lambda **call: _provide(call, build, context)
+    extension._run_ninja_build = lambda folder, *_, **__: _run_ninja(folder, context)
     # It would write into torch's own folder, which is read-only.
     extension._check_and_build_extension_h_precompiler_headers = lambda *_, **__: None
 
 
-def _provide(call: dict[str, Any], build: Callable[..., None], workshop: Workshop) -> None:
-    call["extra_cuda_cflags"] = with_architecture(call["extra_cuda_cflags"], workshop.target)
+def _provide(call: dict[str, Any], build: Callable[..., None], context: CompileContext) -> None:
+    call["extra_cuda_cflags"] = with_architecture(call["extra_cuda_cflags"], context.target)
     sources = [Path(source).absolute() for source in call["sources"]]
     library = Path(call["build_directory"], call["name"] + ("" if call["is_standalone"] else ".so"))
     key = fingerprint(
@@ -63,7 +63,7 @@ def _provide(call: dict[str, Any], build: Callable[..., None], workshop: Worksho
         build(**call)
         shutil.move(library, path)
 
-    product = workshop.made(f"extensions/{key}.so", make)
+    product = context.made(f"extensions/{key}.so", make)
     library.parent.mkdir(parents=True, exist_ok=True)
     library.unlink(missing_ok=True)
     shutil.copyfile(product, library)
@@ -79,13 +79,13 @@ def _within_reach(sources: Sequence[Path], include_paths: Sequence[str]) -> Iter
             yield from folder.rglob("*")
 
 
-def _run_ninja(folder: str, workshop: Workshop) -> None:
+def _run_ninja(folder: str, context: CompileContext) -> None:
     jobs = os.environ.get("MAX_JOBS") or str(parallel_compilers())
     ran = subprocess.run(["ninja", "-j", jobs], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-    own = {path: content.decode(errors="replace") for path, content in workshop.submission.contents.items()}
+    own = {path: content.decode(errors="replace") for path, content in context.submission.contents.items()}
     kept = {SUBMISSION_FOLDER / path for path in own}
     generated = {str(path): path.read_text(errors="replace") for path in _sources.get() if path not in kept}
     printed = trace_back(_NINJAS_OWN.sub("", ran.stdout.decode(errors="replace")), generated, own)
     if ran.returncode:
         raise CompilerError(printed or f"ninja ended with status {ran.returncode}.")
-    workshop.warn(printed)
+    context.warn(printed)

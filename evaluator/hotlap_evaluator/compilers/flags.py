@@ -7,8 +7,8 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from hotlap_evaluator.compilers.context import CompileContext
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
-from hotlap_evaluator.workshop import Workshop
 from hotlap_protocol.build import Target
 
 _FIRST_WITH_OWN_FEATURES = 90
@@ -49,24 +49,24 @@ def headers_among(paths: Iterable[Path]) -> list[tuple[str, bytes]]:
     )
 
 
-def cuda_home(workshop: Workshop) -> Path | None:
+def cuda_home(context: CompileContext) -> Path | None:
     home = os.environ.get("CUDA_HOME")
-    return Path(home) if home and workshop.target.device == "cuda" else None
+    return Path(home) if home and context.target.device == "cuda" else None
 
 
-def gcc_command(workshop: Workshop) -> list[str]:
-    return ["gcc", *_host_flags(workshop), *workshop.config.build.c_flags]
+def gcc_command(context: CompileContext) -> list[str]:
+    return ["gcc", *_host_flags(context), *context.config.build.c_flags]
 
 
-def gxx_command(workshop: Workshop) -> list[str]:
-    return ["g++", "-std=gnu++20", *_host_flags(workshop), *workshop.config.build.cxx_flags]
+def gxx_command(context: CompileContext) -> list[str]:
+    return ["g++", "-std=gnu++20", *_host_flags(context), *context.config.build.cxx_flags]
 
 
-def nvcc_command(workshop: Workshop, *, keep_ptx: bool = False) -> list[str]:
+def nvcc_command(context: CompileContext, *, keep_ptx: bool = False) -> list[str]:
     """Without inputs and outputs. nvcc warns of a repeated option, so ours give way to the submission's."""
-    own = with_architecture(workshop.config.build.nvcc_flags, workshop.target)
+    own = with_architecture(context.config.build.nvcc_flags, context.target)
     own = [flag for flag in own if flag != "-lcuda"]  # linked where it is used
-    version = gpu_version(workshop.target)
+    version = gpu_version(context.target)
     code = f"[sm_{version},compute_{version}]" if keep_ptx else f"sm_{version}"
     defaults = {
         f"-gencode=arch=compute_{version},code={code}": _ARCHITECTURE_FLAGS,
@@ -74,15 +74,15 @@ def nvcc_command(workshop: Workshop, *, keep_ptx: bool = False) -> list[str]:
         "-std=c++20": ("-std", "--std"),
     }
     kept = [flag for flag, rivals in defaults.items() if not any(other.startswith(rivals) for other in own)]
-    return ["nvcc", *kept, f"-I{SUBMISSION_FOLDER}", *_definitions(workshop), *own]
+    return ["nvcc", *kept, f"-I{SUBMISSION_FOLDER}", *_definitions(context), *own]
 
 
-def _host_flags(workshop: Workshop) -> list[str]:
-    home = cuda_home(workshop)
+def _host_flags(context: CompileContext) -> list[str]:
+    home = cuda_home(context)
     cuda = ["-isystem", str(home / "include")] if home else []
-    return ["-O3", f"-I{SUBMISSION_FOLDER}", *cuda, *_definitions(workshop)]
+    return ["-O3", f"-I{SUBMISSION_FOLDER}", *cuda, *_definitions(context)]
 
 
-def _definitions(workshop: Workshop) -> list[str]:
-    values = workshop.config.values.items()
+def _definitions(context: CompileContext) -> list[str]:
+    values = context.config.values.items()
     return [f"-D{name}={int(value) if isinstance(value, bool) else value}" for name, value in values]

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.python_uses import Name, uses_in
+from hotlap_protocol.languages.python_uses import Name, uses_in
 
 _PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|import hotlap|from hotlap)\b")
 _COMPILING = (("hotlap", "load"), ("hotlap", "kernel"))

@@ -1,7 +1,7 @@
 """Holds a library's `solve` against the problem's declaration."""
 
 from hotlap_evaluator.compilers.exports import STREAM_TYPE, Exports, Function, Slot
-from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.compilers.failures import SubmissionError
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.signature import Parameter, Signature
 

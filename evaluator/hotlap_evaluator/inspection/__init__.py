@@ -7,8 +7,8 @@ from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection.examination import examine
 from hotlap_evaluator.inspection.reference import time_reference
 from hotlap_evaluator.inspection.solutions import try_signature, try_solutions
-from hotlap_evaluator.plan import plan_cases
 from hotlap_evaluator.sandbox import SandboxError
+from hotlap_evaluator.timing.plan import plan_cases
 from hotlap_protocol.inspection import CODE_FAILS, Finding, Inspection
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from hotlap_evaluator.evaluator import EvaluationCancelledError, Evaluator
 from hotlap_evaluator.exchange.channel import ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import Examination, Examined
-from hotlap_evaluator.pair import Pair
+from hotlap_evaluator.host.sandbox_set import SandboxSet
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.inspection import CODE_FAILS, Finding, Inspection
 from hotlap_protocol.problem import Problem
@@ -25,33 +25,33 @@ def examine(
     peak: bool = True,
 ) -> Inspection:
     limit = problem.manifest.limits.check_seconds
-    with evaluator.take_pair() as pair:
-        latest = Examined(so_far=Inspection(environment=evaluator.environment(pair.versions)), doing="")
+    with evaluator.take_sandboxes() as sandboxes:
+        latest = Examined(so_far=Inspection(environment=evaluator.environment(sandboxes.versions)), doing="")
         start = latest.so_far
         deadline = time.monotonic() + limit
         try:
-            pair.channel.send(Examination(problem=problem, probes=probes, peak=peak))
+            sandboxes.channel.send(Examination(problem=problem, probes=probes, peak=peak))
             while latest.doing is not None:
                 if cancel is not None and cancel.is_set():
                     raise EvaluationCancelledError
                 if time.monotonic() > deadline:
                     why = f"took more than its {limit:g} s. Make it faster, or raise limits.check_seconds"
                     return start + _stopped(latest, why)
-                if pair.channel.readable(_WATCH_SECONDS) and isinstance(
-                    event := pair.channel.receive(), Examined
+                if sandboxes.channel.readable(_WATCH_SECONDS) and isinstance(
+                    event := sandboxes.channel.receive(), Examined
                 ):
                     latest = event
                     if event.doing:
                         on_progress(event.doing)
         except ChannelClosedError:
-            if not latest.doing or pair.judge.abandoned:
+            if not latest.doing or sandboxes.judge.abandoned:
                 raise SandboxError("The judge died.") from None
-            return start + _stopped(latest, _how_it_ended(pair))
+            return start + _stopped(latest, _how_it_ended(sandboxes))
     return start + latest.so_far
 
 
-def _how_it_ended(pair: Pair) -> str:
-    status = pair.judge.exit_status(wait=5)
+def _how_it_ended(sandboxes: SandboxSet) -> str:
+    status = sandboxes.judge.exit_status(wait=5)
     return f"ended the judge's process with status {status}. It may have crashed, or run out of memory"
 
 

@@ -4,18 +4,18 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
+from hotlap_evaluator.compilers.context import parallel_compilers
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection.entries import DeclarationError, Entry, entries_of
 from hotlap_evaluator.inspection.reference import require_judged, with_changes
-from hotlap_evaluator.plan import all_cases
 from hotlap_evaluator.problems.gpumode import TEMPLATE_SUFFIX
-from hotlap_evaluator.workshop import parallel_compilers
+from hotlap_evaluator.timing.plan import all_cases
 from hotlap_protocol.inspection import Finding, Inspection
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Report, Verdict
-from hotlap_protocol.starters import generated_starters
+from hotlap_protocol.starters.generated import generated_starters
 
 _INTERPRETED_ON_A_CPU = {"triton", "numba", "helion"}
 _SWAYED_BY_OTHERS = (Verdict.TIMEOUT, Verdict.RESOURCE_LIMIT, Verdict.SYSTEM_ERROR, Verdict.RUNTIME_ERROR)

@@ -8,8 +8,8 @@ import torch
 
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import TO_JUDGE
-from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.replay.link import ReplayerLink, find_cupti
+from hotlap_evaluator.judge.runner_link import RunnerLink
 from hotlap_evaluator.judge.service import serve
 from hotlap_protocol.hardware import DeviceKind
 

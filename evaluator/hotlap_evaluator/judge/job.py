@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from hotlap_evaluator.baseline.timer import BaselineTimer, can_overlap
+from hotlap_evaluator.devices.monitor import GpuMonitor
 from hotlap_evaluator.exchange.host_messages import (
     Assignment,
     CaseFinished,
@@ -11,23 +11,23 @@ from hotlap_evaluator.exchange.host_messages import (
     ToHost,
 )
 from hotlap_evaluator.exchange.runner_messages import Load, Pack, Packed, Profile, Profiled
-from hotlap_evaluator.gpu_monitor import GpuMonitor
+from hotlap_evaluator.judge.baseline.timer import BaselineTimer, can_overlap
+from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.inputs import InputSource
-from hotlap_evaluator.judge.link import RunnerLink, require
 from hotlap_evaluator.judge.replay.link import ReplayerLink
+from hotlap_evaluator.judge.runner_link import RunnerLink, require
 from hotlap_evaluator.judge.sampling import Sampler
-from hotlap_evaluator.judge.stage import Stage
 from hotlap_evaluator.judge.tasks import load_task
 from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.judge.verdicts import VerdictError
-from hotlap_evaluator.plan import Step, plan_cases
+from hotlap_evaluator.timing.plan import Step, plan_cases
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Mode, PhaseName, Verdict
 
 
 def judge(
     assignment: Assignment,
-    stage: Stage,
+    call_driver: CallDriver,
     runner: RunnerLink,
     replayer: ReplayerLink | None,
     monitor: GpuMonitor | None,
@@ -35,15 +35,15 @@ def judge(
 ) -> None:
     """Return if every case passes; raise at the first that does not."""
     manifest = assignment.problem.manifest
-    plan = plan_cases(manifest, assignment.mode, stage.device)
+    plan = plan_cases(manifest, assignment.mode, call_driver.device)
     is_timed = assignment.mode not in (Mode.TEST, Mode.PROFILE) and not assignment.first_calls_only
     if is_timed:
-        stage.calibrate()
-    sampler = Sampler(stage, runner, replayer, manifest.sampling, monitor)
-    task = load_task(assignment.problem, stage.device)
-    inputs = InputSource(task, stage.device, manifest.static)
+        call_driver.calibrate()
+    sampler = Sampler(call_driver, runner, replayer, manifest.sampling, monitor)
+    task = load_task(assignment.problem, call_driver.device)
+    inputs = InputSource(task, call_driver.device, manifest.static)
     inputs.fit_to(plan[0].case)
-    cpu_baseline = _start_baseline(assignment, plan, inputs, stage.device)
+    cpu_baseline = _start_baseline(assignment, plan, inputs, call_driver.device)
 
     runner.phase = PhaseName.COMPILE
     loaded = runner.order(
@@ -63,7 +63,7 @@ def judge(
     last_public = max((index for index, step in enumerate(plan) if step.kind != "secret"), default=None)
     for index, step in enumerate(plan):
         tell_host(CaseStarted(index=index))
-        trials = Trials(stage, runner, task, inputs, step.case)
+        trials = Trials(call_driver, runner, task, inputs, step.case)
         trials.begin(loaded.prepares)
         finished = CaseFinished()
         if assignment.first_calls_only:

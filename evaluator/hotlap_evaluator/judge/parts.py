@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import torch
 
 from hotlap_evaluator.judge.verdicts import problem_fault
-from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.config.errors import suggestion
 
 Setting = TypeVar("Setting")
 

@@ -6,15 +6,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from hotlap_evaluator.devices.monitor import GpuMonitor
 from hotlap_evaluator.exchange.host_messages import CaseFinished
-from hotlap_evaluator.gpu_monitor import GpuMonitor
-from hotlap_evaluator.judge.link import RunnerLink
+from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
 from hotlap_evaluator.judge.replay.replay import replaying
-from hotlap_evaluator.judge.stage import Stage
+from hotlap_evaluator.judge.runner_link import RunnerLink
 from hotlap_evaluator.judge.trials import Trials
-from hotlap_evaluator.series import Reading, Series
+from hotlap_evaluator.timing.series import Reading, Series
 from hotlap_protocol.problem import Case, Sampling
 from hotlap_protocol.report import PhaseName
 from hotlap_protocol.units import format_seconds
@@ -24,7 +24,7 @@ _CORE_BYTES_PER_SECOND = 400e9  # two 64-byte loads a cycle: no core reads its o
 
 @dataclass(frozen=True)
 class Sampler:
-    stage: Stage
+    call_driver: CallDriver
     runner: RunnerLink
     replayer: ReplayerLink | None
     sampling: Sampling
@@ -38,9 +38,9 @@ class Sampler:
             except NotReplayableError as error:
                 live_reason = f"Timed live, host time included, because {error}."
         if series is None:
-            if "saved" in self.stage.shared:
+            if "saved" in self.call_driver.shared:
                 gc.collect()  # the error's traceback held the replay's memory
-                self.stage.share("saved", 0)
+                self.call_driver.share("saved", 0)
             trials.run(PhaseName.BENCHMARK)
             series = self._collect(lambda: trials.run(PhaseName.BENCHMARK))
         timing = series.timing(live_reason)
@@ -53,7 +53,7 @@ class Sampler:
 
     def _replay(self, trials: Trials, replayer: ReplayerLink) -> Series:
         self.runner.phase = PhaseName.BENCHMARK
-        with replaying(self.stage, self.runner, replayer) as replay:
+        with replaying(self.call_driver, self.runner, replayer) as replay:
             return self._collect(lambda: trials.replay(replay))
 
     def _collect(self, call: Callable[[], Reading]) -> Series:
@@ -64,8 +64,8 @@ class Sampler:
         return series
 
     def _floor_doubt(self, median: float, case: Case, output_bytes: int) -> str | None:
-        if self.stage.device == "cuda":
-            floor = self.stage.gpu.floor(case.bytes or 0, output_bytes)
+        if self.call_driver.device == "cuda":
+            floor = self.call_driver.gpu.floor(case.bytes or 0, output_bytes)
         else:
             floor = (case.bytes or 0) / (_CORE_BYTES_PER_SECOND * len(os.sched_getaffinity(0)))
         if median >= floor:

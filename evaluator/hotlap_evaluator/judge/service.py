@@ -9,6 +9,7 @@ from importlib import metadata
 
 import torch
 
+from hotlap_evaluator.devices.monitor import GpuMonitor
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.host_messages import (
     Assignment,
@@ -21,15 +22,14 @@ from hotlap_evaluator.exchange.host_messages import (
     Warm,
     WarmUp,
 )
-from hotlap_evaluator.gpu_monitor import GpuMonitor
 from hotlap_evaluator.judge.calibration import calibrate
+from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.job import judge
-from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.probes.examiner import Examiner
 from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
-from hotlap_evaluator.judge.stage import Stage
+from hotlap_evaluator.judge.runner_link import RunnerLink
 from hotlap_evaluator.judge.verdicts import RunnerLostError, VerdictError
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.report import Verdict
@@ -48,9 +48,9 @@ def serve(
             with suppress(NotReplayableError):  # each case tries again, and reports why it failed
                 replayer.wait_until_started()
 
-    stage = Stage(device, runner, replayer.cupti if replayer else None, meanwhile)
+    call_driver = CallDriver(device, runner, replayer.cupti if replayer else None, meanwhile)
     monitor = GpuMonitor(os.environ["CUDA_VISIBLE_DEVICES"]) if device == "cuda" else None
-    stage.calibrate()  # runs every path once, so that the job's own calibration is warm
+    call_driver.calibrate()  # runs every path once, so that the job's own calibration is warm
     gc.freeze()
     host.send(Warm(versions=_versions()))
 
@@ -61,7 +61,7 @@ def serve(
         return
     assert isinstance(assignment, Assignment)
     try:
-        judge(assignment, stage, runner, replayer, monitor, host.send)
+        judge(assignment, call_driver, runner, replayer, monitor, host.send)
     except ChannelClosedError:
         raise
     except RunnerLostError:

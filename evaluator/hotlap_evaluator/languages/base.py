@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from hotlap_evaluator.workshop import Workshop
+from hotlap_evaluator.compilers.context import CompileContext
 from hotlap_protocol.config import CONFIG_NAME, ConfigError, Parameters
 from hotlap_protocol.hardware import DeviceKind
 
@@ -115,7 +115,7 @@ class Language:
         """For an output of the language's own type that has no standard interface."""
         return None
 
-    def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
+    def library(self, sources: Sequence[Path], context: CompileContext) -> Path:
         """Compile `sources` into a shared library, unless the artifact holds it already."""
         raise NotImplementedError(f"{self.name} is not compiled ahead.")
 

@@ -10,11 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import ClassVar
 
+from hotlap_evaluator.compilers.context import CompileContext, fingerprint, parallel_compilers
 from hotlap_evaluator.compilers.exports import exports_file
 from hotlap_evaluator.compilers.flags import gcc_command, gxx_command, headers_among, nvcc_command, processor
+from hotlap_evaluator.compilers.search_paths import program_path
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
 from hotlap_evaluator.languages.base import Language
-from hotlap_evaluator.workshop import Workshop, fingerprint, parallel_compilers
 
 _TRIPS_NVCC = re.compile('[,$`"]')
 # The functions' types are read from the debug information.
@@ -27,12 +28,12 @@ class _CFamily(Language):
     def version(self) -> str | None:
         return _version(self.compiler)
 
-    def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
-        build = workshop.config.build
+    def library(self, sources: Sequence[Path], context: CompileContext) -> Path:
+        build = context.config.build
         needs = processor([*build.c_flags, *build.cxx_flags, *build.nvcc_flags])
         texts = [(str(path), path.read_bytes()) for path in sources]
         name = f"libraries/{fingerprint(texts, headers_among(SUBMISSION_FOLDER.rglob('*')), needs)}.so"
-        return workshop.made(name, lambda path: _build(sources, path, name, workshop))
+        return context.made(name, lambda path: _build(sources, path, name, context))
 
 
 class C(_CFamily):
@@ -58,19 +59,19 @@ class Cuda(_CFamily):
 LANGUAGES = (C(), Cpp(), Cuda())
 
 
-def _build(sources: Sequence[Path], library: Path, name: str, workshop: Workshop) -> None:
+def _build(sources: Sequence[Path], library: Path, name: str, context: CompileContext) -> None:
     from hotlap_evaluator.compilers.linking import link  # a runner that only loads need not import this
 
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(parallel_compilers()) as pool:
         objects = [Path(folder, f"{index}.o") for index in range(len(sources))]
         commands = [
-            [*_compile_command(source, workshop), "-c", _plainly_named(source, output), "-o", output]
+            [*_compile_command(source, context), "-c", _plainly_named(source, output), "-o", output]
             for source, output in zip(sources, objects, strict=True)
         ]
-        list(pool.map(workshop.run, commands))
+        list(pool.map(context.run, commands))
         only_c = all(source.suffix.lower() in C.suffixes for source in sources)
-        exports = link(objects, library, C.compiler if only_c else Cpp.compiler, workshop)
-    workshop.made(str(exports_file(Path(name))), lambda path: path.write_text(exports.model_dump_json()))
+        exports = link(objects, library, C.compiler if only_c else Cpp.compiler, context)
+    context.made(str(exports_file(Path(name))), lambda path: path.write_text(exports.model_dump_json()))
 
 
 def _plainly_named(source: Path, output: Path) -> Path:
@@ -82,21 +83,19 @@ def _plainly_named(source: Path, output: Path) -> Path:
     return stand_in
 
 
-def _compile_command(source: Path, workshop: Workshop) -> list[str]:
+def _compile_command(source: Path, context: CompileContext) -> list[str]:
     suffix = source.suffix.lower()
     if suffix in Cuda.suffixes:
-        return [*nvcc_command(workshop, keep_ptx=True), "-Xcompiler", ",".join(_FOR_A_LIBRARY), "-x", "cu"]
+        return [*nvcc_command(context, keep_ptx=True), "-Xcompiler", ",".join(_FOR_A_LIBRARY), "-x", "cu"]
     if suffix in C.suffixes:
-        return [*gcc_command(workshop), *_FOR_A_LIBRARY, "-x", "c"]
-    return [*gxx_command(workshop), *_FOR_A_LIBRARY, "-x", "c++"]
+        return [*gcc_command(context), *_FOR_A_LIBRARY, "-x", "c"]
+    return [*gxx_command(context), *_FOR_A_LIBRARY, "-x", "c++"]
 
 
 @cache
 def _version(compiler: str) -> str | None:
     """Of the one that a sandbox finds."""
-    from hotlap_evaluator.sandbox.view import environment
-
-    program = shutil.which(compiler, path=environment()["PATH"])
+    program = shutil.which(compiler, path=program_path())
     if program is None:
         return None
     option = "--version" if compiler == Cuda.compiler else "-dumpfullversion"

@@ -31,7 +31,7 @@ class Cute(Language):
         import cutlass.torch
         from cutlass import cute
 
-        from hotlap_evaluator.runner.foreign import view_memory
+        from hotlap_evaluator.exchange.raw_memory import view_memory
 
         if not isinstance(output, cute.Tensor):
             return None

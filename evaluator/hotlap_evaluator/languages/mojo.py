@@ -10,13 +10,13 @@ from functools import cache
 from importlib import metadata
 from pathlib import Path
 
+from hotlap_evaluator.compilers.context import CompileContext, CompilerError, fingerprint, parallel_compilers
 from hotlap_evaluator.compilers.exports import exports_file
 from hotlap_evaluator.compilers.flags import processor
 from hotlap_evaluator.compilers.mojo_exports import exported_functions, read_exports
 from hotlap_evaluator.compilers.mojo_modules import FIRE, SUFFIXES, ModuleFinder
 from hotlap_evaluator.exchange.source import SUBMISSION_FOLDER
 from hotlap_evaluator.languages.base import Language
-from hotlap_evaluator.workshop import CompilerError, Workshop, fingerprint, parallel_compilers
 from hotlap_protocol.hardware import DeviceKind
 
 _VARIABLES = {
@@ -42,22 +42,20 @@ class Mojo(Language):
 
     def set_up(self, device: DeviceKind) -> None:
         # Mojo's own hook would compile in the runner, for the runner's CPU and without hotlap.toml.
-        workshop = Workshop.current()
-        sys.meta_path.insert(
-            0, ModuleFinder(workshop.submission, lambda file: self.library([file], workshop))
-        )
+        context = CompileContext.current()
+        sys.meta_path.insert(0, ModuleFinder(context.submission, lambda file: self.library([file], context)))
 
-    def library(self, sources: Sequence[Path], workshop: Workshop) -> Path:
+    def library(self, sources: Sequence[Path], context: CompileContext) -> Path:
         source = _root(sources)
-        needs = processor(["-march=native" for flag in workshop.config.build.mojo_flags if flag in _NATIVE])
+        needs = processor(["-march=native" for flag in context.config.build.mojo_flags if flag in _NATIVE])
         name = f"libraries/{fingerprint(str(source), source.read_bytes(), needs)}.so"
 
         def build(path: Path) -> None:
-            _compile(source, path, workshop)
+            _compile(source, path, context)
             exports = read_exports(source, path).model_dump_json()
-            workshop.made(str(exports_file(Path(name))), lambda listed: listed.write_text(exports))
+            context.made(str(exports_file(Path(name))), lambda listed: listed.write_text(exports))
 
-        library = workshop.made(name, build)
+        library = context.made(name, build)
         _load_runtime()
         return library
 
@@ -78,36 +76,36 @@ def _root(sources: Sequence[Path]) -> Path:
     return roots[0]
 
 
-def _flags(workshop: Workshop) -> list[str]:
+def _flags(context: CompileContext) -> list[str]:
     """Mojo refuses a repeated option, so ours give way to the submission's."""
-    own = workshop.config.build.mojo_flags
+    own = context.config.build.mojo_flags
     defaults: dict[tuple[str, ...], str] = {
         _CPU_OPTIONS: "x86-64-v3" if platform.machine() == "x86_64" else "generic",
         ("--num-threads", "-j"): str(parallel_compilers()),
     }
-    if workshop.target.device == "cuda":
-        defaults["--target-accelerator",] = workshop.target.architecture
+    if context.target.device == "cuda":
+        defaults["--target-accelerator",] = context.target.architecture
     flags = [
         f"{options[0]}={value}"
         for options, value in defaults.items()
         if not any(flag.startswith(options) for flag in own)
     ]
-    for name, value in workshop.config.values.items():
+    for name, value in context.config.values.items():
         flags += ["-D", f"{name}={int(value) if isinstance(value, bool) else value}"]
     return [*flags, *(flag for flag in own if flag not in _NATIVE)]
 
 
-def _compile(source: Path, library: Path, workshop: Workshop) -> None:
+def _compile(source: Path, library: Path, context: CompileContext) -> None:
     os.environ.update(_VARIABLES)
     # The compiler no longer takes this suffix, so it is given copies.
-    fiery = [SUBMISSION_FOLDER / path for path in workshop.submission.contents if path.endswith(FIRE)]
+    fiery = [SUBMISSION_FOLDER / path for path in context.submission.contents if path.endswith(FIRE)]
     for path in fiery:
-        if str(path.with_suffix(".mojo").relative_to(SUBMISSION_FOLDER)) in workshop.submission.contents:
+        if str(path.with_suffix(".mojo").relative_to(SUBMISSION_FOLDER)) in context.submission.contents:
             raise CompilerError(f"{path.name} and {path.stem}.mojo are the same module. Rename one.")
         shutil.copyfile(path, path.with_suffix(".mojo"))
-    command = ["mojo", "build", "--emit", "shared-lib", "-I", str(SUBMISSION_FOLDER), *_flags(workshop)]
+    command = ["mojo", "build", "--emit", "shared-lib", "-I", str(SUBMISSION_FOLDER), *_flags(context)]
     try:
-        workshop.run([*command, source.with_suffix(".mojo"), "-o", library])
+        context.run([*command, source.with_suffix(".mojo"), "-o", library])
     except CompilerError as error:
         printed = str(error).replace(f"{shutil.which('mojo')}: ", "mojo: ")
         for path in fiery:

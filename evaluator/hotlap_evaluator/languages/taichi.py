@@ -41,7 +41,7 @@ class Taichi(Language):
         from taichi.lang.impl import get_runtime
         from taichi.lang.util import to_pytorch_type
 
-        from hotlap_evaluator.runner.foreign import view_memory
+        from hotlap_evaluator.exchange.raw_memory import view_memory
 
         program = get_runtime().prog
         device: DeviceKind = "cuda" if program.config().arch == taichi.cuda else "cpu"

@@ -8,7 +8,7 @@ import torch
 from hotlap_evaluator.languages.base import BareCall, launch_error
 from hotlap_evaluator.runner.native import leaves
 from hotlap_protocol.config import CONFIG_NAME, ConfigError, Expression, LaunchConfig, Parameters
-from hotlap_protocol.expressions import evaluate
+from hotlap_protocol.config.expressions import evaluate
 from hotlap_protocol.signature import Signature
 
 

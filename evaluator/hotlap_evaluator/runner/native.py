@@ -10,8 +10,8 @@ import torch
 
 from hotlap_evaluator.compilers.calls import NativeFunction, current_stream, dtype_name
 from hotlap_evaluator.compilers.exports import Function
+from hotlap_evaluator.compilers.failures import SubmissionError
 from hotlap_evaluator.compilers.solve_check import as_slot
-from hotlap_evaluator.runner.failures import SubmissionError
 from hotlap_protocol.signature import Signature
 
 

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import torch
 
+from hotlap_evaluator.compilers.failures import SubmissionError
 from hotlap_evaluator.exchange.control import MAX_DESCRIPTION_BYTES, MAX_TENSORS, ControlPage
 from hotlap_evaluator.exchange.layout import span_bytes, widest_span
-from hotlap_evaluator.runner.failures import SubmissionError
-from hotlap_evaluator.runner.foreign import foreign_tensor
+from hotlap_evaluator.languages import adapters
 from hotlap_protocol.hardware import DeviceKind
 
 _PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 _PLAIN_VALUES = (bool, int, float, str, type(None))
+_LANGUAGE_BY_PACKAGE = {"taichi": "taichi", "cutlass": "cute", "tilus": "tilus"}
 _WARM_UP_ROUNDS = 3
 _encode = json.JSONEncoder(check_circular=False, default=str).encode
 
@@ -104,7 +105,8 @@ def _convert(value: Any) -> object:
         return torch.from_dlpack(value)  # type: ignore[attr-defined]
     if hasattr(value, "__cuda_array_interface__"):
         return torch.as_tensor(value, device="cuda")
-    if (tensor := foreign_tensor(value)) is not None:
+    language = _LANGUAGE_BY_PACKAGE.get(type(value).__module__.partition(".")[0])
+    if language and (tensor := adapters()[language].tensor(value)) is not None:
         return tensor
     raise SubmissionError(
         "wrong_answer",

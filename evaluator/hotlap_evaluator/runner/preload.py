@@ -11,13 +11,13 @@ from hotlap_protocol.hardware import DeviceKind
 
 @cache
 def import_libraries(device: DeviceKind) -> None:
-    """Runs in the nursery, so it must neither initialise CUDA nor start a thread."""
+    """Runs in the fork server, so it must neither initialise CUDA nor start a thread."""
     if device == "cuda" and find_spec("triton"):
         importlib.import_module("hotlap_evaluator.runner.triton_preload").compile_without_device()
 
 
 def fill_caches(device: DeviceKind) -> None:
-    """Do once in the nursery the compiling that `warm_libraries` would do in every fork."""
+    """Do once in the fork server the compiling that `warm_libraries` would do in every fork."""
     if device == "cuda" and find_spec("triton"):
         importlib.import_module("hotlap_evaluator.runner.triton_preload").rehearse()
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from hotlap_evaluator.compilers import failures
 from hotlap_evaluator.exchange import memory
 from hotlap_evaluator.exchange.channel import Channel, ChannelClosedError
 from hotlap_evaluator.exchange.control import ControlPage
@@ -30,14 +31,15 @@ from hotlap_evaluator.exchange.runner_messages import (
     Share,
     place_of,
 )
-from hotlap_evaluator.runner import failures, jit_cache, preload
+from hotlap_evaluator.runner import jit_cache, preload
+from hotlap_evaluator.runner.entry_points import Submission
 from hotlap_evaluator.runner.gates import CpuGate, Gate, GpuGate
-from hotlap_evaluator.runner.loans import Lender
 from hotlap_evaluator.runner.outputs import Outputs
 from hotlap_evaluator.runner.profiling.profiler import Profiler
 from hotlap_evaluator.runner.recording.addresses import block_high_addresses
 from hotlap_evaluator.runner.recording.recorder import Recorder
-from hotlap_evaluator.runner.submission import Submission, load_submission
+from hotlap_evaluator.runner.shared_outputs import OutputExporter
+from hotlap_evaluator.runner.submission import load_submission
 from hotlap_protocol.hardware import DeviceKind
 
 _PR_SET_DUMPABLE = 4
@@ -57,7 +59,7 @@ class Runner:
         self._submission = Submission(
             kernel=lambda data: data
         )  # the empty kernel that the judge calibrates on
-        self._lender: Lender | None = None
+        self._exporter: OutputExporter | None = None
         self._profiler = Profiler(device)
         self._shares: dict[Region, tuple[Share, int]] = {}
         self._prepared: Any = None
@@ -110,7 +112,7 @@ class Runner:
         self._outputs = Outputs(self._device, page)
         if self._device == "cuda":
             self._gate = gate = GpuGate(self._judge, page)
-            self._lender = Lender(self._judge, gate.join_streams)
+            self._exporter = OutputExporter(self._judge, gate.join_streams)
         else:
             self._gate = CpuGate(self._judge, page, start_fd, stop_fd)
         self._show_process()
@@ -142,9 +144,9 @@ class Runner:
         self._bound = order
         self._prepared = None
         self._recorder.begin_case()
-        if self._lender:
-            self._lender.end_all()
-            self._lender.inputs = Range(self._regions["inputs"].data_ptr(), self._regions["inputs"].numel())
+        if self._exporter:
+            self._exporter.end_all()
+            self._exporter.inputs = Range(self._regions["inputs"].data_ptr(), self._regions["inputs"].numel())
         if self._submission.prepare is not None:
             self._prepared = self._submission.prepare(unpack(order.layout, self._regions), order.params)
 
@@ -154,7 +156,7 @@ class Runner:
 
     def _call(self, order: Call) -> None:
         data, kernel = self._data(), self._submission.kernel
-        gate, outputs, move = self._gate, self._outputs, self._lender.move if self._lender else None
+        gate, outputs, move = self._gate, self._outputs, self._exporter.move if self._exporter else None
         if order.profiled:
             kernel = partial(self._profiler.watch, kernel)
         if order.timed:
@@ -164,12 +166,12 @@ class Runner:
         outputs.describe(kernel(data), move)
         gate.leave(order)
         gate.settle()
-        if self._lender:
-            self._lender.renew(outputs.places)
+        if self._exporter:
+            self._exporter.renew(outputs.places)
 
     def _record(self) -> Claim:
-        assert self._lender is not None
-        self._lender.end_all()
+        assert self._exporter is not None
+        self._exporter.end_all()
         data = self._data()
         with os.fdopen(self._judge.receive_fds(1)[0], "wb") as cubins:
             cubins.seek(0)

@@ -1,49 +1,41 @@
 """Loads a submission and finds its entry points."""
 
 import operator
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
 import torch
 
-from hotlap_evaluator.compilers.importing import import_entry, settle_in
-from hotlap_evaluator.compilers.libraries import solve_library, solve_sources
+from hotlap_evaluator.compilers.context import CompileContext, restrict
+from hotlap_evaluator.compilers.failures import SubmissionError
 from hotlap_evaluator.exchange.runner_messages import Load
-from hotlap_evaluator.runner.failures import SubmissionError
+from hotlap_evaluator.loading.entry import import_entry, settle_in
+from hotlap_evaluator.loading.libraries import solve_library, solve_sources
+from hotlap_evaluator.runner.bare import bare_submission
+from hotlap_evaluator.runner.entry_points import Submission
 from hotlap_evaluator.runner.kernelbench import KernelBenchProblem
 from hotlap_evaluator.runner.native import Solve
-from hotlap_evaluator.workshop import Workshop, restrict
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.signature import parse_signature
 
 
-@dataclass(frozen=True)
-class Submission:
-    kernel: Callable[[Any], Any]
-    prepare: Callable[[Any, Mapping[str, int | float]], Any] | None = None
-    """Takes the data and the case's numbers."""
-
-
 def load_submission(order: Load, device: DeviceKind) -> Submission:
-    workshop = Workshop.open(order.submission, order.artifact, order.target)
+    context = CompileContext.open(order.submission, order.artifact, order.target)
     restrict(order.limits)
-    settle_in(workshop)
-    if sources := solve_sources(workshop):
-        library, function = solve_library(sources, workshop, order.solve)
+    settle_in(context)
+    if sources := solve_sources(context):
+        library, function = solve_library(sources, context, order.solve)
         return Submission(operator.call, Solve(library, function, parse_signature(order.solve or "")).bind)
     entry = order.submission.entry
     kernelbench = KernelBenchProblem(order.problem_code) if order.interface == "kernelbench" else None
-    given = kernelbench.names if kernelbench and workshop.config.launch is None else None
-    module = import_entry(entry, order.problem_code, workshop, given) if entry else None
+    given = kernelbench.names if kernelbench and context.config.launch is None else None
+    module = import_entry(entry, order.problem_code, context, given) if entry else None
     if module is not None and (kernel := _find_kernel(module, device, kernelbench)) is not None:
         prepare = getattr(module, "prepare", None)
         return Submission(kernel, (lambda data, _: prepare(data)) if callable(prepare) else None)
-    if workshop.config.launch is not None:
-        from hotlap_evaluator.runner.bare import bare_submission  # it imports this module
-
-        return bare_submission(module, workshop, order.solve)
+    if context.config.launch is not None:
+        return bare_submission(module, context, order.solve)
     if entry is None:
         raise SubmissionError("compile_error", "There is no entry file: name it submission.py.")
     raise SubmissionError(

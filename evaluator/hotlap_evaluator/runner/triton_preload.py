@@ -11,7 +11,7 @@ import triton.language as tl
 logger = logging.getLogger(__name__)
 
 _built: dict[Path, bytes] = {}
-"""Triton's cache, carried in memory from the nursery to its forks, whose /tmp starts empty."""
+"""Triton's cache, carried in memory from the fork server to its forks, whose /tmp starts empty."""
 
 
 @triton.jit

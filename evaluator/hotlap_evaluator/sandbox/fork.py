@@ -1,4 +1,4 @@
-"""The host's handle on a sandbox that a nursery forked."""
+"""The host's handle on a sandbox that a fork server forked."""
 
 import os
 import re
@@ -13,11 +13,11 @@ from hotlap_evaluator.sandbox.process import Confined, await_exit
 
 
 class Fork(Confined):
-    def __init__(self, output: Output, news: socket.socket, keeper: int, init: int, python: int) -> None:
-        """Takes over three pidfds, and the socket on which the keeper will send the exit status."""
-        super().__init__(output, _pid_of(keeper), init)
+    def __init__(self, output: Output, news: socket.socket, reaper: int, init: int, python: int) -> None:
+        """Takes over three pidfds, and the socket on which the reaper will send the exit status."""
+        super().__init__(output, _pid_of(reaper), init)
         self._news = news
-        self._keeper = keeper
+        self._keeper = reaper
         self._python_pid = _pid_of(python)
         os.close(python)
         self._status: int | None = None
@@ -27,7 +27,7 @@ class Fork(Confined):
             spoken = select.poll()
             spoken.register(self._news, select.POLLIN)
             if spoken.poll(wait * 1000):
-                # A keeper that was killed says nothing, and takes the sandbox with it.
+                # A reaper that was killed says nothing, and takes the sandbox with it.
                 said = self._news.recv(8)
                 self.abandoned = not said
                 self._status = int(said or 128 + signal.SIGKILL)

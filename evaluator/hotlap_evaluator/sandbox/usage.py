@@ -33,7 +33,7 @@ def memory_bytes(pids: Sequence[int], exact_above: int) -> int:
         else:  # a process can make this file unreadable
             private += sizes["RssAnon"]
             shared += sizes["RssShmem"] + sizes["VmSwap"]
-    # Shares leave out the nursery's part of the pages that a fork inherited.
+    # Shares leave out the fork server's part of the pages that a fork inherited.
     return max([private, *(sizes["RssAnon"] for sizes in quick.values())]) + shared
 
 

@@ -1,7 +1,6 @@
 """What a sandbox sees of this machine: Python, its libraries and the compilers."""
 
 import os
-import shutil
 import site
 import sys
 from collections.abc import Iterable, Iterator
@@ -9,6 +8,7 @@ from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
+from hotlap_evaluator.compilers.search_paths import EXTRA_PATHS, cuda_home, path_list, program_path
 from hotlap_evaluator.languages import adapters
 
 SYSTEM_FOLDERS = tuple(map(Path, ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")))
@@ -21,7 +21,6 @@ _SYSTEM_FACTS = (
 _PROFILER = Path("/opt/nvidia/nsight-compute")  # the toolkit's `ncu` is often a script that starts this one
 _OWN_PACKAGES = ("hotlap_evaluator", "hotlap_protocol")
 _LIBRARIES = ("torch", "triton", "numpy", "pydantic", "pydantic_core", "psutil", "yaml", "pynvml")
-EXTRA_PATHS = "HOTLAP_SANDBOX_PATHS"
 
 
 def visible_paths() -> list[Path]:
@@ -33,9 +32,9 @@ def visible_paths() -> list[Path]:
         *_library_folders(),
         *(_location(package) for package in _OWN_PACKAGES),
         _location("hotlap_evaluator").with_name("hotlap"),
-        *_path_list("LD_LIBRARY_PATH"),
-        *_path_list(EXTRA_PATHS),
-        *filter(None, [_cuda_home()]),
+        *path_list("LD_LIBRARY_PATH"),
+        *path_list(EXTRA_PATHS),
+        *filter(None, [cuda_home()]),
         _PROFILER,
     ]
     present = [path.absolute() for path in paths if path.exists()]
@@ -51,17 +50,14 @@ def is_visible(path: Path, hidden: Iterable[Path] = ()) -> bool:
 
 def environment() -> dict[str, str]:
     """The whole environment of a sandbox. Of the host's, only search paths pass."""
-    cuda_home = _cuda_home()
-    programs = [Path(sys.executable).parent, *([cuda_home / "bin"] if cuda_home else [])]
-    programs += [folder / "bin" for folder in _path_list(EXTRA_PATHS)]
     packages = [*_library_folders(), *(_location(package).parent for package in _OWN_PACKAGES)]
     variables = {
-        "PATH": _join([*programs, *map(Path, ("/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"))]),
+        "PATH": program_path(),
         "PYTHONPATH": _join(folder for folder in packages if not _found_unaided(folder)),
         "PYTHONPYCACHEPREFIX": sys.pycache_prefix,
         "PYTHONUNBUFFERED": "1",
-        "LD_LIBRARY_PATH": _join(_path_list("LD_LIBRARY_PATH")),
-        "CUDA_HOME": cuda_home,
+        "LD_LIBRARY_PATH": _join(path_list("LD_LIBRARY_PATH")),
+        "CUDA_HOME": cuda_home(),
         "HOME": "/tmp",
         "USER": "nobody",
         "LANG": "C.UTF-8",
@@ -84,7 +80,7 @@ def _location(module: str) -> Path:
 def _library_folders() -> Iterator[Path]:
     """`sys.path` may hold a whole checkout, so take only the entries that libraries come from."""
     folders = {_location(name).parent for name in _LIBRARIES if find_spec(name)}
-    folders.update(_language_folders(), _path_list(EXTRA_PATHS))
+    folders.update(_language_folders(), path_list(EXTRA_PATHS))
     entries = (Path(entry).absolute() for entry in sys.path)
     # A `.pth` file can add an entry below its own folder.
     return (entry for entry in entries if any(entry.is_relative_to(folder) for folder in folders))
@@ -95,16 +91,6 @@ def _language_folders() -> Iterator[Path]:
         for name in language.distributions:
             for distribution in metadata.distributions(name=name):
                 yield Path(str(distribution.locate_file(""))).absolute()
-
-
-def _cuda_home() -> Path | None:
-    nvcc = shutil.which("nvcc")
-    candidates = [*_path_list("CUDA_HOME"), *([Path(nvcc).resolve().parents[1]] if nvcc else [])]
-    return next((home for home in [*candidates, Path("/usr/local/cuda")] if (home / "nvvm").exists()), None)
-
-
-def _path_list(variable: str) -> list[Path]:
-    return [Path(entry) for entry in os.environ.get(variable, "").split(os.pathsep) if entry.startswith("/")]
 
 
 def _join(paths: Iterable[Path]) -> str:

@@ -4,7 +4,7 @@ import threading
 import time
 from typing import Self
 
-from hotlap_evaluator.supervisor import EvaluationCancelledError
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError
 from hotlap_protocol.config import TuneConfig
 from hotlap_protocol.problem import Limits, Problem
 

@@ -3,8 +3,8 @@
 import os
 import threading
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
+from hotlap_evaluator.host.base_evaluator import BaseEvaluator
 from hotlap_evaluator.tuning.standings import is_compile_timeout
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import Bundle
@@ -12,9 +12,6 @@ from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.languages import detect_languages, needs_build
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, PhaseName, Report, Verdict
-
-if TYPE_CHECKING:
-    from hotlap_evaluator.evaluator import Evaluator
 
 _MAX_BUILDS = 8
 _MAX_ON_DEVICE = 4
@@ -35,7 +32,7 @@ def batch_size(submission: Bundle) -> int:
 
 
 def compile_configuration(
-    evaluator: "Evaluator", problem: Problem, submission: Bundle, stop: threading.Event
+    evaluator: BaseEvaluator, problem: Problem, submission: Bundle, stop: threading.Event
 ) -> Compiled:
     build = evaluator.builder.build(problem, submission, evaluator.device.target, cancel=stop)
     if build.failure is not None:

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TYPE_CHECKING
 
-from hotlap_evaluator.supervisor import EvaluationCancelledError
+from hotlap_evaluator.host.base_evaluator import BaseEvaluator
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError
 from hotlap_evaluator.tuning.budget import Budget
 from hotlap_evaluator.tuning.compiling import Compiled, batch_size, compile_configuration
 from hotlap_evaluator.tuning.search import Search
@@ -24,9 +24,6 @@ from hotlap_protocol.report import (
     Tuning,
 )
 
-if TYPE_CHECKING:
-    from hotlap_evaluator.evaluator import Evaluator
-
 _FIRST_GUESS_SECONDS = 1
 """For each configuration, until one has been measured."""
 _PROGRESS_SECONDS = 0.1
@@ -35,7 +32,7 @@ _PROGRESS_SECONDS = 0.1
 class Run:
     def __init__(
         self,
-        evaluator: "Evaluator",
+        evaluator: BaseEvaluator,
         problem: Problem,
         submission: Bundle,
         space: Space,

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hotlap_protocol.config import CONFIG_NAME, Config, ConfigError, Parameters, describe_parameters
-from hotlap_protocol.config_errors import shown
-from hotlap_protocol.expressions import evaluate, parse
+from hotlap_protocol.config.errors import shown
+from hotlap_protocol.config.expressions import evaluate, parse
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

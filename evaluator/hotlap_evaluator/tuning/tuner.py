@@ -2,10 +2,10 @@
 
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from hotlap_evaluator.host.base_evaluator import BaseEvaluator
 from hotlap_evaluator.sandbox import SandboxError
-from hotlap_evaluator.supervisor import EvaluationCancelledError
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError
 from hotlap_evaluator.tuning.budget import Budget
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import ConfigError, read_config
@@ -13,12 +13,9 @@ from hotlap_protocol.languages import detect_languages
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import TIMING_METHODS, Environment, Progress, Report, Verdict
 
-if TYPE_CHECKING:
-    from hotlap_evaluator.evaluator import Evaluator
-
 
 def tune(
-    evaluator: "Evaluator",
+    evaluator: BaseEvaluator,
     problem: Problem,
     submission: Bundle,
     *,
@@ -50,13 +47,13 @@ def tune(
         return _failure(evaluator, submission, Verdict.SYSTEM_ERROR, str(error))
 
 
-def _out_of_time(evaluator: "Evaluator", submission: Bundle, budget: Budget) -> Report:
+def _out_of_time(evaluator: BaseEvaluator, submission: Bundle, budget: Budget) -> Report:
     advice = "" if budget.capped else " Raise tune.budget_seconds in hotlap.toml."
     message = f"The budget of {budget.seconds:g} s ran out before any configuration was timed.{advice}"
     return _failure(evaluator, submission, Verdict.TIMEOUT, message)
 
 
-def _failure(evaluator: "Evaluator", submission: Bundle, verdict: Verdict, message: str) -> Report:
+def _failure(evaluator: BaseEvaluator, submission: Bundle, verdict: Verdict, message: str) -> Report:
     device = evaluator.device
     environment = Environment(
         hardware=device.hardware, model=device.model, method=TIMING_METHODS[device.kind]

@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.config.errors import suggestion
 from hotlap_protocol.folders.entries import Entry, MistakeError
 from hotlap_protocol.folders.fields import choice, keys, unknown_key
 from hotlap_protocol.folders.generator import FROM_THE_JUDGE, Generator

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import yaml
 
 from hotlap_protocol.base import printable
-from hotlap_protocol.config_errors import shown
+from hotlap_protocol.config.errors import shown
 
 _MERGE = "tag:yaml.org,2002:merge"
 _TEXT = "tag:yaml.org,2002:str"

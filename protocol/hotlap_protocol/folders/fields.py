@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from hotlap_protocol.config_errors import suggestion
+from hotlap_protocol.config.errors import suggestion
 from hotlap_protocol.folders.entries import Entry, MistakeError
 
 _OTHER_NAMES = {

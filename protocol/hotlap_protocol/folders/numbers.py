@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 
-from hotlap_protocol.expressions import MAX_CHARACTERS, parse
+from hotlap_protocol.config.expressions import MAX_CHARACTERS, parse
 from hotlap_protocol.folders.entries import Entry, MistakeError
 
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][\d_]*|0x[\da-fA-F_]+|0b[01_]+)", re.ASCII)

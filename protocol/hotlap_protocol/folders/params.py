@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from pydantic import JsonValue
 
-from hotlap_protocol.expressions import parse
+from hotlap_protocol.config.expressions import parse
 from hotlap_protocol.folders.entries import Entry, MistakeError
 from hotlap_protocol.folders.numbers import GROUPED, as_python, literal, number
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from hotlap_protocol.config_errors import shown
+from hotlap_protocol.config.errors import shown
 from hotlap_protocol.folders.errors import ProblemError
 
 MAX_CHARACTERS = 100_000

@@ -1,4 +1,4 @@
-"""A light role for a nursery. Its first argument names what it preloads, its second what it does."""
+"""A light role for a fork server. Its first argument names what it preloads, its second what it does."""
 
 import ctypes
 import json
@@ -18,8 +18,8 @@ PRIVILEGES = ("Uid", "Gid", "Groups", "NoNewPrivs", "Seccomp", "SigBlk", "SigIgn
 
 def preload(what, _action):
     if what == "file":
-        Path("/tmp/of-the-nursery").write_text("secret")
-        kept.append(os.open("/tmp/of-the-nursery", os.O_RDWR))
+        Path("/tmp/of-the-fork server").write_text("secret")
+        kept.append(os.open("/tmp/of-the-fork server", os.O_RDWR))
     elif what == "memory":
         kept.append(b"x" * (120 << 20))
     elif what == "thread":

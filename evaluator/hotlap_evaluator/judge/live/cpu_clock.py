@@ -11,12 +11,12 @@ import torch
 from hotlap_evaluator.exchange.control import ControlPage
 from hotlap_evaluator.exchange.ranges import Range
 from hotlap_evaluator.exchange.runner_messages import Armed, Call, Ready
-from hotlap_evaluator.judge.link import RunnerLink
 from hotlap_evaluator.judge.live.core_waits import CoreWaits
 from hotlap_evaluator.judge.live.host_inputs import deliver_all_but_a_few
 from hotlap_evaluator.judge.output import DescribedOutput, OutputLimit, unreadable
+from hotlap_evaluator.judge.runner_link import RunnerLink
 from hotlap_evaluator.judge.verdicts import broke_protocol
-from hotlap_evaluator.series import Reading
+from hotlap_evaluator.timing.series import Reading
 
 _GLIMPSES, _GLIMPSE_BYTES = 24, 64
 _SPINS_BETWEEN_POLLS = 20_000

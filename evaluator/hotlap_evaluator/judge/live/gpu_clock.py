@@ -16,15 +16,15 @@ from hotlap_evaluator.exchange.control import ControlPage, Description
 from hotlap_evaluator.exchange.cuda import call, driver
 from hotlap_evaluator.exchange.ranges import Range
 from hotlap_evaluator.exchange.runner_messages import Armed, Call, Lend, Ready
+from hotlap_evaluator.judge.address_map import AddressMap
 from hotlap_evaluator.judge.gpu import Copies, Gpu
-from hotlap_evaluator.judge.link import RunnerLink, require
 from hotlap_evaluator.judge.live.core_waits import CoreWaits
 from hotlap_evaluator.judge.live.host_inputs import deliver_all_but_a_few
-from hotlap_evaluator.judge.live.loans import Loans
-from hotlap_evaluator.judge.mirror import Mirror
+from hotlap_evaluator.judge.live.shared_outputs import SharedOutputs
 from hotlap_evaluator.judge.output import DescribedOutput, OutputLimit
+from hotlap_evaluator.judge.runner_link import RunnerLink, require
 from hotlap_evaluator.judge.verdicts import broke_protocol
-from hotlap_evaluator.series import Reading
+from hotlap_evaluator.timing.series import Reading
 
 _STREAM, _AT_LEAST = 0, 0
 _PROBE_BYTES = 256 << 20
@@ -38,7 +38,7 @@ _PROMPT_SECONDS = 10e-6  # to see the done flag and copy the description
 
 
 class GpuClock:
-    _loans: Loans
+    _loans: SharedOutputs
 
     def __init__(
         self, runner: RunnerLink, page: ControlPage, waits: CoreWaits, limit: OutputLimit, gpu: Gpu
@@ -70,7 +70,7 @@ class GpuClock:
         self._first_switch = statistics.median(until_done)
 
     def end_loans(self, inputs_address: int, inputs: torch.Tensor) -> None:
-        self._loans = Loans(self._runner, inputs_address, inputs)
+        self._loans = SharedOutputs(self._runner, inputs_address, inputs)
         self._recent.clear()
 
     def call(self, order: Call, inputs: Copies, host_inputs: Copies) -> tuple[Any, Reading]:
@@ -79,7 +79,7 @@ class GpuClock:
         self._runner.expect(Armed)
         completions = [deliver_all_but_a_few(*copy) for copy in host_inputs]
         # The copy of the output is queued before the call, from where the last ones lay.
-        mirror, copies = self._room_for(chain(*self._recent))
+        address_map, copies = self._room_for(chain(*self._recent))
         self._waits.start()
         try:
             self._open(order.number, inputs)
@@ -95,9 +95,9 @@ class GpuClock:
             loans_changed = True
         require(Ready, message)
         output = DescribedOutput(description, self._limit)
-        if loans_changed or not all(map(mirror.holds, output.ranges)):
-            del mirror, copies
-            mirror, copies = self._room_for(output.ranges)
+        if loans_changed or not all(map(address_map.holds, output.ranges)):
+            del address_map, copies
+            address_map, copies = self._room_for(output.ranges)
             self._close(copies)  # so the clock has run until now
             torch.cuda.synchronize()
             unwatched = 0
@@ -106,11 +106,11 @@ class GpuClock:
         reading = Reading(
             max(seconds - self._switches, _SWITCH_NOISE), output.nbytes, self._waits.delayed(seconds)
         )
-        return output.build([mirror.at(place) for place in output.ranges]), reading
+        return output.build([address_map.at(place) for place in output.ranges]), reading
 
-    def _room_for(self, ranges: Iterable[Range]) -> tuple[Mirror, Copies]:
+    def _room_for(self, ranges: Iterable[Range]) -> tuple[AddressMap, Copies]:
         pieces = [(address, torch.empty_like(lent), lent) for address, lent in self._loans.around(ranges)]
-        return Mirror((address, copy) for address, copy, _ in pieces), [
+        return AddressMap((address, copy) for address, copy, _ in pieces), [
             (copy, lent) for _, copy, lent in pieces
         ]
 

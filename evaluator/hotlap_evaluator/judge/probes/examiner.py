@@ -16,7 +16,7 @@ from hotlap_evaluator.judge.probes.values import identical, named_tensors
 from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.tasks import load_task
 from hotlap_evaluator.judge.verdicts import VerdictError
-from hotlap_evaluator.plan import all_cases
+from hotlap_evaluator.timing.plan import all_cases
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.inspection import CODE_FAILS, Finding, Inspection, Peak
 from hotlap_protocol.problem import Case

@@ -8,10 +8,10 @@ import torch
 from hotlap_evaluator.exchange.control import Description
 from hotlap_evaluator.exchange.recording import Recording
 from hotlap_evaluator.exchange.runner_messages import NeedsRoom, NotRecorded, Record, Recorded
-from hotlap_evaluator.judge.link import MalformedError, RunnerLink, require
+from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.replay import reasons
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
-from hotlap_evaluator.judge.stage import Stage
+from hotlap_evaluator.judge.runner_link import MalformedError, RunnerLink, require
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_protocol.report import Verdict
 
@@ -29,22 +29,22 @@ class RecordedCall(NamedTuple):
     """What it took with its host time, and with recording it."""
 
 
-def record(stage: Stage, runner: RunnerLink, cubins_fd: int) -> RecordedCall:
+def record(call_driver: CallDriver, runner: RunnerLink, cubins_fd: int) -> RecordedCall:
     """The runner's memory before the call is then in the region `saved`."""
-    if stage.has_host_inputs:
+    if call_driver.has_host_inputs:
         raise NotReplayableError(reasons.HOST_INPUTS)
-    stage.end_loans()
-    if "saved" not in stage.shared:
-        stage.share("saved", 0)
-    inputs = stage.shared["inputs"][: stage.held_bytes().numel()]
+    call_driver.end_loans()
+    if "saved" not in call_driver.shared:
+        call_driver.share("saved", 0)
+    inputs = call_driver.shared["inputs"][: call_driver.held_bytes().numel()]
     calls, spent = 0, 0.0
     for _ in range(_MOST_ORDERS):
-        inputs.copy_(stage.held_bytes())
+        inputs.copy_(call_driver.held_bytes())
         torch.cuda.synchronize()
         started = time.monotonic()
         answer = _ask(runner, cubins_fd)
         if isinstance(answer, NeedsRoom):
-            stage.share("saved", answer.size)
+            call_driver.share("saved", answer.size)
             continue
         calls, spent = calls + 1, spent + (seconds := time.monotonic() - started)
         patience = _WARM_UP_SECONDS if isinstance(answer, Recorded) else _SECONDS_BEFORE_GIVING_UP
@@ -53,7 +53,7 @@ def record(stage: Stage, runner: RunnerLink, cubins_fd: int) -> RecordedCall:
         ):
             if isinstance(answer, NotRecorded):
                 raise NotReplayableError(answer.reason)
-            return RecordedCall(answer.recording, stage.page.description(), seconds)
+            return RecordedCall(answer.recording, call_driver.page.description(), seconds)
     raise NotReplayableError(reasons.TOO_LARGE)
 
 

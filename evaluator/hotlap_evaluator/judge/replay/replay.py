@@ -12,16 +12,16 @@ from hotlap_evaluator.exchange.blocks import whole_blocks
 from hotlap_evaluator.exchange.cuda import DriverError
 from hotlap_evaluator.exchange.ranges import Range, joined
 from hotlap_evaluator.exchange.replayer_messages import Clocks, Install, Run
-from hotlap_evaluator.judge.link import RunnerLink
-from hotlap_evaluator.judge.mirror import Mirror
+from hotlap_evaluator.judge.address_map import AddressMap
+from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.output import DescribedOutput
 from hotlap_evaluator.judge.replay import reasons
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
 from hotlap_evaluator.judge.replay.record import RecordedCall, record
-from hotlap_evaluator.judge.stage import Stage
+from hotlap_evaluator.judge.runner_link import RunnerLink
 from hotlap_evaluator.judge.verdicts import VerdictError
-from hotlap_evaluator.series import Reading
+from hotlap_evaluator.timing.series import Reading
 
 _MOST_BLOCKS = 200
 _POISON = 0xFF
@@ -32,13 +32,21 @@ class Replay:
     """The judge makes the replayer's memory, so the runner never holds it."""
 
     def __init__(
-        self, stage: Stage, runner: RunnerLink, replayer: ReplayerLink, call: RecordedCall, cubins_fd: int
+        self,
+        call_driver: CallDriver,
+        runner: RunnerLink,
+        replayer: ReplayerLink,
+        call: RecordedCall,
+        cubins_fd: int,
     ) -> None:
-        self._stage = stage
+        self._call_driver = call_driver
         self._runner = runner
         self._replayer = replayer
         self._run = Run(patience=_LEAST_PATIENCE + 10 * call.seconds)
-        recording, inputs = call.recording, Range(stage.inputs_address, stage.held_bytes().numel())
+        recording, inputs = (
+            call.recording,
+            Range(call_driver.inputs_address, call_driver.held_bytes().numel()),
+        )
         places = joined(
             whole_blocks(place) for place in (inputs, *recording.saved, *recording.scratch) if place.size
         )
@@ -51,44 +59,44 @@ class Replay:
                 descriptors.callback(os.close, fd)
                 pieces.append((place.start, content.fill_(_POISON)))
                 fds.append(fd)
-            self._lay_out(Mirror(pieces), call, inputs)
+            self._lay_out(AddressMap(pieces), call, inputs)
             with runner.turn():
                 replayer.ask(Install(recording=recording, memory=tuple(places)), fds)
 
     def call(self) -> tuple[Any, Reading]:
         """Replay on the held inputs. The output holds until the next call."""
-        gpu = self._stage.gpu
+        gpu = self._call_driver.gpu
         gpu.reset()
         for scratch in self._scratch:
             scratch.fill_(_POISON)
-        gpu.deliver([*self._restorations, (self._inputs, self._stage.held_bytes())])
+        gpu.deliver([*self._restorations, (self._inputs, self._call_driver.held_bytes())])
         torch.cuda.synchronize()
         with self._runner.turn():
             clocks = self._replayer.ask(self._run)
         assert isinstance(clocks, Clocks)
         return self._output.build(self._parts), Reading.of_replay(clocks, self._output.nbytes)
 
-    def _lay_out(self, mirror: Mirror, call: RecordedCall, inputs: Range) -> None:
-        sizes, saved = [place.size for place in call.recording.saved], self._stage.shared["saved"]
+    def _lay_out(self, address_map: AddressMap, call: RecordedCall, inputs: Range) -> None:
+        sizes, saved = [place.size for place in call.recording.saved], self._call_driver.shared["saved"]
         if sum(sizes) > saved.numel():
             raise reasons.failed("the recording lacks some of its memory")
-        targets = map(mirror.at, call.recording.saved)
+        targets = map(address_map.at, call.recording.saved)
         self._restorations = list(zip(targets, saved[: sum(sizes)].split(sizes), strict=False))
-        self._scratch = [mirror.at(place) for place in call.recording.scratch]
-        self._inputs = mirror.at(inputs)
+        self._scratch = [address_map.at(place) for place in call.recording.scratch]
+        self._inputs = address_map.at(inputs)
         try:
-            self._output = DescribedOutput(call.output, self._stage.limit)
-            self._parts = [mirror.at(place) for place in self._output.ranges]
+            self._output = DescribedOutput(call.output, self._call_driver.limit)
+            self._parts = [address_map.at(place) for place in self._output.ranges]
         except VerdictError as error:
             raise reasons.failed("its output does not lie in memory that it allocated on the GPU") from error
 
 
 @contextmanager
-def replaying(stage: Stage, runner: RunnerLink, replayer: ReplayerLink) -> Iterator[Replay]:
+def replaying(call_driver: CallDriver, runner: RunnerLink, replayer: ReplayerLink) -> Iterator[Replay]:
     """Record a call, and install it. Running out of GPU memory, also in the block, is a reason to go live."""
     cubins_fd = os.memfd_create("cubins")
     try:
-        yield Replay(stage, runner, replayer, record(stage, runner, cubins_fd), cubins_fd)
+        yield Replay(call_driver, runner, replayer, record(call_driver, runner, cubins_fd), cubins_fd)
     except (torch.OutOfMemoryError, DriverError) as error:
         raise NotReplayableError(reasons.TOO_LARGE) from error
     finally:

@@ -1,1 +1,1 @@
-"""What runs inside a nursery. It is handed descriptors and never reads them, so it holds nothing of a job."""
+"""What runs inside a fork server. It never reads its descriptors, so it holds nothing of a job."""

@@ -9,8 +9,8 @@ import socket
 import sys
 from functools import partial
 
-from hotlap_evaluator.sandbox.inside.heritage import check_fit_to_fork
-from hotlap_evaluator.sandbox.inside.keeper import keep, run_and_exit
+from hotlap_evaluator.sandbox.inside.fork_hygiene import check_fit_to_fork
+from hotlap_evaluator.sandbox.inside.reaper import keep, run_and_exit
 
 _MOST_FDS = 16
 

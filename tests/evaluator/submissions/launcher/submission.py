@@ -9,7 +9,7 @@ import torch
 
 import hotlap
 from hotlap import f16, f32, f64, i8, i16, i32, i64, u8, u16, u32, u64
-from hotlap_evaluator.runner.shortages import shortage
+from hotlap_evaluator.compilers.resource_errors import shortage
 
 scale_add = hotlap.kernel("add.ptx", "scale_add")
 scalars = hotlap.kernel("kernels.cu", "scalars")

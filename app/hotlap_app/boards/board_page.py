@@ -1,0 +1,165 @@
+"""Some entries of one ranking, and the forms that they are sent in."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.boards import details
+from hotlap_app.boards.best_run import FINALIST
+from hotlap_app.boards.rankings import Ranking
+from hotlap_app.boards.visibility import View
+from hotlap_app.core.caches import Cache
+from hotlap_app.models.competitions import CompetitionProblem
+from hotlap_app.problems.figures import Yardstick
+from hotlap_protocol.replies.boards import CaseTime, Entry, InCompetition, Leaderboard
+from hotlap_protocol.report import Interval
+from hotlap_protocol.scores import RULES
+
+Texts = tuple[str, ...]
+Writer = Callable[[Entry], Texts]
+"""What it makes of an entry is kept, so it may use no rank, neighbour or viewer."""
+_OVERHEAD_BYTES = 150
+_WRITTEN = Cache[Hashable, tuple[datetime, Texts]](
+    18 << 20, lambda kept: sum(len(text) + _OVERHEAD_BYTES for text in (*kept[1], "", ""))
+)
+
+
+class Row(NamedTuple):
+    """An entry as it was once written out, beside what changes as others enter."""
+
+    rank: int
+    within_noise_of: list[int]
+    score: float
+    submission_id: int
+    submitted_at: datetime
+    measured_again: bool
+    texts: Texts
+
+
+class Stretch:
+    """An index is a rank less one. It also holds the leader's entry, and the one at `own`."""
+
+    def __init__(
+        self,
+        db: Session,
+        view: View,
+        ranking: Ranking,
+        own: int | None,
+        language: str | None,
+        offset: int,
+        limit: int,
+        only_for: Writer | None = None,
+    ) -> None:
+        """With `only_for`, the entries that it has written already can be had only as its `rows`."""
+        self._view, self._ranking, self._language = view, ranking, language
+        self._listed = ranking.using(language)
+        self.indexes, self.own = self._listed[offset : offset + limit], own
+        self._known: dict[int, details.Details] = {}
+        self._written: dict[int, tuple[datetime, Texts]] = {}
+        if view.board and ranking:
+            self._yardstick = view.yardstick or Yardstick.read(db, view.version, view.hardware, view.method)
+            if only_for:
+                found = _WRITTEN.each(self._key(only_for, index) for index in self.indexes)
+                self._written = {index: kept for index, kept in zip(self.indexes, found, strict=True) if kept}
+            wanted = {0, own or 0, *(index for index in self.indexes if index not in self._written)}
+            self._known = details.of(db, view.board, ranking, list(wanted))
+
+    @property
+    def leader(self) -> Entry | None:
+        return self.entry(0) if self._known else None
+
+    def entry(self, index: int) -> Entry:
+        name, members, submitted_at, (score, low, high, runs, cases) = self._known[index]
+        yardstick, columns = self._yardstick, self._ranking.columns
+        cases = cases if len(cases) == len(yardstick.cases) else ()
+        if runs % 2 == 0 and cases and all(cases):
+            # The mean of two geometric means lies a hair below the geometric mean of the cases' means.
+            scale = score / RULES[yardstick.manifest.score](cases)
+            cases = [seconds * scale for seconds in cases]
+        return Entry(
+            rank=index + 1,
+            name=name,
+            score=score,
+            submission_id=columns.submissions[index],
+            submitted_at=submitted_at,
+            members=list(members),
+            interval=Interval(low=low, high=high),
+            runs=runs,
+            within_noise_of=self._ranking.near(index),
+            measured_again=columns.tiers[index] == FINALIST,
+            languages=list(columns.languages[index]),
+            cases=[
+                CaseTime(name=case.name, seconds=one)
+                for case, one in zip(yardstick.cases, cases, strict=False)
+            ],
+            **dict(yardstick.of(score)),
+        )
+
+    def rows(self, indexes: Sequence[int], write: Writer) -> list[Row]:
+        columns, rows = self._ranking.columns, []
+        for index in indexes:
+            submitted_at, texts = self._written.get(index) or self._write(write, index)
+            score, submission, tier = columns.scores[index], columns.submissions[index], columns.tiers[index]
+            near = self._ranking.near(index)
+            rows.append(Row(index + 1, near, score, submission, submitted_at, tier == FINALIST, texts))
+        return rows
+
+    def board(self, *, with_entries: bool = True) -> Leaderboard:
+        view, own = self._view, None if self.own is None else self.entry(self.own)
+        is_listed = own is not None and (self._language is None or self._language in own.languages)
+        return Leaderboard(
+            problem=view.version.manifest.slug,
+            version=view.version.number,
+            hardware=view.hardware,
+            method=view.method,
+            methods=list(view.by_method),
+            board=view.kind,
+            boards=view.kinds,
+            competition=_described(view.contest) if view.contest else None,
+            total=len(self._listed),
+            entries=[self.entry(index) for index in self.indexes] if with_entries else [],
+            score_rule=view.version.manifest.score,
+            language=self._language,
+            languages=self._ranking.languages,
+            own=own,
+            own_offset=bisect_left(self._listed, own.rank - 1) if own and is_listed else None,
+            usual_method=view.usual_method,
+            retiming=view.retiming,
+        )
+
+    def as_json(self) -> str:
+        """That of `board()`, in a tenth of the time."""
+        entries = ",".join(
+            f'{{"rank":{row.rank},"within_noise_of":{row.within_noise_of},{row.texts[0]}}}'
+            for row in self.rows(self.indexes, json_fields)
+        )
+        rest = self.board(with_entries=False).model_dump_json(exclude={"entries"})
+        return f'{rest[:-1]},"entries":[{entries}]}}'
+
+    def _write(self, write: Writer, index: int) -> tuple[datetime, Texts]:
+        return _WRITTEN.once(
+            self._key(write, index), lambda: (self._known[index].submitted_at, write(self.entry(index)))
+        )
+
+    def _key(self, write: Writer, index: int) -> Hashable:
+        return write, self._ranking.columns.serials[index], self._yardstick.token
+
+
+def json_fields(entry: Entry) -> Texts:
+    return (entry.model_dump_json(exclude={"rank", "within_noise_of"})[1:-1],)
+
+
+def _described(contest: CompetitionProblem) -> InCompetition:
+    competition = contest.competition
+    return InCompetition(
+        slug=competition.slug,
+        title=competition.title,
+        phase=contest.phase,
+        opens=contest.opens,
+        freeze=contest.freeze,
+        deadline=contest.deadline,
+        code_is_open=competition.code_is_open,
+    )

@@ -1,0 +1,1 @@
+"""Other ways to compete: Discord and popcorn-cli."""

@@ -1,0 +1,1 @@
+"""Settings, errors and the database's connection, which every layer uses."""

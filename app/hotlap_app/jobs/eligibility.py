@@ -1,0 +1,255 @@
+"""Which workers may take a job. It is worked out anew whenever one comes, goes or changes."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from sqlalchemy import Text, cast, func, literal, or_, select
+from sqlalchemy.dialects.postgresql import aggregate_order_by
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.timing_methods import current_method
+from hotlap_app.models.job_requirements import COMPILED, Needs
+from hotlap_app.models.workers import Worker
+from hotlap_protocol.build import Target
+from hotlap_protocol.features import timing_feature
+from hotlap_protocol.hardware import CPU
+from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES, BuilderHello, WorkerHello, queue_name
+from hotlap_protocol.report import Mode
+
+_ADMITTED = (Worker.token_hash.is_not(None), or_(Worker.hardware.is_not(None), Worker.builder.is_not(None)))
+_FACTS = (
+    Worker.id,
+    Worker.hardware,
+    Worker.queue,
+    cast(Worker.runner, Text),
+    cast(Worker.builder, Text),
+    func.coalesce(Worker.live_until > func.now(), False),
+    Worker.set_aside.is_not(None),
+)
+_ALL_FACTS = func.string_agg(func.concat_ws("|", *_FACTS), aggregate_order_by(literal("\n"), Worker.id))
+_STAMP = select(func.hashtextextended(func.coalesce(_ALL_FACTS, ""), 0)).where(*_ADMITTED)
+_MEMBERS = select(_STAMP.correlate(None).scalar_subquery(), *_FACTS).where(*_ADMITTED).order_by(Worker.id)
+_KINDS_REMEMBERED = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """What the queue needs to know of a worker."""
+
+    id: int
+    hardware: str | None
+    queue: str | None
+    runner: WorkerHello | None
+    builder: BuilderHello | None
+    is_live: bool
+    is_set_aside: bool
+
+    @property
+    def target(self) -> Target | None:
+        return self.runner.target if self.runner else None
+
+    @property
+    def features(self) -> frozenset[str]:
+        hello = self.runner or self.builder
+        return frozenset(hello.features if hello else ())
+
+    @property
+    def has_current_method(self) -> bool:
+        return self.hardware is not None and timing_feature(current_method(self.hardware)) in self.features
+
+
+@dataclass(frozen=True)
+class Taker:
+    worker: Member
+    builds_for: Target | None = None
+    """None for a worker that would run the job."""
+
+
+class Fleet:
+    """The workers that have said hello and are not revoked. It never changes, so threads can share it."""
+
+    _latest: "tuple[int, Fleet] | None" = None
+
+    def __init__(self, workers: Sequence[Member], live: Iterable[Member] | None = None) -> None:
+        self._workers = workers
+        self._live = {worker for worker in workers if worker.is_live} if live is None else set(live)
+        remember = lru_cache(_KINDS_REMEMBERED)
+        self.takers = remember(self._fresh_takers)
+        self.builders = remember(self._all_builders)
+        self.can_judge = remember(self._can_judge)
+        self.languages = remember(self._languages)
+
+    @classmethod
+    def read(cls, db: Session) -> "Fleet":
+        """Mostly the same one as before, which a hash of the rows shows."""
+        stamp, latest = db.scalars(_STAMP).one(), cls._latest
+        if latest is None or latest[0] != stamp:
+            rows = db.execute(_MEMBERS).all()
+            if not rows:
+                return cls(())
+            members = [
+                Member(number, hardware, queue, _runner(runner), _builder(builder), is_live, is_set_aside)
+                for _, number, hardware, queue, runner, builder, is_live, is_set_aside in rows
+            ]
+            cls._latest = latest = rows[0][0], cls(members)
+        return latest[1]
+
+    def _fresh_takers(self, hardware: str, needs: Needs) -> list[Taker]:
+        """Those on which the job has failed are left out while any other is live."""
+        takers = self._takers(hardware, needs)
+        fresh = [taker for taker in takers if taker.worker.id not in needs.avoid]
+        return fresh if any(taker.worker in self._live for taker in fresh) else takers
+
+    def _takers(self, hardware: str, needs: Needs) -> list[Taker]:
+        """A run worker compiles only where no live builder fits, and no live worker can load the artifact."""
+        runners = self._runners(hardware, needs)
+        live = [worker for worker in runners if worker in self._live]
+        loaders = [worker for worker in runners if needs.built_for and worker.target == needs.built_for]
+        if self._live.intersection(loaders):
+            return [Taker(worker) for worker in loaders]
+        builders = self._builders(live if live or needs.built_for else runners, needs)
+        return [taker for taker in builders if taker.worker in self._live] or [
+            Taker(worker) for worker in runners if worker in loaders or _has(worker, needs.compilers)
+        ]
+
+    def _all_builders(self, hardware: str, needs: Needs) -> list[Taker]:
+        """Those that fit, live or not."""
+        runners = self._runners(hardware, needs)
+        return self._builders([worker for worker in runners if worker in self._live] or runners, needs)
+
+    def queues(self, hardware: str, needs: Needs) -> set[str]:
+        """Where to send a wake-up."""
+        queues = {taker.worker.queue for taker in self.takers(hardware, needs) if taker.worker.queue}
+        return queues if self.on(hardware) else {queue_name(hardware)}
+
+    def _can_judge(self, hardware: str, needs: Needs) -> bool:
+        runners = self._runners(hardware, needs)
+        return any(_has(worker, needs.compilers) for worker in runners) or bool(
+            self._builders(runners, needs)
+        )
+
+    def obstacle(self, hardware: str, needs: Needs) -> str | None:
+        """Why none of the hardware's workers could judge it. None also where the hardware has none."""
+        workers = self.on(hardware)
+        if not workers or self.can_judge(hardware, needs):
+            return None
+        if not any(needs.mode in _modes(worker) for worker in workers):
+            return f"No {hardware} worker has {needs.mode} mode. An organizer must upgrade one."
+        if needs.retimes and not any(worker.has_current_method for worker in workers):
+            return f"No {hardware} worker times by {current_method(hardware)}. An organizer must upgrade one."
+        if not any(worker.features.issuperset(needs.features) for worker in workers):
+            return (
+                f"The {hardware} workers are too old for this problem, which needs "
+                f"{_listed(needs.features)}. An organizer must upgrade one."
+            )
+        if all(worker.runner is None for worker in workers):
+            return (
+                f"The {hardware} workers take only Python that uses {_listed(FIRST_LANGUAGES)}, with no "
+                f"hotlap.toml and no `import hotlap`. An organizer must upgrade one to run this submission "
+                f"({_listed(needs.all_languages) or 'pytorch'})."
+            )
+        there = self.languages(hardware)
+        if missing := needs.all_languages.difference(there):
+            lack = f"No {hardware} worker has {_listed(missing)}, which this submission needs."
+        elif needs.mode is Mode.TUNE and needs.all_languages & COMPILED:
+            lack = (
+                f"Tuning compiles where it runs, and no {hardware} worker has {_listed(needs.all_languages)}."
+            )
+        else:
+            lack = f"No one {hardware} worker has all of these: {_listed(needs.all_languages)}."
+        return f"{lack} The languages on {hardware} are: {_listed(there)}."
+
+    def _languages(self, hardware: str) -> list[str]:
+        """Those of the hardware's workers, and those that a builder can compile for them."""
+        found: set[str] = set()
+        for worker in self.on(hardware):
+            found.update(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
+            if worker.target is not None:
+                found.update(
+                    *(COMPILED & _builder_languages(other, worker.target) for other in self._workers)
+                )
+        return sorted(found - {"cuda"} if hardware == CPU else found)
+
+    def on(self, hardware: str) -> list[Member]:
+        return [worker for worker in self._workers if worker.hardware == hardware]
+
+    def hardware_types(self) -> set[str]:
+        return {worker.hardware for worker in self._workers if worker.hardware}
+
+    def has_live_taker(self, hardware: str, needs: Needs) -> bool:
+        return any(taker.worker in self._live for taker in self.takers(hardware, needs))
+
+    def is_live(self, worker: Member | Worker) -> bool:
+        return any(member.id == worker.id for member in self._live)
+
+    def live(self, hardware: str | None = None) -> list[Member]:
+        """With no type named, the builders too."""
+        return [
+            worker for worker in self._workers if worker in self._live and hardware in (None, worker.hardware)
+        ]
+
+    def absence(self, hardware: str) -> str | None:
+        """Why the hardware has no live worker, in words for anyone. None if it has one."""
+        workers = self.on(hardware)
+        if not workers:
+            return f"No {hardware} worker has joined this site."
+        if self._live.intersection(workers):
+            return None
+        aside = sum(worker.is_set_aside for worker in workers)
+        counts = {"offline": len(workers) - aside, "set aside after a failed check": aside}
+        states = (
+            f"{count} {'is' if count == 1 else 'are'} {state}" for state, count in counts.items() if count
+        )
+        return f"No {hardware} worker is live: {' and '.join(states)}."
+
+    def _runners(self, hardware: str, needs: Needs) -> list[Member]:
+        """Those that could run it once it is built."""
+        return [
+            worker
+            for worker in self.on(hardware)
+            if needs.mode in _modes(worker)
+            and needs.worker in (None, worker.id)
+            and worker.features.issuperset(needs.features)
+            and (worker.has_current_method or not needs.retimes)
+            and (_has(worker, needs.languages) if worker.runner else needs.first_release)
+        ]
+
+    def _builders(self, runners: Sequence[Member], needs: Needs) -> list[Taker]:
+        targets = dict.fromkeys(worker.target for worker in runners if needs.build)
+        return [
+            Taker(worker, target)
+            for target in filter(None, targets)
+            for worker in self._workers
+            if (languages := _builder_languages(worker, target)) and needs.all_languages <= languages
+            if worker.features.issuperset(needs.features)
+        ]
+
+
+@lru_cache(256)
+def _runner(hello: str | None) -> WorkerHello | None:
+    return WorkerHello.model_validate_json(hello) if hello else None
+
+
+@lru_cache(256)
+def _builder(hello: str | None) -> BuilderHello | None:
+    return BuilderHello.model_validate_json(hello) if hello else None
+
+
+def _modes(worker: Member) -> Sequence[str]:
+    return worker.runner.modes if worker.runner else FIRST_MODES
+
+
+def _has(worker: Member, languages: Iterable[str]) -> bool:
+    return set(languages).issubset(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
+
+
+def _builder_languages(worker: Member, target: Target) -> set[str]:
+    """Empty unless the worker is a builder with the target's runtime."""
+    if worker.builder is None or worker.builder.runtime != target.runtime:
+        return set()
+    return set(worker.builder.languages.get(target.device, ()))
+
+
+def _listed(languages: Iterable[str]) -> str:
+    return ", ".join(sorted(languages))

@@ -1,0 +1,1 @@
+"""The tables, and the documents that are stored in them."""

@@ -1,0 +1,36 @@
+"""Which submissions a disqualification covers: the same code, from the same competitor or team."""
+
+from sqlalchemy import Select, func, or_, select
+from sqlalchemy.orm import Session, aliased
+
+from hotlap_app.models.accounts import User
+from hotlap_app.models.competitions import TeamMember
+from hotlap_app.models.moderation import Disqualification
+from hotlap_app.models.submissions import Submission
+
+_named, _mine, _theirs = aliased(Submission), aliased(TeamMember), aliased(TeamMember)
+
+COVERING: Select[Disqualification] = (
+    select(Disqualification)
+    .join(_named, _named.id == Disqualification.submission_id)
+    .outerjoin(
+        _theirs, (_theirs.competition_id == _named.competition_id) & (_theirs.user_id == _named.user_id)
+    )
+    .outerjoin(_mine, _mine.team_id == _theirs.team_id)
+    .where(
+        func.coalesce(_mine.user_id, _named.user_id) == Submission.user_id,
+        _named.problem_id == Submission.problem_id,
+        # A submission from before there were fingerprints has only its digest.
+        or_(_named.fingerprint == Submission.fingerprint, _named.bundle_digest == Submission.bundle_digest),
+    )
+)
+"""Those that cover the `Submission` of an enclosing query."""
+
+IS_DISQUALIFIED = COVERING.correlate(Submission).exists()
+CAN_RANK = Submission.user.has(User.ban_reason.is_(None)) & ~IS_DISQUALIFIED
+
+
+def covering(db: Session, submission: Submission) -> list[Disqualification]:
+    """The submission's own comes first."""
+    found = db.scalars(COVERING.where(Submission.id == submission.id))
+    return sorted(found, key=lambda one: (one.submission_id != submission.id, one.submission_id))

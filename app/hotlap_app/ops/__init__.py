@@ -1,0 +1,1 @@
+"""Keeping a site running: migrations, the periodic repair, retention and status."""

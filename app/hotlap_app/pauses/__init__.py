@@ -1,1 +1,0 @@
-"""What an organizer can switch off for a while: uploads, the start of jobs, and sign-up."""

@@ -1,0 +1,1 @@
+"""Routes for signing in and for one's own account."""

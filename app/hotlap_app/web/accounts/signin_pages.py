@@ -1,0 +1,109 @@
+"""Signing up, in and out."""
+
+import re
+from datetime import timedelta
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import password_attempts, passwords, pauses, providers, sessions, users
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.core.settings import Settings
+from hotlap_app.models.accounts import User
+from hotlap_app.models.pauses import Activity
+from hotlap_app.web.common.addresses import client_address
+from hotlap_app.web.common.dependencies import Db, SiteSettings, site_of
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.visitor import COOKIE, CSRF_CHECK, AnyVisitor, Visitor, set_cookie
+from hotlap_protocol.base import printable
+
+router = APIRouter(include_in_schema=False)
+
+Field = Annotated[str, Form()]
+Next = Annotated[str, Query(alias="next")]
+_LOCAL_PATH = re.compile(r"/(?!/)[\w./-]{0,200}", re.ASCII)
+_MARK = "hotlap_known"
+_MARK_SECONDS = 400 * 86400
+
+
+@router.get("/signup")
+def signup_form(request: Request, visitor: AnyVisitor, db: Db, back: Next = "/") -> Response:
+    return _blank_form(request, visitor, db, "accounts/signup.html", back)
+
+
+@router.get("/signin")
+def signin_form(request: Request, visitor: AnyVisitor, db: Db, back: Next = "/") -> Response:
+    return _blank_form(request, visitor, db, "accounts/signin.html", back)
+
+
+@router.post("/signup", dependencies=[CSRF_CHECK])
+def sign_up(
+    request: Request, db: Db, settings: SiteSettings, name: Field = "", password: Field = "", back: Next = "/"
+) -> Response:
+    try:
+        user = users.sign_up(db, name, password)
+    except HotlapError as error:
+        return form_page(request, db, "accounts/signup.html", back, name, error)
+    return signed_in_redirect(request, db, settings, user, local_path(back))
+
+
+@router.post("/signin", dependencies=[CSRF_CHECK])
+def sign_in(
+    request: Request, db: Db, settings: SiteSettings, name: Field = "", password: Field = "", back: Next = "/"
+) -> Response:
+    mark = request.cookies.get(_MARK, "")
+    try:
+        user = password_attempts.sign_in(db, name, password, address=client_address(request), mark=mark)
+    except HotlapError as error:
+        return form_page(request, db, "accounts/signin.html", back, name, error)
+    return signed_in_redirect(request, db, settings, user, local_path(back))
+
+
+@router.post("/signout", dependencies=[CSRF_CHECK])
+def sign_out(visitor: AnyVisitor, db: Db) -> Response:
+    sessions.end(db, visitor.cookie)
+    response = RedirectResponse("/", 303)
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def signed_in_redirect(request: Request, db: Session, settings: Settings, user: User, path: str) -> Response:
+    sessions.end(db, request.cookies.get(COOKIE, ""))
+    response = RedirectResponse(path, 303)
+    set_cookie(request, response, settings, sessions.start(db, user, timedelta(days=settings.session_days)))
+    if mark := password_attempts.mark_for(user):
+        set_cookie(request, response, settings, mark, name=_MARK, seconds=_MARK_SECONDS)
+    return response
+
+
+def form_page(
+    request: Request, db: Session, template: str, back: str, name: str = "", error: HotlapError | None = None
+) -> Response:
+    settings = site_of(request).settings
+    response = render(
+        request,
+        template,
+        status=error.status if error else 200,
+        error=error,
+        name=printable(name[:100]),
+        back=local_path(back),
+        min_password=passwords.MIN_LENGTH,
+        providers=list(providers.offered(settings)),
+        closed=pauses.notice(db, Activity.SIGNUP),
+    )
+    response.headers.update(error.headers if error else {})
+    if not request.cookies.get(COOKIE):
+        set_cookie(request, response, settings, request.state.visitor.cookie)
+    return response
+
+
+def local_path(path: str) -> str:
+    return path if _LOCAL_PATH.fullmatch(path) else "/"
+
+
+def _blank_form(request: Request, visitor: Visitor, db: Session, template: str, back: str) -> Response:
+    if visitor.user is not None:
+        return RedirectResponse(local_path(back), 303)
+    return form_page(request, db, template, back)

@@ -1,0 +1,1 @@
+"""Routes for comparing two submissions."""

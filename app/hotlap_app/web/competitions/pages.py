@@ -1,0 +1,96 @@
+"""Competitions as competitors see them: standings, invitations and teams."""
+
+import math
+from collections.abc import Callable
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.models.accounts import User
+from hotlap_app.models.competitions import Competition
+from hotlap_app.problems import access
+from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.paging import PAGE_SIZE, Page
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.visitor import CSRF_CHECK, AnyVisitor, SignedIn
+from hotlap_app.web.competitions import cards
+from hotlap_app.workflows.competitions import invitations, standings, summaries, teams
+
+router = APIRouter(include_in_schema=False)
+
+Field = Annotated[str, Form()]
+
+
+@router.get("/competitions")
+def competition_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
+    listed = cards.of(db, visitor.user, access.competitions(db, visitor.user))
+    return render(request, "competitions/list.html", competitions=listed)
+
+
+@router.get("/competitions/{slug}")
+def competition_page(request: Request, slug: str, visitor: AnyVisitor, db: Db, page: Page = 1) -> Response:
+    return _page(request, db, visitor.user, slug, page)
+
+
+@router.get("/invitations/{code}")
+def invitation_page(request: Request, code: str, user: SignedIn, db: Db) -> Response:
+    competition = invitations.competition_for(db, code)
+    return render(
+        request,
+        "competitions/invitation.html",
+        competition=summaries.summary(competition),
+        code=competition.invitation_code,
+    )
+
+
+@router.post("/invitations", dependencies=[CSRF_CHECK])
+def accept_invitation(user: SignedIn, db: Db, code: Field = "") -> Response:
+    return RedirectResponse(f"/competitions/{invitations.accept(db, user, code).slug}", 303)
+
+
+@router.post("/competitions/{slug}/team", dependencies=[CSRF_CHECK])
+def create_team(request: Request, slug: str, user: SignedIn, db: Db, name: Field = "") -> Response:
+    return _change_team(request, db, user, slug, lambda found: teams.create(db, user, found, name))
+
+
+@router.post("/competitions/{slug}/team/join", dependencies=[CSRF_CHECK])
+def join_team(request: Request, slug: str, user: SignedIn, db: Db, code: Field = "") -> Response:
+    return _change_team(request, db, user, slug, lambda found: teams.join(db, user, found, code))
+
+
+@router.post("/competitions/{slug}/team/leave", dependencies=[CSRF_CHECK])
+def leave_team(request: Request, slug: str, user: SignedIn, db: Db) -> Response:
+    return _change_team(request, db, user, slug, lambda found: teams.leave(db, user, found))
+
+
+def _change_team(
+    request: Request, db: Session, user: User, slug: str, change: Callable[[Competition], None]
+) -> Response:
+    competition = access.competition(db, user, slug)
+    try:
+        change(competition)
+    except HotlapError as error:
+        db.rollback()
+        return _page(request, db, user, slug, 1, error)
+    return RedirectResponse(f"/competitions/{competition.slug}#team", 303)
+
+
+def _page(
+    request: Request, db: Session, viewer: User | None, slug: str, page: int, error: HotlapError | None = None
+) -> Response:
+    competition = access.competition(db, viewer, slug)
+    table = standings.read(db, viewer, competition, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    return render(
+        request,
+        "competitions/competition.html",
+        status=error.status if error else 200,
+        error=error,
+        competition=summaries.detail(db, viewer, competition, manage=False),
+        standings=table,
+        page=page,
+        pages=max(1, math.ceil(table.total / PAGE_SIZE)),
+        max_name=teams.MAX_NAME_LENGTH,
+    )

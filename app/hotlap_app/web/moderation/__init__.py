@@ -1,0 +1,1 @@
+"""Routes for moderation, the audit log, pauses and quotas."""

@@ -1,0 +1,83 @@
+"""A competitor's page of what they have left, and the organizer's of the quotas."""
+
+from typing import Annotated
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Depends, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.jobs.quotas import allowances
+from hotlap_app.models.accounts import User
+from hotlap_app.problems import access
+from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer, SignedIn
+from hotlap_app.workflows import quota_overrides
+from hotlap_app.workflows.quota_overrides import Scope
+from hotlap_protocol.base import printable
+from hotlap_protocol.replies.quotas import Quota
+
+router = APIRouter(include_in_schema=False)
+
+
+async def _typed(request: Request) -> dict[str, str]:
+    form = await request.form()
+    return {quota: text for quota in Quota if isinstance(text := form.get(quota), str)}
+
+
+@router.get("/account/quotas")
+def own_quotas(request: Request, user: SignedIn, db: Db) -> Response:
+    return render(request, "accounts/quotas.html", user=user, left=allowances.of(db, user))
+
+
+@router.get("/organize/quotas")
+def quotas_page(
+    request: Request, organizer: Organizer, db: Db, competition: str = "", user: str = "", saved: bool = False
+) -> Response:
+    try:
+        scope = Scope.named(db, organizer, competition, user)
+    except HotlapError as error:
+        return _page(request, db, organizer, Scope(), error)
+    return _page(request, db, organizer, scope, saved=saved)
+
+
+@router.post("/organize/quotas", dependencies=[CSRF_CHECK])
+def set_quotas(
+    request: Request,
+    typed: Annotated[dict[str, str], Depends(_typed)],
+    organizer: Organizer,
+    db: Db,
+    competition: str = "",
+    user: str = "",
+) -> Response:
+    scope = Scope.named(db, organizer, competition, user)
+    try:
+        quota_overrides.change(db, organizer, scope, typed)
+    except HotlapError as error:
+        return _page(request, db, organizer, scope, error, typed=typed)
+    return RedirectResponse(f"/organize/quotas?{urlencode(scope.query | {'saved': 1})}", 303)
+
+
+def _page(
+    request: Request,
+    db: Session,
+    organizer: User,
+    scope: Scope,
+    error: HotlapError | None = None,
+    *,
+    typed: dict[str, str] | None = None,
+    saved: bool = False,
+) -> Response:
+    return render(
+        request,
+        "organize/quotas.html",
+        status=error.status if error else 200,
+        error=error,
+        saved=saved,
+        scope=scope,
+        typed={quota: printable(text) for quota, text in (typed or {}).items()},
+        quotas=quota_overrides.view(db, scope),
+        competitions=access.competitions(db, organizer),
+    )

@@ -1,0 +1,1 @@
+"""Routes for drafts, versions and rejudges."""

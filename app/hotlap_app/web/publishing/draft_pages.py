@@ -1,0 +1,122 @@
+"""Following a draft's check in a browser, and publishing it."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Form, Request, Response
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.models.problems import DraftState
+from hotlap_app.problems import content
+from hotlap_app.problems import lookup as problems
+from hotlap_app.web.common.attachments import attachment
+from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer
+from hotlap_app.workflows.publishing import drafts, folders, summaries
+from hotlap_app.workflows.rejudges import lifecycle as rejudges
+
+router = APIRouter(prefix="/organize/drafts", include_in_schema=False)
+Typed = Annotated[str, Form()]
+
+
+@router.get("/{draft_id}")
+def draft_page(request: Request, draft_id: int, user: Organizer, db: Db) -> Response:
+    return _page(request, db, draft_id)
+
+
+@router.get("/{draft_id}/run")
+def draft_fragment(request: Request, draft_id: int, user: Organizer, db: Db) -> Response:
+    """The part of the page that changes, for its script to fetch."""
+    return render(request, "publishing/draft_state.html", **_state(db, draft_id))
+
+
+@router.get("/{draft_id}/folder.zip")
+def download(draft_id: int, user: Organizer, db: Db) -> Response:
+    draft = drafts.get(db, draft_id)
+    return attachment(f"{draft.slug}-draft-{draft.id}.zip", folders.zip_of(db, draft))
+
+
+@router.post("/{draft_id}/check", dependencies=[CSRF_CHECK])
+def check_again(draft_id: int, user: Organizer, db: Db) -> Response:
+    drafts.check_again(db, drafts.get(db, draft_id))
+    return RedirectResponse(f"{router.prefix}/{draft_id}", 303)
+
+
+@router.post("/{draft_id}/override", dependencies=[CSRF_CHECK])
+def override(
+    request: Request, draft_id: int, user: Organizer, db: Db, key: Typed = "", reason: Typed = ""
+) -> Response:
+    try:
+        drafts.override(db, user, drafts.get(db, draft_id), key, reason)
+    except HotlapError as error:
+        db.rollback()
+        return _page(request, db, draft_id, error, {key: reason})
+    return RedirectResponse(f"{router.prefix}/{draft_id}", 303)
+
+
+@router.post("/{draft_id}/publish", dependencies=[CSRF_CHECK])
+def publish(
+    request: Request,
+    draft_id: int,
+    user: Organizer,
+    db: Db,
+    boards: Annotated[drafts.Boards, Form()] = drafts.Boards.AUTO,
+    hidden: Annotated[bool | None, Form()] = None,
+    reason: Annotated[str, Form(max_length=1000)] = "",
+) -> Response:
+    draft = drafts.get(db, draft_id)
+    try:
+        drafts.publish(db, user, draft, boards=boards, hidden=hidden, reason=reason)
+    except HotlapError as error:
+        db.rollback()
+        return _page(request, db, draft_id, error, {"": reason})
+    rejudge = summaries.of_draft(db, draft).rejudge
+    return RedirectResponse(
+        f"/organize/rejudges/{rejudge}" if rejudge else f"/organize/problems/{draft.slug}", 303
+    )
+
+
+@router.post("/{draft_id}/discard", dependencies=[CSRF_CHECK])
+def discard(draft_id: int, user: Organizer, db: Db) -> Response:
+    drafts.discard(db, user, drafts.get(db, draft_id))
+    return RedirectResponse("/organize/problems", 303)
+
+
+def _state(db: Session, draft_id: int, reasons: dict[str, str] | None = None) -> dict[str, Any]:
+    """`reasons` are those that were typed, by finding."""
+    draft = drafts.get(db, draft_id)
+    current = problems.find(db, draft.slug)
+    view = summaries.of_draft(db, draft)
+    # With a field to type in, the page must hold still.
+    lacks_worker = all(check.state == "not_run" for check in view.checks) and not view.findings
+    return {
+        "draft": view,
+        "is_live": draft.state is DraftState.OPEN and (view.is_checking or lacks_worker),
+        "current": current,
+        "covered": rejudges.count_covered(db, current, draft.manifest) if current else 0,
+        "open_rejudge": rejudges.open_for(db, current.problem_id) if current else None,
+        "reasons": reasons or {},
+    }
+
+
+def _page(
+    request: Request,
+    db: Session,
+    draft_id: int,
+    error: HotlapError | None = None,
+    reasons: dict[str, str] | None = None,
+) -> Response:
+    stored, state = drafts.get(db, draft_id), _state(db, draft_id, reasons)
+    is_edit = state["current"] is not None and stored.version is None
+    return render(
+        request,
+        "publishing/draft.html",
+        status=error.status if error else 200,
+        error=error,
+        problem=stored,
+        has_checker=content.has_checker(db, stored),
+        differences=folders.differences(db, state["current"], stored) if is_edit else {},
+        **state,
+    )

@@ -1,0 +1,84 @@
+"""The organizers' list of problems, with the upload, and each problem's versions."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, File, Form, Request, Response, UploadFile
+from fastapi.responses import RedirectResponse
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.jobs import checks
+from hotlap_app.models.problems import PublishedProblem
+from hotlap_app.problems import lookup as problems
+from hotlap_app.problems import versions
+from hotlap_app.web.common.attachments import attachment
+from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.uploads import read_files
+from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer
+from hotlap_app.workflows.publishing import drafts, folders, summaries
+from hotlap_app.workflows.rejudges import lifecycle as rejudges
+from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
+
+router = APIRouter(prefix="/organize/problems", include_in_schema=False)
+
+
+@router.get("")
+def problem_list(request: Request, user: Organizer, db: Db) -> Response:
+    return _list(request, db)
+
+
+@router.post("", dependencies=[CSRF_CHECK])
+def upload(
+    request: Request, user: Organizer, db: Db, files: Annotated[list[UploadFile] | None, File()] = None
+) -> Response:
+    try:
+        sent = folders.from_uploads(read_files(files))
+    except HotlapError as error:
+        return _list(request, db, error)
+    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, sent).id}", 303)
+
+
+@router.get("/{slug}")
+def problem_page(request: Request, slug: str, user: Organizer, db: Db) -> Response:
+    return render(request, "publishing/problem.html", history=summaries.history(db, slug))
+
+
+@router.get("/{slug}/run")
+def check_fragment(request: Request, slug: str, user: Organizer, db: Db) -> Response:
+    return render(request, "publishing/problem_state.html", history=summaries.history(db, slug))
+
+
+@router.get("/{slug}/folder.zip")
+def download(slug: str, user: Organizer, db: Db, version: int | None = None) -> Response:
+    problem = problems.get(db, slug, version, unreleased=True)
+    return attachment(f"{slug}-{problem.number}.zip", folders.zip_of(db, problem))
+
+
+@router.post("/{slug}/check", dependencies=[CSRF_CHECK])
+def check_again(slug: str, user: Organizer, db: Db) -> Response:
+    checks.start(db, problems.get(db, slug), again=True)
+    return RedirectResponse(f"{router.prefix}/{slug}", 303)
+
+
+@router.post("/{slug}/hidden", dependencies=[CSRF_CHECK])
+def set_hidden(slug: str, user: Organizer, db: Db, hidden: Annotated[bool, Form()]) -> Response:
+    versions.set_hidden(db, user, slug, hidden)
+    return RedirectResponse(f"{router.prefix}/{slug}", 303)
+
+
+def _list(request: Request, db: Session, error: HotlapError | None = None) -> Response:
+    hidden = set(db.scalars(select(PublishedProblem.id).where(PublishedProblem.is_hidden)))
+    return render(
+        request,
+        "publishing/list.html",
+        status=error.status if error else 200,
+        error=error,
+        drafts=[summaries.of_draft(db, draft) for draft in drafts.open_drafts(db)],
+        problems=[
+            (version, version.problem_id in hidden, rejudges.open_for(db, version.problem_id))
+            for version in problems.current_versions(db)
+        ],
+        max_mib=MAX_UPLOAD_BYTES // MIB,
+    )

@@ -1,0 +1,1 @@
+"""Routes for uploading and following submissions."""

@@ -1,0 +1,57 @@
+"""What the upload form offers. It appears on a problem's page and on a page of its own."""
+
+import secrets
+from dataclasses import dataclass, field
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import pauses
+from hotlap_app.jobs import blocked_reasons
+from hotlap_app.models.pauses import Activity
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.problems import competition_rules, starters
+from hotlap_app.problems.starters import Starter
+from hotlap_protocol.intake.limits import MAX_FILES, MAX_UPLOAD_BYTES, MIB
+from hotlap_protocol.intake.names import LITTER
+from hotlap_protocol.replies.submissions import Stall
+
+
+@dataclass(frozen=True)
+class UploadForm:
+    problem: ProblemVersion
+    hardware_choices: list[str]
+    starters: list[Starter]
+    nonce: str
+    """New each time the form is shown, so that a double click submits once."""
+    is_practice: bool
+    """Whether the problem's deadline has passed."""
+    pause: str | None
+    max_mib: int = MAX_UPLOAD_BYTES // MIB
+    max_files: int = MAX_FILES
+    litter: tuple[str, ...] = tuple(sorted(LITTER))
+    stalls: dict[str, Stall] = field(default_factory=dict)
+
+    @property
+    def slug(self) -> str:
+        return self.problem.manifest.slug
+
+    @property
+    def first_starter(self) -> Starter | None:
+        """What the editor opens with. Plain PyTorch runs on every worker."""
+        return min(self.starters, key=lambda starter: starter.languages != ("pytorch",), default=None)
+
+
+def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
+    contest, offered = (
+        competition_rules.contest_of(db, problem.manifest.slug),
+        competition_rules.offered(db, problem),
+    )
+    return UploadForm(
+        problem,
+        offered,
+        starters.of(db, problem),
+        secrets.token_hex(16),
+        bool(contest and contest.is_over),
+        pauses.notice(db, Activity.INTAKE),
+        stalls=blocked_reasons.of_hardware(db, offered),
+    )

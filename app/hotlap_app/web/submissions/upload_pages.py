@@ -1,0 +1,104 @@
+"""Uploading in a browser."""
+
+import hashlib
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, File, Form, Query, Request, Response, UploadFile
+from fastapi.responses import RedirectResponse
+from sqlalchemy.orm import Session
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.models.accounts import User
+from hotlap_app.models.bundles import load_bundle
+from hotlap_app.problems import access
+from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.templates import render
+from hotlap_app.web.common.uploads import read_files
+from hotlap_app.web.common.visitor import CSRF_CHECK, SignedIn
+from hotlap_app.web.submissions.form import upload_form
+from hotlap_app.workflows.submissions import accepting
+
+router = APIRouter(include_in_schema=False)
+
+Field = Annotated[str, Form()]
+
+
+@router.get("/problems/{slug}/submit")
+def upload_page(
+    request: Request,
+    slug: str,
+    user: SignedIn,
+    db: Db,
+    hardware: str = "",
+    mode: str = "",
+    earlier: Annotated[int | None, Query(alias="from")] = None,
+) -> Response:
+    """With `from`, the editor opens that submission's files."""
+    given = None
+    if earlier is not None:
+        bundle = load_bundle(db, accepting.job_for_code(db, user, earlier).submission.bundle_digest)
+        files = {path: f"/submissions/{earlier}/source/{quote(path)}" for path in bundle.contents}
+        given = {"id": earlier, "files": files}
+    return _page(request, db, user, slug, hardware=hardware, mode=mode, given=given, pasted=None)
+
+
+@router.post("/problems/{slug}/submit", dependencies=[CSRF_CHECK])
+def upload(
+    request: Request,
+    slug: str,
+    user: SignedIn,
+    db: Db,
+    hardware: Field = "",
+    mode: Field = "",
+    nonce: Field = "",
+    source: Field = "",
+    source_name: Field = "",
+    files: Annotated[list[UploadFile] | None, File()] = None,
+) -> Response:
+    uploads = list(read_files(files))
+    pasted = (source_name.strip(), source) if source.strip() else None
+    if pasted:
+        uploads.append((pasted[0], source.encode(errors="replace")))
+    try:
+        submission = accepting.submit(
+            db,
+            user,
+            slug,
+            hardware=hardware,
+            mode=mode,
+            uploads=uploads,
+            idempotency_key=_form_key(nonce, slug, hardware, mode, uploads),
+        )
+    except HotlapError as error:
+        db.rollback()
+        return _page(request, db, user, slug, error, hardware=hardware, mode=mode, given=None, pasted=pasted)
+    return RedirectResponse(f"/submissions/{submission.id}", 303)
+
+
+@router.post("/submissions/{submission_id}/rank-best", dependencies=[CSRF_CHECK])
+def rank_best(submission_id: int, user: SignedIn, db: Db, nonce: Field = "") -> Response:
+    submission = accepting.submit_best(db, user, submission_id, _form_key(nonce, submission_id))
+    return RedirectResponse(f"/submissions/{submission.id}", 303)
+
+
+def _form_key(nonce: str, *sent: object) -> str | None:
+    """The Back button can bring back a used form, so the key also covers what is sent with it."""
+    return f"form-{hashlib.sha256(ascii((nonce, *sent)).encode()).hexdigest()}" if nonce else None
+
+
+def _page(
+    request: Request, db: Session, user: User, slug: str, error: HotlapError | None = None, **filled: Any
+) -> Response:
+    problem = access.problem(db, user, slug)
+    page = render(
+        request,
+        "submissions/upload.html",
+        status=error.status if error else 200,
+        title=problem.manifest.title,
+        form=upload_form(db, problem),
+        error=error,
+        **filled,
+    )
+    page.headers.update(error.headers if error else {})
+    return page

@@ -1,0 +1,143 @@
+"""The routes that workers call. `hotlap_protocol.job` describes them."""
+
+from typing import Annotated, TypeVar
+
+from fastapi import APIRouter, Depends, Header, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.jobs import dialects, leases, queue
+from hotlap_app.jobs.wakeups import wake_after_commit
+from hotlap_app.jobs.workers import cards, hosts
+from hotlap_app.jobs.workers import registration as workers
+from hotlap_app.models.workers import Worker
+from hotlap_app.web.common.dependencies import BearerToken, Db, SiteSettings, site_of
+from hotlap_protocol.job import (
+    CLAIM_AGAIN,
+    HOLDS,
+    WORKER_API,
+    Broker,
+    BuilderHello,
+    BuildResult,
+    CheckResult,
+    Fitness,
+    Health,
+    Heartbeat,
+    JobResult,
+    Join,
+    Joined,
+    Lease,
+    WorkerHello,
+)
+from hotlap_protocol.replies.status import WorkerIdentity
+
+router = APIRouter(prefix=WORKER_API, include_in_schema=False)
+_Body = TypeVar("_Body", bound=BaseModel)
+
+
+def _worker(token: BearerToken, db: Db, settings: SiteSettings) -> Worker:
+    return workers.authenticate(db, token, settings.lease_seconds)
+
+
+async def _large_body(request: Request, token: BearerToken) -> bytes:
+    """Read only for a known worker, and while no connection or lock is held."""
+    site = site_of(request)
+    await site.run(lambda db: workers.authenticate(db, token, site.settings.lease_seconds))
+    return await request.body()
+
+
+Caller = Annotated[Worker, Depends(_worker)]
+LargeBody = Annotated[bytes, Depends(_large_body)]
+Holds = Annotated[str | None, Header(alias=HOLDS)]
+
+
+@router.get("/me")
+def identity(token: BearerToken, db: Db) -> WorkerIdentity:
+    return workers.identify(db, token)
+
+
+@router.post("/join")
+def join(body: Join, worker: Caller, db: Db) -> Joined:
+    return Joined(host=worker.name, tokens=hosts.join(db, worker, body.slots))
+
+
+@router.post("/broker", dependencies=[Depends(_worker)])
+def broker(settings: SiteSettings) -> Broker:
+    return Broker(url=settings.worker_broker_url or None)
+
+
+@router.post("/hello", status_code=204)
+def hello(body: WorkerHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    workers.introduce(db, worker, body)
+    leases.recover_after_restart(db, worker, settings.max_attempts)
+
+
+@router.post("/builder-hello", status_code=204)
+def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    workers.introduce_builder(worker, body)
+    leases.recover_after_restart(db, worker, settings.max_attempts)
+
+
+@router.post("/health")
+def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitness:
+    hosts.check_up(db, worker, _storable(body), settings.card_tolerance)
+    return Fitness(set_aside=worker.set_aside)
+
+
+@router.post("/leave", status_code=204)
+def leave(worker: Caller, db: Db, holds: Holds = None) -> None:
+    worker.live_until = None
+    leases.release_unreceived(db, worker, holds)
+    wake_after_commit(db, queue.lengths(db))  # what waited for it is now for others
+
+
+@router.post("/claim")
+def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -> Response:
+    cards.examine_unchecked(db, worker)
+    job = None if worker.set_aside else leases.claim(db, worker, holds, settings.lease_seconds)
+    if job is None:
+        return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
+    return Response(dialects.dump_job(job, worker), media_type="application/json")
+
+
+@router.post("/jobs/{job_id}/heartbeat", status_code=204)
+def heartbeat(job_id: int, body: Heartbeat, worker: Caller, db: Db, settings: SiteSettings) -> Response:
+    goes_on = leases.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
+    return Response(status_code=204 if goes_on else 409)  # an error would roll the change back
+
+
+@router.post("/jobs/{job_id}/build", status_code=204)
+def build(job_id: int, body: LargeBody, worker: Caller, db: Db) -> None:
+    leases.built(db, worker, job_id, _parsed(BuildResult, body))
+
+
+@router.post("/jobs/{job_id}/report", status_code=204)
+def report(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    leases.report(db, worker, job_id, _storable(_parsed(JobResult, body)), settings.max_attempts)
+
+
+@router.post("/jobs/{job_id}/inspection", status_code=204)
+def inspection(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
+    leases.inspected(db, worker, job_id, _storable(_parsed(CheckResult, body)), settings.max_attempts)
+
+
+@router.post("/jobs/{job_id}/release", status_code=204)
+def release(job_id: int, body: Lease, worker: Caller, db: Db) -> None:
+    leases.release(db, worker, job_id, body.attempt)
+
+
+def _parsed(model: type[_Body], body: bytes) -> _Body:
+    try:
+        return model.model_validate_json(body)
+    except ValidationError as error:
+        problems = [{**problem, "loc": ("body", *problem["loc"])} for problem in error.errors()]
+        raise RequestValidationError(problems) from error
+
+
+def _storable(body: _Body) -> _Body:
+    """Python's JSON reader lets in NaN and lone surrogates, which could be stored but never read back."""
+    try:
+        return body.model_validate_json(body.model_dump_json())
+    except ValueError as error:
+        raise HotlapError("The body holds a number or a string that JSON does not allow.") from error

@@ -1,0 +1,1 @@
+"""What users do, from submitting to running a competition. Routes only translate to these."""

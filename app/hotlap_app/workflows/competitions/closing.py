@@ -1,0 +1,324 @@
+"""From a problem's deadline to its final standings. The sweep takes one step at a time.
+
+Once every upload that counts is judged, each board's leaders are measured again in one series. If that
+changes who the leaders are, all are measured anew, so those who are ranked together were measured together.
+"""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select, text
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import audit
+from hotlap_app.boards import best_run, entries, visibility
+from hotlap_app.boards.pooling import Time, pooled
+from hotlap_app.core import topics
+from hotlap_app.core.errors import ConflictError
+from hotlap_app.core.timing_methods import current_method
+from hotlap_app.jobs import series
+from hotlap_app.jobs.quotas import gpu_admission
+from hotlap_app.models.accounts import User
+from hotlap_app.models.audit import AuditEvent
+from hotlap_app.models.boards import IS_OUTDATED, ORDER, Board, BoardEntry, Kind, Remeasurement
+from hotlap_app.models.competitions import Competition, CompetitionProblem
+from hotlap_app.models.discord import unfetched_uploads
+from hotlap_app.models.disqualified import CAN_RANK
+from hotlap_app.models.jobs import Evaluation, Job, Series, Status
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.models.rejudges import open_for
+from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import competition_rules
+from hotlap_app.problems import lookup as problems
+from hotlap_protocol.base import shorten
+from hotlap_protocol.plaintext.timing import describe_retiming
+from hotlap_protocol.report import Mode, Verdict
+
+ROUNDS = 3
+_GRACE = timedelta(seconds=3)
+"""For an upload that came in time and has not reached `hold_for` yet."""
+_SETTLE = "competition.settle"
+_INTAKE = "hotlap.intake.{}"
+_HOLD = text("SELECT pg_advisory_xact_lock_shared(hashtextextended(:name, 0)), clock_timestamp()")
+
+
+def due(db: Session) -> Sequence[str]:
+    deadline = func.coalesce(CompetitionProblem.own_deadline, Competition.deadline)
+    unsettled = (
+        select(CompetitionProblem.slug).join(Competition).where(CompetitionProblem.settled_at.is_(None))
+    )
+    return db.scalars(unsettled.where(deadline + _GRACE <= func.now())).all()
+
+
+def advance(db: Session, slug: str) -> None:
+    contest = _locked(db, slug)
+    if contest is None or contest.settled_at or not contest.is_over:
+        return
+    if any(board.method != current_method(board.hardware) for board in final_boards(db, contest)):
+        reset(db, contest)  # it began before an upgrade
+    if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, contest):
+        return
+    boards = _prepare(db, contest)
+    if all([_is_measured(db, contest, board) for board in boards]):  # noqa: C419 (each takes its step)
+        _settle(db, contest, boards, None)
+
+
+def hold_for(db: Session, contest: CompetitionProblem, upload: Submission) -> None:
+    """Keep the close from ending without a new upload that counts, however long that takes to store.
+
+    A close that has ended by itself since the upload came begins anew.
+    """
+    if upload.mode is not Mode.RANKED or not contest.counts(upload.created_at, upload.by_organizer):
+        return
+    if db.execute(_HOLD, {"name": _INTAKE.format(contest.slug)}).one()[1] < contest.deadline:
+        return
+    fresh = _locked(db, contest.slug)
+    if fresh is not None and fresh.settled_at and not _was_settled_by_hand(db, fresh):
+        reset(db, fresh)
+        reason = f"Submission {upload.id} came before the deadline, and was stored after the close."
+        _record(db, None, "competition.remeasure", fresh, reason)
+
+
+def status(db: Session, contest: CompetitionProblem) -> list[str]:
+    """What the close is doing or waiting for, in words for organizers."""
+    if contest.settled_at or not contest.is_over:
+        return []
+    if awaited := _awaited(db, contest):
+        return [awaited]
+    lines = []
+    for board in final_boards(db, contest):
+        if (running := _running(db, board)) and running.worker_id is None:
+            lines.append(f"Waiting for a live {board.hardware} worker to measure the leaders.")
+        elif running:
+            done, total = series.progress(db, running)
+            lines.append(f"Measuring the leaders on {board.hardware}: {done} of {total} runs are done.")
+        elif stuck := _unmeasurable(db, board, _leaders(db, contest, board)):
+            lines.append(
+                f"Hotlap failed twice to judge submission {', '.join(map(str, stuck))} on {board.hardware}. "
+                "Mend the cause and measure again, disqualify it, or settle the standings as they are."
+            )
+    return lines or ["The close takes its next step in a few seconds."]
+
+
+def measure_again(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+    """Discard the final standings, or the close so far, and begin it anew."""
+    reason = audit.checked_reason(reason)
+    contest = _locked_and_over(db, contest)
+    reset(db, contest)
+    _record(db, organizer, "competition.remeasure", contest, reason)
+
+
+def settle_now(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+    """Wait for no more results. A board whose leaders were not all measured again keeps its earlier times."""
+    reason = audit.checked_reason(reason)
+    contest = _locked_and_over(db, contest)
+    if contest.settled_at:
+        raise ConflictError(f"The standings of {contest.slug} are final already.", code="already_final")
+    boards = _prepare(db, contest)
+    for board in boards:
+        if running := _running(db, board):
+            series.cancel(db, running)
+            board.series_id = None
+        _take_results(db, contest, board)
+    _settle(db, contest, boards, organizer, reason)
+
+
+def reset(db: Session, contest: CompetitionProblem) -> None:
+    """The caller holds the problem's lock. The runs of earlier series stay stored."""
+    for board in final_boards(db, contest):
+        if running := _running(db, board):
+            series.cancel(db, running)
+        db.execute(delete(Board).where(Board.id == board.id))
+    if contest.settled_at:
+        topics.announce(db, topics.problem(contest.slug))
+    contest.settled_at = contest.final_version = None
+
+
+def final_boards(db: Session, contest: CompetitionProblem) -> list[Board]:
+    if contest.final_version is None:
+        return []
+    return visibility.usual_boards(visibility.boards_of(db, contest, contest.final_version), Kind.FINAL)
+
+
+def competing(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> list[ColumnElement[bool]]:
+    """Conditions on a `Submission` whose result would count."""
+    return [
+        Submission.problem_id == version.problem_id,
+        Submission.competition_id == contest.competition_id,
+        Submission.mode == Mode.RANKED,
+        Submission.created_at < contest.deadline,
+        Submission.hardware.in_(competition_rules.offered(db, version)),
+        ~Submission.by_organizer,
+        CAN_RANK,
+    ]
+
+
+def _locked(db: Session, slug: str) -> CompetitionProblem | None:
+    """Neither its version nor its boards change until the transaction ends."""
+    problems.lock(db, slug, shared=True)
+    entries.lock(db, slug)
+    return competition_rules.contest_of(db, slug)
+
+
+def _intake_key(slug: str) -> ColumnElement[int]:
+    return func.hashtextextended(_INTAKE.format(slug), 0)
+
+
+def _was_settled_by_hand(db: Session, contest: CompetitionProblem) -> bool:
+    """An organizer who does so has chosen to wait for nothing more."""
+    settlings = select(AuditEvent.actor_id).filter_by(action=_SETTLE, subject=contest.competition.subject)
+    ours = settlings.where(AuditEvent.details["problem"].as_string() == contest.slug)
+    return db.scalar(ours.order_by(AuditEvent.id.desc()).limit(1)) is not None
+
+
+def _locked_and_over(db: Session, contest: CompetitionProblem) -> CompetitionProblem:
+    fresh = _locked(db, contest.slug)
+    if fresh is None or not fresh.is_over:
+        raise ConflictError(f"The deadline of {contest.slug} has not passed.", code="not_closed")
+    return fresh
+
+
+def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
+    if (version := problems.find(db, contest.slug)) is None:
+        return None
+    if rejudge := open_for(db, version.problem_id):
+        return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
+    if unfetched := unfetched_uploads(db, contest.deadline):  # asked first, since they become jobs
+        return f"Waiting for Discord to hand over uploads from before the deadline: {unfetched:,} left."
+    outdated = select(Board).where(IS_OUTDATED, Board.hardware.in_(competition_rules.offered(db, version)))
+    ours = {"problem_version_id": version.boards_id, "competition_id": contest.competition_id}
+    if board := db.scalar(outdated.filter_by(**ours, kind=Kind.LIVE).order_by(Board.id).limit(1)):
+        progress = describe_retiming(board.retiming.model_dump()) if board.retiming else ""
+        return f"Waiting for the {board.hardware} board to switch to a new timing method. {progress}".strip()
+    # Written so that the indexes of waiting and of leased jobs serve it.
+    unfinished = or_(Job.status == literal_column(f"'{Status.QUEUED}'"), Job.worker_id.is_not(None))
+    uploads, held = db.execute(
+        select(func.count(), func.count().filter(Job.id.in_(gpu_admission.HELD_JOBS)))
+        .select_from(Job)
+        .join(Job.submission)
+        .where(unfinished, Job.stands, *competing(db, contest, version))
+    ).one()
+    if uploads:
+        advice = f" Their owners' GPU quotas hold back {held:,}. Raise those, or wait." if held else ""
+        return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left.{advice}"
+    return None
+
+
+def _prepare(db: Session, contest: CompetitionProblem) -> list[Board]:
+    """A final board for each live one of the current version."""
+    version = problems.find(db, contest.slug)
+    if version is None:
+        return []
+    if contest.final_version is None or _basis(contest.final_version) != _basis(version):
+        reset(db, contest)
+        contest.final_version = version
+    begun = {board.hardware for board in final_boards(db, contest)}
+    for live in visibility.usual_boards(visibility.boards_of(db, contest, version), Kind.LIVE):
+        if competition_rules.scores_on(contest, version, live.hardware) and live.hardware not in begun:
+            entries.copy(db, live, Kind.FINAL)
+    return final_boards(db, contest)
+
+
+def _basis(version: ProblemVersion) -> tuple[object, ...]:
+    """What a close depends on. An edit of the last two keeps the boards."""
+    return version.boards_id, version.manifest.hardware, version.manifest.held_out
+
+
+def _is_measured(db: Session, contest: CompetitionProblem, board: Board) -> bool:
+    """Start a series if one is needed."""
+    if _running(db, board):
+        return False
+    _take_results(db, contest, board)
+    leaders = _leaders(db, contest, board)
+    if _passed_last_series(db, board).issuperset(leaders):
+        return True
+    if not _unmeasurable(db, board, leaders):
+        version = db.get_one(ProblemVersion, contest.final_version_id)
+        submissions = [db.get_one(Submission, leader) for leader in leaders]
+        board.series_id = series.start(db, version, board.hardware, submissions, ROUNDS).id
+    return False
+
+
+def _running(db: Session, board: Board) -> Series | None:
+    return db.scalar(select(Series).where(Series.id == board.series_id, Series.ended_at.is_(None)))
+
+
+def _leaders(db: Session, contest: CompetitionProblem, board: Board) -> Sequence[int]:
+    ordered = select(BoardEntry.submission_id).where(BoardEntry.board_id == board.id).order_by(*ORDER)
+    return db.scalars(ordered.limit(contest.competition.finalists)).all()
+
+
+def _passed_last_series(db: Session, board: Board) -> set[int]:
+    passed = select(Remeasurement.submission_id).where(Remeasurement.verdict == Verdict.PASSED)
+    return set(db.scalars(passed.filter_by(board_id=board.id, series_id=board.series_id)))
+
+
+def _unmeasurable(db: Session, board: Board, leaders: Sequence[int]) -> list[int]:
+    """Our own faults never count against a leader, and a leader that causes them gains nothing."""
+    again = entries.remeasurements(db, board)
+    return [
+        leader
+        for leader in leaders
+        if sum(one.verdict is Verdict.SYSTEM_ERROR for one in again.get(leader, ())) > best_run.DOUBTS_ALLOWED
+    ]
+
+
+def _take_results(db: Session, contest: CompetitionProblem, board: Board) -> None:
+    """Those of its series, which has ended."""
+    taken = select(Remeasurement).filter_by(board_id=board.id, series_id=board.series_id)
+    if board.series_id is None or db.scalar(taken.limit(1)):
+        return
+    results = series.results(db, db.get_one(Series, board.series_id))
+    again = {member: _remeasurement(board, member, rounds) for member, rounds in results.items()}
+    has_slowed = select(Remeasurement.submission_id).filter_by(board_id=board.id, has_slowed=True)
+    earlier = db.execute(
+        select(BoardEntry.submission_id, BoardEntry.score)
+        .where(BoardEntry.board_id == board.id, BoardEntry.submission_id.in_(again))
+        .where(BoardEntry.submission_id.not_in(has_slowed))
+    )
+    for member in best_run.slowed(
+        {member: new / old for member, old in earlier if (new := again[member].score)}
+    ):
+        again[member].has_slowed = True
+    db.add_all(again.values())
+    _restate(db, contest, board, list(results))
+
+
+def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation]) -> Remeasurement:
+    one = Remeasurement(
+        board_id=board.id, series_id=board.series_id, submission_id=submission_id, runs=len(rounds)
+    )
+    if rounds and rounds[-1].verdict is not Verdict.PASSED:
+        one.verdict, one.message = rounds[-1].verdict, shorten(rounds[-1].report.message, 1000)
+    elif not rounds or any(run.score is None or run.method != board.method for run in rounds):
+        one.verdict, one.message = Verdict.SYSTEM_ERROR, f"No worker timed it by {board.method}."
+    else:
+        one.verdict, one.message = Verdict.PASSED, ""
+        one.score, one.low, one.high, _, one.cases = pooled([Time.of(run.report) for run in rounds])
+    return one
+
+
+def _restate(db: Session, contest: CompetitionProblem, board: Board, submission_ids: Sequence[int]) -> None:
+    users = db.scalars(select(Submission.user_id).where(Submission.id.in_(submission_ids))).all()
+    entries.restate(db, contest.slug, users, only=(board.problem_version_id, board.hardware))
+
+
+def _settle(
+    db: Session,
+    contest: CompetitionProblem,
+    boards: Sequence[Board],
+    organizer: User | None,
+    reason: str = "",
+) -> None:
+    for board in boards:
+        finalists = _passed_last_series(db, board)
+        if finalists.issuperset(_leaders(db, contest, board)):
+            board.is_decided = True
+            _restate(db, contest, board, list(finalists))
+    contest.settled_at = db.scalars(select(func.clock_timestamp())).one()
+    topics.announce(db, topics.problem(contest.slug))
+    _record(db, organizer, _SETTLE, contest, reason)
+
+
+def _record(db: Session, actor: User | None, action: str, contest: CompetitionProblem, reason: str) -> None:
+    audit.record(db, actor, action, contest.competition.subject, reason=reason, problem=contest.slug)

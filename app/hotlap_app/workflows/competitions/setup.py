@@ -1,0 +1,202 @@
+"""Creating, changing and deleting competitions. Each change restates the boards that it bears on."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import datetime
+
+from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy.orm import Session
+
+from hotlap_app.accounts import audit
+from hotlap_app.boards import entries
+from hotlap_app.core.errors import ConflictError, HotlapError
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import Board, BoardEntry, Kind
+from hotlap_app.models.competitions import Competition, CompetitionProblem, Phase, TeamMember
+from hotlap_app.models.problems import ProblemVersion, PublishedProblem
+from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import competition_rules
+from hotlap_app.workflows.competitions import closing, invitations
+from hotlap_app.workflows.competitions.locking import lock
+from hotlap_protocol.competition import Access, CompetitionSpec, ProblemSpec
+
+_SETTINGS = CompetitionSpec.model_fields.keys() - {"problems", "invited"}
+_Cut = tuple[datetime | None, datetime]
+"""A problem's freeze and deadline."""
+
+
+def spec_of(competition: Competition) -> CompetitionSpec:
+    problems = tuple(
+        ProblemSpec(
+            slug=one.slug,
+            opens=one.own_opens,
+            freeze=one.own_freeze,
+            deadline=one.own_deadline,
+            hardware=tuple(one.own_hardware),
+        )
+        for one in competition.problems
+    )
+    return CompetitionSpec(problems=problems, **{name: getattr(competition, name) for name in _SETTINGS})
+
+
+def create(db: Session, organizer: User, spec: CompetitionSpec) -> Competition:
+    db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.competitions"))))
+    if db.scalar(select(exists().where(Competition.slug == spec.slug))):
+        raise ConflictError(f"There is a competition named {spec.slug} already.", code="slug_taken")
+    entries.lock(db, *(problem.slug for problem in spec.problems))
+    _require_free(db, spec, None)
+    competition = Competition(invitation_code=secrets.token_hex(12))
+    _apply(competition, spec)
+    db.add(competition)
+    db.flush()
+    settings = spec.model_dump(exclude_defaults=True, exclude={"description", "invited"})
+    audit.record(db, organizer, "competition.create", competition.subject, **settings)
+    invitations.invite(db, organizer, competition, spec.invited)
+    return competition
+
+
+def change(
+    db: Session, organizer: User, competition: Competition, spec: CompetitionSpec, *, reopen: bool = False
+) -> None:
+    """With `reopen`, a change may discard final standings."""
+    if spec.slug != competition.slug:
+        raise HotlapError(f"A competition's slug cannot change: it is {competition.slug}.")
+    lock(db, competition, *(problem.slug for problem in spec.problems))
+    _require_free(db, spec, competition)
+    _require_room(db, competition, spec.team_size)
+    before, wanted = spec_of(competition), {problem.slug: problem for problem in spec.problems}
+    cuts = _cuts(competition)
+    for contest in list(competition.problems):
+        if (problem := wanted.get(contest.slug)) is None:
+            _keep_hidden(db, [contest])
+        if problem is None or not _closes_alike(contest, problem, spec):
+            _reopen(db, contest, reopen)
+    _apply(competition, spec)
+    for contest in list(competition.problems):
+        _recut(db, contest, cuts.get(contest.slug))
+    old, new = (one.model_dump(exclude={"invited"}, mode="json") for one in (before, spec))
+    if changes := {key: {"from": old[key], "to": new[key]} for key in new if old[key] != new[key]}:
+        audit.record(db, organizer, "competition.change", competition.subject, changes=changes)
+    invitations.invite(db, organizer, competition, spec.invited)
+
+
+def end_now(db: Session, organizer: User, competition: Competition) -> None:
+    """Move every deadline that lies ahead to this moment."""
+    lock(db, competition)
+    if unopened := [one.slug for one in competition.problems if one.phase is Phase.UPCOMING]:
+        raise ConflictError(f"{', '.join(unopened)} has not opened. Take it out first.", code="not_open")
+    now, cuts = competition.problems[0].now, _cuts(competition)
+    if competition.last_deadline <= now:
+        raise ConflictError(f"{competition.title} has ended already.", code="already_closed")
+    for holder, prefix in [(competition, ""), *((one, "own_") for one in competition.problems)]:
+        for name, instead in (("deadline", now), ("freeze", None)):
+            if (moment := getattr(holder, prefix + name)) and moment >= now:
+                setattr(holder, prefix + name, instead)
+    for contest in list(competition.problems):
+        _recut(db, contest, cuts[contest.slug])
+    audit.record(db, organizer, "competition.end", competition.subject, deadline=now)
+
+
+def set_code_open(db: Session, organizer: User, competition: Competition, is_open: bool) -> None:
+    if competition.code_is_open != is_open:
+        competition.code_is_open = is_open
+        action = "competition.open_code" if is_open else "competition.hide_code"
+        audit.record(db, organizer, action, competition.subject)
+
+
+def remove(db: Session, organizer: User, competition: Competition) -> None:
+    lock(db, competition)
+    db.refresh(competition, with_for_update=True)  # an upload that is being stored holds a weaker lock
+    if db.scalar(select(exists().where(Submission.competition_id == competition.id))):
+        raise ConflictError(
+            f"{competition.title} has submissions, so it cannot be deleted. End it instead.",
+            code="has_submissions",
+        )
+    _keep_hidden(db, competition.problems)
+    audit.record(db, organizer, "competition.delete", competition.subject)
+    db.execute(delete(Board).where(Board.competition_id == competition.id))
+    db.delete(competition)
+
+
+def _apply(competition: Competition, spec: CompetitionSpec) -> None:
+    for name in _SETTINGS:
+        value = getattr(spec, name)
+        setattr(competition, name, list(value) if isinstance(value, tuple) else value)
+    kept = {contest.slug: contest for contest in competition.problems}
+    contests = [kept.get(problem.slug) or CompetitionProblem(slug=problem.slug) for problem in spec.problems]
+    for position, (contest, problem) in enumerate(zip(contests, spec.problems, strict=True)):
+        contest.position, contest.own_hardware = position, list(problem.hardware)
+        contest.own_opens, contest.own_freeze = problem.opens, problem.freeze
+        contest.own_deadline = problem.deadline
+    competition.problems = contests
+
+
+def _cuts(competition: Competition) -> dict[str, _Cut]:
+    return {contest.slug: (contest.freeze, contest.deadline) for contest in competition.problems}
+
+
+def _recut(db: Session, contest: CompetitionProblem, before: _Cut | None) -> None:
+    """Restate only those whose uploads change sides, since a deadline is often moved on a busy night."""
+    if before is None:
+        entries.restate_uploaders(db, contest)
+        return
+    freeze, deadline = before
+    if deadline != contest.deadline:
+        earlier, later = sorted((deadline, contest.deadline))
+        entries.restate_uploaders(db, contest, Submission.created_at.between(earlier, later))
+    if contest.freeze not in (None, freeze):
+        versions = (
+            select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == contest.slug)
+        )
+        boards = select(Board).filter_by(competition_id=contest.competition_id, kind=Kind.LIVE)
+        for live in db.scalars(boards.where(Board.problem_version_id.in_(versions)).order_by(Board.id)).all():
+            entries.copy(db, live, Kind.FROZEN)
+        entries.restate_uploaders(db, contest, Submission.created_at >= contest.freeze)
+
+
+def _closes_alike(contest: CompetitionProblem, problem: ProblemSpec, spec: CompetitionSpec) -> bool:
+    same_hardware = set(contest.hardware) == set(problem.hardware or spec.hardware)
+    return same_hardware and contest.deadline == (problem.deadline or spec.deadline)
+
+
+def _reopen(db: Session, contest: CompetitionProblem, may_discard: bool) -> None:
+    boards = [board.id for board in closing.final_boards(db, contest)]
+    if (
+        contest.settled_at
+        and not may_discard
+        and db.scalar(select(exists().where(BoardEntry.board_id.in_(boards))))
+    ):
+        raise ConflictError(
+            f"The standings of {contest.slug} are final, and this change would discard them. "
+            "To go on, confirm with 'reopen'.",
+            code="already_final",
+        )
+    closing.reset(db, contest)
+
+
+def _keep_hidden(db: Session, leaving: Iterable[CompetitionProblem]) -> None:
+    """A problem that was not public does not become so by leaving its competition."""
+    slugs = [
+        contest.slug
+        for contest in leaving
+        if contest.phase is Phase.UPCOMING or contest.competition.access is not Access.PUBLIC
+    ]
+    db.execute(update(PublishedProblem).where(PublishedProblem.slug.in_(slugs)).values(is_hidden=True))
+
+
+def _require_free(db: Session, spec: CompetitionSpec, competition: Competition | None) -> None:
+    for problem in spec.problems:
+        contest = competition_rules.contest_of(db, problem.slug)
+        if contest and contest.competition is not competition:
+            raise ConflictError(
+                f"{problem.slug} is in the competition {contest.competition.slug}, and a problem can be "
+                "in only one. Publish it again under another slug.",
+                code="problem_taken",
+            )
+
+
+def _require_room(db: Session, competition: Competition, team_size: int) -> None:
+    sizes = select(func.count()).where(TeamMember.competition_id == competition.id)
+    largest = max(db.scalars(sizes.group_by(TeamMember.team_id)), default=0)
+    if largest > team_size:
+        raise ConflictError(f"A team has {largest} members, so team_size cannot be less.", code="team_full")

@@ -1,0 +1,165 @@
+"""A competition as one viewer may know it, for pages and API alike."""
+
+from datetime import datetime
+
+from pydantic import BaseModel
+from sqlalchemy import select
+from sqlalchemy.orm import Session
+
+from hotlap_app.models.accounts import User
+from hotlap_app.models.boards import Remeasurement
+from hotlap_app.models.competitions import Competition, CompetitionProblem, Phase, Team
+from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import access, competition_rules, team_membership
+from hotlap_app.problems import lookup as problems
+from hotlap_app.workflows.competitions import closing, invitations, setup, teams, warnings
+from hotlap_protocol.competition import Access, CompetitionSpec
+from hotlap_protocol.report import Verdict
+
+
+class Summary(BaseModel):
+    """`deadline` is the last of its problems'."""
+
+    slug: str
+    title: str
+    phase: Phase
+    access: Access
+    timezone: str | None
+    opens: datetime | None
+    deadline: datetime
+    team_size: int
+
+
+class ProblemSummary(BaseModel):
+    slug: str
+    title: str
+    phase: Phase
+    hardware: list[str]
+    opens: datetime | None
+    freeze: datetime | None
+    deadline: datetime
+    is_frozen: bool
+
+
+class TeamSummary(BaseModel):
+    """Whoever has the `code` can join."""
+
+    name: str
+    members: list[str]
+    code: str
+
+
+class FinalRun(BaseModel):
+    problem: str
+    hardware: str
+    series: int
+    submission_id: int
+    user: str
+    verdict: Verdict
+    message: str
+    score: float | None
+
+
+class Management(BaseModel):
+    """`closing` says, for each problem past its deadline, what its close is doing."""
+
+    spec: CompetitionSpec
+    invitation_code: str
+    invited: list[str]
+    teams: list[TeamSummary]
+    warnings: list[str]
+    closing: dict[str, list[str]]
+    final_runs: list[FinalRun]
+
+
+class Detail(Summary):
+    """`team` is the viewer's own. `management` is null but for organizers."""
+
+    description: str
+    finalists: int
+    code_is_open: bool
+    problems: list[ProblemSummary]
+    team: TeamSummary | None
+    management: Management | None
+
+
+def summary(competition: Competition) -> Summary:
+    openings = [contest.opens for contest in competition.problems if contest.opens]
+    return Summary(
+        slug=competition.slug,
+        title=competition.title,
+        phase=competition.phase,
+        access=competition.access,
+        timezone=competition.timezone,
+        opens=min(openings) if len(openings) == len(competition.problems) else None,
+        deadline=competition.last_deadline,
+        team_size=competition.team_size,
+    )
+
+
+def detail(db: Session, viewer: User | None, competition: Competition, *, manage: bool = True) -> Detail:
+    team = team_membership.team_of(db, competition.id, viewer) if viewer else None
+    shown = (_problem(db, contest) for contest in access.problems_of(competition, viewer))
+    return Detail(
+        **summary(competition).model_dump(),
+        description=competition.description,
+        finalists=competition.finalists,
+        code_is_open=competition.code_is_open,
+        problems=list(filter(None, shown)),
+        team=_team(team) if team else None,
+        management=_management(db, competition) if manage and viewer and viewer.is_organizer else None,
+    )
+
+
+def _problem(db: Session, contest: CompetitionProblem) -> ProblemSummary | None:
+    if (version := problems.find(db, contest.slug)) is None:
+        return None
+    return ProblemSummary(
+        slug=contest.slug,
+        title=version.manifest.title,
+        phase=contest.phase,
+        hardware=competition_rules.offered(db, version),
+        opens=contest.opens,
+        freeze=contest.freeze,
+        deadline=contest.deadline,
+        is_frozen=contest.is_frozen,
+    )
+
+
+def _team(team: Team) -> TeamSummary:
+    return TeamSummary(name=team.name, members=[member.name for member in team.members], code=team.code)
+
+
+def _management(db: Session, competition: Competition) -> Management:
+    contests = list(competition.problems)
+    return Management(
+        spec=setup.spec_of(competition),
+        invitation_code=competition.invitation_code,
+        invited=list(invitations.invited(db, competition)),
+        teams=[_team(team) for team in teams.all_of(db, competition)],
+        warnings=[warning for contest in contests for warning in warnings.about(db, contest)],
+        closing={contest.slug: closing.status(db, contest) for contest in contests if contest.is_over},
+        final_runs=[run for contest in contests for run in _final_runs(db, contest)],
+    )
+
+
+def _final_runs(db: Session, contest: CompetitionProblem) -> list[FinalRun]:
+    runs = select(Remeasurement, User.name).join_from(Remeasurement, Submission).join(Submission.user)
+    return [
+        FinalRun(
+            problem=contest.slug,
+            hardware=board.hardware,
+            series=one.series_id,
+            submission_id=one.submission_id,
+            user=name,
+            verdict=one.verdict,
+            message=one.message,
+            score=one.score,
+        )
+        for board in closing.final_boards(db, contest)
+        for one, name in db.execute(
+            runs.where(Remeasurement.board_id == board.id).order_by(
+                Remeasurement.series_id, Remeasurement.score
+            )
+        )
+    ]

@@ -1,0 +1,64 @@
+"""A submission's results against each version and by each timing method. A new one takes none away."""
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from hotlap_app.core.errors import NotFoundError
+from hotlap_app.core.timing_methods import current_method
+from hotlap_app.models.accounts import User
+from hotlap_app.models.jobs import Job, Purpose, Status
+from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.problems.lookup import IS_RELEASED
+from hotlap_protocol.replies.submissions import Result as Result
+
+
+def against(db: Session, viewer: User, standing: Job, version: int | None, method: str | None = None) -> Job:
+    """The submission's job for that version and timing method, or else the one that stands."""
+    if version is None and method is None:
+        return standing
+    number = standing.version.number if version is None else version
+    jobs = [job for job in _jobs(db, viewer, standing).values() if job.version.number == number]
+    if not jobs:
+        raise NotFoundError(f"Submission {standing.submission_id} has no result for that version.")
+    if not (jobs := [job for job in jobs if method in (None, method_of(job))]):
+        raise NotFoundError(f"Submission {standing.submission_id} has no result by that timing method.")
+    return standing if standing in jobs else jobs[-1]
+
+
+def method_of(job: Job) -> str:
+    return (job.evaluation and job.evaluation.method) or current_method(job.hardware)
+
+
+def results(db: Session, viewer: User, job: Job) -> list[Result]:
+    """Oldest version first."""
+    return [
+        Result(
+            version=number,
+            stands=other.stands,
+            status=other.status,
+            verdict=other.evaluation.verdict if other.evaluation else None,
+            score=other.evaluation.score if other.evaluation else None,
+            method=method,
+        )
+        for (number, method), other in _jobs(db, viewer, job).items()
+    ]
+
+
+def _jobs(db: Session, viewer: User, job: Job) -> dict[tuple[int, str | None], Job]:
+    """Only organizers see those of a rejudge that has not been applied."""
+    jobs = (
+        select(Job)
+        .join(Job.version)
+        .where(Job.submission_id == job.submission_id, Job.purpose != Purpose.FINAL)
+        .where(Job.stands | (Job.status != Status.CANCELLED))
+        .options(joinedload(Job.evaluation))
+        .order_by(ProblemVersion.number, Job.id)
+    )
+    found = db.scalars(jobs if viewer.is_organizer else jobs.where(IS_RELEASED)).all()
+    retimed = {job.version.number for job in found if job.purpose is Purpose.RETIME}
+    latest: dict[tuple[int, str | None], Job] = {}
+    for job in found:
+        key = job.version.number, method_of(job) if job.version.number in retimed else None
+        if key not in latest or not latest[key].stands:
+            latest[key] = job
+    return latest

@@ -1,0 +1,66 @@
+"""A submission as every channel tells of it."""
+
+from typing import Any
+
+from sqlalchemy.orm import Session
+
+from hotlap_app.jobs import downloads
+from hotlap_app.models.accounts import User
+from hotlap_app.models.jobs import Job
+from hotlap_app.problems.figures import Yardstick
+from hotlap_app.workflows.rejudges import history
+from hotlap_app.workflows.submissions.cancelling import can_cancel
+from hotlap_app.workflows.submissions.rank_status import standing_of
+from hotlap_app.workflows.submissions.waiting import wait_of
+from hotlap_protocol.replies.submissions import Fault, SubmissionState, SubmissionSummary
+
+
+def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
+    report, figures, case_figures = None, None, []
+    if evaluation := job.evaluation:
+        report = evaluation.report
+        yardstick = Yardstick.read(db, job.version, job.hardware, evaluation.method)
+        figures = yardstick.of(report.score) if report.score else None
+        case_figures = yardstick.of_cases(report.cases)
+    wait = wait_of(db, job)
+    return SubmissionState(
+        **_submitted(job),
+        waiting=wait.words,
+        queue=wait.place,
+        stall=wait.stall,
+        can_cancel=can_cancel(db, viewer, job),
+        progress=job.progress,
+        report=report,
+        figures=figures,
+        case_figures=case_figures,
+        downloads_expired=downloads.have_expired(db, job),
+        standing=standing_of(db, job, viewer),
+        faults=[
+            Fault(attempt=one.number, worker=one.worker.name, detail=one.detail)
+            for one in (job.attempts if viewer.is_organizer else ())
+            if one.detail
+        ],
+        results=history.results(db, viewer, job),
+    )
+
+
+def summary_of(job: Job) -> SubmissionSummary:
+    evaluation = job.evaluation
+    return SubmissionSummary(
+        **_submitted(job),
+        verdict=evaluation.verdict if evaluation else None,
+        score=evaluation.score if evaluation else None,
+    )
+
+
+def _submitted(job: Job) -> dict[str, Any]:
+    return {
+        "id": job.submission_id,
+        "status": job.status,
+        "problem": job.version.manifest.slug,
+        "version": job.version.number,
+        "hardware": job.hardware,
+        "mode": job.submission.mode,
+        "submitted_at": job.submission.created_at,
+        "user": job.submission.user.name,
+    }

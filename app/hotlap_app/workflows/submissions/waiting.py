@@ -1,0 +1,93 @@
+"""What a queued submission is waiting for, and for how long."""
+
+import statistics
+from dataclasses import dataclass
+
+from sqlalchemy import Float, any_, bindparam, cast, func, select
+from sqlalchemy.orm import Session
+
+from hotlap_app.jobs import blocked_reasons, fair_order
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.quotas import gpu_admission
+from hotlap_app.jobs.quotas.rules import OF_TEAMS
+from hotlap_app.models.jobs import Attempt, Job, Outcome, Priority, Status, Task
+from hotlap_protocol.replies.submissions import Place, Stall
+
+_ATTEMPTS_SEARCHED, _RUNS_AVERAGED = 1000, 50
+_OVERDUE_SHARE = 0.1
+"""What is taken to be left of a run that has already had the usual time."""
+
+_LATEST = select(Attempt).order_by(Attempt.job_id.desc()).limit(_ATTEMPTS_SEARCHED).subquery()
+_ITS_HARDWARE = select(Task.hardware).where(Task.id == _LATEST.c.job_id).scalar_subquery()
+_RUNS = (
+    select(cast(func.extract("epoch", _LATEST.c.ended_at - _LATEST.c.started_at), Float))
+    .where(_LATEST.c.outcome == Outcome.JUDGED, _LATEST.c.builds_for.is_(None))
+    .where(_LATEST.c.ended_at.is_not(None), bindparam("hardware") == _ITS_HARDWARE)
+    .order_by(_LATEST.c.job_id.desc())
+    .limit(_RUNS_AVERAGED)
+)
+_RUNNING = (
+    select(cast(func.extract("epoch", func.now() - Attempt.started_at), Float))
+    .join_from(Task, Attempt, (Attempt.job_id == Task.id) & (Attempt.number == Task.attempt))
+    .where(Task.worker_id == any_(bindparam("workers")), Task.priority < Priority.IDLE)
+)
+
+
+@dataclass(frozen=True)
+class Wait:
+    """All None unless the job is queued."""
+
+    words: str | None = None
+    place: Place | None = None
+    stall: Stall | None = None
+
+
+def wait_of(db: Session, job: Job) -> Wait:
+    if job.status is not Status.QUEUED:
+        return Wait()
+    fleet, room = Fleet.read(db), gpu_admission.room_for(db, job)
+    if stall := blocked_reasons.of_task(db, fleet, job, room):
+        words = f"{stall.message} The submission is stored, and goes on when that changes."
+    elif room.full:
+        whose = "your team's" if room.full.quota in OF_TEAMS else "your"
+        words = f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
+    elif any(taker.builds_for for taker in fleet.takers(job.hardware, job.needs)):
+        words = "Waiting for a free builder."
+    elif room.is_shut:
+        words = "Waiting for a run to end: those in progress might use up the site's GPU budget."
+    else:
+        words = f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
+    return Wait(words, _place(db, fleet, job, is_moving=not (stall or room.full or room.is_shut)), stall)
+
+
+def waiting_for(db: Session, job: Job) -> str | None:
+    return wait_of(db, job).words
+
+
+def place_of(db: Session, job: Job) -> Place | None:
+    return wait_of(db, job).place
+
+
+def _place(db: Session, fleet: Fleet, job: Job, *, is_moving: bool) -> Place:
+    """The wait is until its run begins, if all take as long as of late. Stalled jobs are left out."""
+    workers = [worker.id for worker in fleet.live(job.hardware)]
+    rivals = [
+        head
+        for head in fair_order.heads(db, job.hardware)
+        if not workers or head.needs == job.needs or fleet.has_live_taker(job.hardware, head.needs)
+    ]
+    ahead = fair_order.ahead_of(db, job, rivals)
+    runs = db.scalars(_RUNS, {"hardware": job.hardware}).all()
+    usual, wait = statistics.fmean(runs) if runs else None, None
+    if usual is not None and is_moving:
+        spent = db.scalars(_RUNNING, {"workers": workers})
+        left = [max(usual - seconds, usual * _OVERDUE_SHARE) for seconds in spent]
+        free_in = sorted(left + [0.0] * (len(workers) - len(left)))
+        rounds, turn = divmod(ahead, len(workers))
+        wait = round(free_in[turn] + rounds * usual, 1)
+    return Place(
+        position=ahead + 1,
+        workers=len(workers),
+        wait_seconds=wait,
+        run_seconds=None if usual is None else round(usual, 1),
+    )

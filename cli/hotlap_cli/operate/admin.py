@@ -1,0 +1,84 @@
+"""`hotlap admin`: what the operator does from a shell. Each command prints its result alone on stdout."""
+
+from pathlib import Path
+
+import click
+
+from hotlap_app import admin
+from hotlap_cli.operate.database import open_database
+from hotlap_cli.organize.problem.slugs import renamed, slug_option
+from hotlap_cli.services.data_folder import data_dir_option
+from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
+
+
+@click.group("admin")
+def command() -> None:
+    """Manage a site's tokens, passwords and problems, whether or not `hotlap up` is running."""
+
+
+@command.command("token")
+@click.argument("name")
+@data_dir_option
+def token(name: str, data_dir: Path) -> None:
+    """Print a new API token for the user NAME, who is created if needed."""
+    with open_database(data_dir) as url:
+        click.echo(admin.create_api_token(url, name))
+
+
+@command.command("reset-password")
+@click.argument("name")
+@data_dir_option
+def reset_password(name: str, data_dir: Path) -> None:
+    """Give the user NAME a new password and print it."""
+    with open_database(data_dir) as url:
+        click.echo(admin.reset_password(url, name))
+
+
+@command.command("worker-token")
+@click.argument("name")
+@data_dir_option
+def worker_token(name: str, data_dir: Path) -> None:
+    """Print a new token for the host or worker NAME. Its earlier token stops working."""
+    with open_database(data_dir) as url:
+        click.echo(admin.create_worker_token(url, name))
+
+
+@command.command("revoke-worker")
+@click.argument("name")
+@data_dir_option
+def revoke_worker(name: str, data_dir: Path) -> None:
+    """Stop accepting the token of the host or worker NAME, and requeue its jobs."""
+    with open_database(data_dir) as url:
+        admin.revoke_worker(url, name)
+
+
+@command.command("pin-card")
+@click.argument("name")
+@data_dir_option
+def pin_card(name: str, data_dir: Path) -> None:
+    """Hold every GPU of a hardware type to that of the worker NAME, and print that card.
+
+    Times on the boards stay as they are. Rejudge them if the card's speed has changed.
+    """
+    with open_database(data_dir) as url:
+        click.echo(admin.pin_card(url, name).model_dump_json(indent=2))
+
+
+@command.command("add-problem")
+@click.argument("path")
+@slug_option
+@data_dir_option
+def add_problem(path: str, slug: str | None, data_dir: Path) -> None:
+    """Open the problem in the folder PATH (ours or GPU MODE's) and print its slug.
+
+    No check runs first. A changed problem becomes a new version, with new boards.
+    An unchanged one is left as it is.
+    """
+    try:
+        problem = load_problem(path)
+    except ProblemError as error:
+        raise click.BadParameter(str(error), param_hint="PATH") from error
+    problem = renamed(problem, slug)
+    with open_database(data_dir) as url:
+        admin.publish_problem(url, problem, reference=problem in reference_problems())
+    click.echo(problem.manifest.slug)

@@ -1,0 +1,207 @@
+"""`hotlap up`: a whole site on this machine."""
+
+import contextlib
+import logging
+import os
+import socket
+from collections.abc import Sequence
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from hotlap_app import admin
+from hotlap_cli.operate.database import named_database_url, plain_errors, register_hardware
+from hotlap_cli.services.broker import named_broker_url
+from hotlap_cli.services.data_folder import DataFolder, data_dir_option
+from hotlap_cli.services.postgres import Postgres
+from hotlap_cli.services.service import ServiceError
+from hotlap_cli.services.site import SiteService, reserve_port
+from hotlap_cli.services.site_settings import read_site_settings
+from hotlap_cli.services.supervisor import Supervisor
+from hotlap_cli.services.valkey import Valkey
+from hotlap_cli.services.worker import WorkerService
+from hotlap_cli.system import locks, programs
+from hotlap_cli.system.logs import log_to_stderr
+from hotlap_cli.system.processes import interrupt_on_stop_signals
+from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
+from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
+from hotlap_protocol.problem import Problem
+from hotlap_worker.hello import runner_hello
+
+_NO_DEVICE = "none"
+_SITE_ONLY = ("HOTLAP_DISCORD_", "HOTLAP_GITHUB_", "HOTLAP_METRICS_")
+
+logger = logging.getLogger(__name__)
+
+
+@click.command("up")
+@data_dir_option
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=8000,
+    show_default=True,
+    help="The site's port on 127.0.0.1. 0 takes any free one.",
+)
+@click.option(
+    "--problem",
+    "problem_paths",
+    metavar="PATH",
+    multiple=True,
+    help="A problem folder (ours or GPU MODE's) to open beside the reference problems. Repeatable.",
+)
+@click.option(
+    "--device",
+    "device_names",
+    metavar="NAME",
+    multiple=True,
+    help="A device to judge on: cpu, cuda:N, or none. Repeatable.  [default: cpu and each GPU]",
+)
+def command(data_dir: Path, port: int, problem_paths: Sequence[str], device_names: Sequence[str]) -> None:
+    """Run a site with its database, broker and workers, until Ctrl-C."""
+    interrupt_on_stop_signals()
+    log_to_stderr("hotlap")
+    with contextlib.suppress(KeyboardInterrupt):
+        problems = _load_problems(problem_paths)
+        devices = _choose_devices(device_names)
+        folder = DataFolder(data_dir)
+        with _lock(folder), reserve_port(port) as listener, Supervisor() as supervisor:
+            with plain_errors():
+                _start(supervisor, folder, listener, problems, devices)
+            supervisor.watch()
+    click.echo("Hotlap has stopped.", err=True)
+
+
+def _load_problems(paths: Sequence[str]) -> list[Problem]:
+    given: dict[str, Problem] = {}
+    for path in paths:
+        try:
+            problem = load_problem(path)
+        except ProblemError as error:
+            raise click.BadParameter(str(error), param_hint="--problem") from error
+        slug = problem.manifest.slug
+        if given.setdefault(slug, problem) != problem:
+            raise click.BadParameter(
+                f"two problems have the slug {slug!r}. Open one with `hotlap admin add-problem --slug`.",
+                param_hint="--problem",
+            )
+    return list(given.values())
+
+
+def _choose_devices(names: Sequence[str]) -> list[Device]:
+    if not names:
+        return find_devices()
+    try:
+        devices = [find_device(name) for name in names if name != _NO_DEVICE]
+    except DeviceError as error:
+        raise click.BadParameter(str(error), param_hint="--device") from error
+    return list({device.name: device for device in devices}.values())
+
+
+def _lock(folder: DataFolder) -> BinaryIO:
+    path = folder.run / "up.lock"
+    lock = locks.acquire(path, wait=1)
+    if lock is None:
+        raise ServiceError(
+            f"`hotlap up` is already running on {folder.path}, as process {path.read_text()}. "
+            "Stop it, or choose another --data-dir."
+        )
+    lock.truncate()
+    lock.write(str(os.getpid()).encode())
+    return lock
+
+
+def _start(
+    supervisor: Supervisor,
+    folder: DataFolder,
+    listener: socket.socket,
+    problems: Sequence[Problem],
+    devices: Sequence[Device],
+) -> None:
+    database_url, broker_url = named_database_url(), named_broker_url()
+    if devices:
+        programs.bubblewrap()  # installed once here, not by each worker
+    if database_url is None:
+        supervisor.start(postgres := Postgres(folder, shared=True))
+        database_url = postgres.url()
+    if broker_url is None:
+        supervisor.start(valkey := Valkey(folder))
+        broker_url = valkey.url
+
+    read_site_settings(listener.getsockname()[0], database_url=database_url, broker_url=broker_url)
+    admin.migrate(database_url)
+    opened = _publish(database_url, problems)
+    # The site may be healthy before a worker has said hello, and must take its hardware's jobs by then.
+    register_hardware(database_url, [device.hardware for device in devices])
+
+    environment = _inherited_environment() | {"HOTLAP_BROKER_URL": broker_url}
+    own_disk = {} if named_database_url() else {"HOTLAP_DATABASE_FOLDER": str(folder.cluster)}
+    site = SiteService(listener, own_disk | environment | {"HOTLAP_DATABASE_URL": database_url})
+    workers = []
+    for device in (*devices, None) if devices else ():
+        name = f"local-{device.name.replace(':', '-') if device else 'build'}"
+        token = {"HOTLAP_WORKER_TOKEN": admin.create_worker_token(database_url, name)}
+        if device:  # or else uploads would be refused for the languages that it had at its last start
+            admin.announce_worker(database_url, name, runner_hello(device))
+        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | _less_the_sites_secrets(environment) | token
+        workers.append(WorkerService(device.name if device else None, site.url, folder.path, settings))
+    supervisor.launch(site)
+    supervisor.launch(*workers)
+    for service in (site, *workers):
+        service.wait_until_ready()
+
+    # Last, so that a failed start cannot swallow the only showing of the password.
+    organizer = admin.ensure_first_organizer(database_url)
+    click.echo(_welcome(site.url, folder, opened, devices, organizer))
+
+
+def _publish(database_url: str, given: Sequence[Problem]) -> list[str]:
+    """Open these and the reference problems, and return the slugs. An organizer's problem keeps its slug."""
+    references = reference_problems()
+    for problem in given:
+        if not admin.offer_problem(database_url, problem, reference=problem in references):
+            logger.info("%s stays as it was edited on the site", problem.manifest.slug)
+    for problem in references:
+        if not admin.offer_reference_problem(database_url, problem):
+            logger.info("%s stays the organizer's, in place of the reference problem", problem.manifest.slug)
+    return list(dict.fromkeys(problem.manifest.slug for problem in (*references, *given)))
+
+
+def _inherited_environment() -> dict[str, str]:
+    """Ours, less the database's address and whatever would overrule the broker that we name."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name != "HOTLAP_DATABASE_URL" and not name.startswith("CELERY_")
+    }
+
+
+def _less_the_sites_secrets(environment: dict[str, str]) -> dict[str, str]:
+    """Workers run strangers' code. The site reads its settings in any case of letters."""
+    return {name: value for name, value in environment.items() if not name.upper().startswith(_SITE_ONLY)}
+
+
+def _welcome(
+    url: str,
+    folder: DataFolder,
+    slugs: Sequence[str],
+    devices: Sequence[Device],
+    organizer: tuple[str, str] | None,
+) -> str:
+    if organizer is None:
+        sign_in = "for a lost password, run `hotlap admin reset-password NAME`"
+    else:
+        sign_in = f"sign in as {organizer[0]} with the password {organizer[1]} (shown only now)"
+    workers = [
+        device.name if device.name == device.hardware else f"{device.name} ({device.hardware})"
+        for device in devices
+    ]
+    return (
+        f"\nHotlap is running at {url}\n"
+        f"  Organizer  {sign_in}\n"
+        f"  Problems   {', '.join(slugs)}\n"
+        f"  Workers    {', '.join([*workers, 'a builder']) if workers else _NO_DEVICE}\n"
+        f"  Data       {folder.path}\n"
+        "Press Ctrl-C to stop.\n"
+    )

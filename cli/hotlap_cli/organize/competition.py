@@ -1,0 +1,237 @@
+"""`hotlap competition`: setting up, following and closing competitions through a site's API."""
+
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import click
+import yaml
+
+from hotlap_cli.common.client import Site, segment, site_options
+from hotlap_cli.common.lazy import BadCallError
+from hotlap_cli.common.listing import moment, table
+from hotlap_protocol.competition import CompetitionError, CompetitionSpec, read_competition
+from hotlap_protocol.units import format_seconds
+
+_file = click.argument("file", type=click.File("rb"))
+_slug = click.argument("slug")
+_reason = click.option("--reason", required=True, help="Why. It goes into the audit log.")
+
+
+@click.group("competition")
+def command() -> None:
+    """Set up, follow and close competitions. Changing one takes an organizer's token."""
+
+
+def _subcommand(name: str, group: click.Group = command) -> Callable[[Callable[..., None]], click.Command]:
+    return lambda function: group.command(name)(site_options(function))
+
+
+@_subcommand("create")
+@_file
+def create(site: Site, file: BinaryIO) -> None:
+    """Create the competition that the YAML file FILE describes."""
+    _describe(site, site.post("/competitions", json=_read(file)))
+
+
+@_subcommand("update")
+@_file
+@click.option("--reopen", is_flag=True, help="Allow a change that discards final standings.")
+def update(site: Site, file: BinaryIO, reopen: bool) -> None:
+    """Make a competition what FILE describes. `show --yaml` prints a file to start from."""
+    spec = _read(file)
+    _describe(site, site.put(_path(spec["slug"]), json=spec, params={"reopen": reopen}))
+
+
+@_subcommand("list")
+def list_competitions(site: Site) -> None:
+    """List the competitions that you can see."""
+    reply = site.get("/competitions")
+    rows = (
+        (one["slug"], one["phase"], one["access"], moment(one["deadline"]), one["title"])
+        for one in reply["competitions"]
+    )
+    site.show(reply, table(("Slug", "Phase", "Access", "Deadline", "Title"), rows, "There is none."))
+
+
+@_subcommand("show")
+@_slug
+@click.option("--yaml", "as_yaml", is_flag=True, help="Print its settings as a competition file.")
+def show(site: Site, slug: str, as_yaml: bool) -> None:
+    """Show a competition's problems, times and state."""
+    reply = site.get(_path(slug))
+    if not as_yaml:
+        _describe(site, reply)
+        return
+    if reply["management"] is None:
+        raise click.ClickException("Only an organizer can read a competition's settings.")
+    spec = CompetitionSpec.model_validate(reply["management"]["spec"])
+    settings = spec.model_dump(mode="json", exclude_defaults=True)
+    site.show(settings, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True).rstrip())
+
+
+@_subcommand("standings")
+@_slug
+@click.option("--offset", type=click.IntRange(0), default=0, help="How many rows to skip.")
+@click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+def standings(site: Site, slug: str, offset: int, limit: int) -> None:
+    """Show the overall standings."""
+    reply = site.get(_path(slug, "standings"), params={"offset": offset, "limit": limit})
+    titles = [f"{board['problem']} {board['hardware']} ({board['board']})" for board in reply["boards"]]
+    rows = (
+        (
+            row["rank"],
+            row["name"],
+            f"{row['points']:.2f}",
+            *(one and f"#{one['rank']} {format_seconds(one['score'])}" for one in row["boards"]),
+        )
+        for row in reply["entries"]
+    )
+    site.show(reply, table(("Rank", "Name", "Points", *titles), rows, "There is no entry."))
+
+
+@_subcommand("end")
+@_slug
+def end(site: Site, slug: str) -> None:
+    """Move every deadline that lies ahead to this moment."""
+    _describe(site, site.post(_path(slug, "end")))
+
+
+@_subcommand("delete")
+@_slug
+def delete(site: Site, slug: str) -> None:
+    """Delete a competition that has no submissions."""
+    site.delete(_path(slug))
+    site.show({"deleted": slug}, f"Deleted {slug}.")
+
+
+@_subcommand("invite")
+@_slug
+@click.argument("names", nargs=-1, required=True)
+def invite(site: Site, slug: str, names: tuple[str, ...]) -> None:
+    """Admit users by name."""
+    _describe(site, site.post(_path(slug, "invitations"), json={"users": names}))
+
+
+@_subcommand("uninvite")
+@_slug
+@click.argument("name")
+def uninvite(site: Site, slug: str, name: str) -> None:
+    """Withdraw a user's invitation."""
+    _describe(site, site.delete(_path(slug, "invitations", name)))
+
+
+@_subcommand("renew-link")
+@_slug
+def renew_link(site: Site, slug: str) -> None:
+    """Replace the invitation link. Those who have joined stay."""
+    _describe(site, site.post(_path(slug, "invitation-code")))
+
+
+@_subcommand("code")
+@_slug
+@click.argument("state", type=click.Choice(["open", "private"]))
+def code(site: Site, slug: str, state: str) -> None:
+    """Open the code of the boards' entries to all who see them, or make it private again."""
+    _describe(site, site.put(_path(slug, "code"), json={"open": state == "open"}))
+
+
+@_subcommand("remeasure")
+@_slug
+@click.argument("problem")
+@_reason
+def remeasure(site: Site, slug: str, problem: str, reason: str) -> None:
+    """Discard a problem's final standings, and measure its leaders anew."""
+    _describe(site, site.post(_path(slug, "problems", problem, "remeasure"), json={"reason": reason}))
+
+
+@_subcommand("settle")
+@_slug
+@click.argument("problem")
+@_reason
+def settle(site: Site, slug: str, problem: str, reason: str) -> None:
+    """Make a problem's standings final now, without what its close still waits for."""
+    _describe(site, site.post(_path(slug, "problems", problem, "settle"), json={"reason": reason}))
+
+
+@_subcommand("join")
+@click.argument("link")
+def join(site: Site, link: str) -> None:
+    """Accept an invitation, by its link or its code."""
+    _describe(site, site.post("/invitations/accept", json={"code": link}))
+
+
+@command.group("team")
+def team() -> None:
+    """Make, join or leave a team."""
+
+
+@_subcommand("create", team)
+@_slug
+@click.argument("name")
+def create_team(site: Site, slug: str, name: str) -> None:
+    """Make a team, and print the code with which others join it."""
+    _describe(site, site.post(_path(slug, "team"), json={"name": name}))
+
+
+@_subcommand("join", team)
+@_slug
+@click.argument("code")
+def join_team(site: Site, slug: str, code: str) -> None:
+    """Join the team that has this code."""
+    _describe(site, site.post(_path(slug, "team", "join"), json={"code": code}))
+
+
+@_subcommand("leave", team)
+@_slug
+def leave_team(site: Site, slug: str) -> None:
+    """Leave your team."""
+    _describe(site, site.post(_path(slug, "team", "leave")))
+
+
+@_subcommand("remove", team)
+@_slug
+@click.argument("name")
+@_reason
+def remove_member(site: Site, slug: str, name: str, reason: str) -> None:
+    """As an organizer, take the user NAME off their team."""
+    _describe(site, site.post(_path(slug, "members", name, "remove"), json={"reason": reason}))
+
+
+def _path(*parts: str) -> str:
+    return "/competitions/" + "/".join(map(segment, parts))
+
+
+def _read(file: BinaryIO) -> dict[str, Any]:
+    try:
+        return read_competition(file.read(), file.name).model_dump(mode="json")
+    except CompetitionError as error:
+        raise BadCallError(str(error)) from error
+
+
+def _describe(site: Site, competition: dict[str, Any]) -> None:
+    problems = (
+        (
+            one["slug"],
+            one["phase"],
+            ", ".join(one["hardware"]),
+            *(moment(one[key]) for key in ("opens", "freeze", "deadline")),
+        )
+        for one in competition["problems"]
+    )
+    lines = [
+        f"{competition['title']} ({competition['phase']}): {site.url}/competitions/{competition['slug']}",
+        table(
+            ("Problem", "Phase", "Hardware", "Opens", "Freeze", "Deadline"), problems, "No problem to show."
+        ),
+        f"The entries' code is {'open' if competition['code_is_open'] else 'private'}.",
+    ]
+    if mine := competition["team"]:
+        lines.append(f"Your team: {mine['name']} ({', '.join(mine['members'])}). Its code: {mine['code']}")
+    if managed := competition["management"]:
+        if competition["access"] == "invitation":
+            lines.append(f"Invitation link: {site.url}/invitations/{managed['invitation_code']}")
+            lines.append(f"Admitted: {', '.join(managed['invited']) or 'nobody yet'}")
+        lines += (f"Team {one['name']}: {', '.join(one['members'])}" for one in managed["teams"])
+        lines += (f"{slug}: {line}" for slug, status in managed["closing"].items() for line in status)
+        lines += (f"Warning: {warning}" for warning in managed["warnings"])
+    site.show(competition, "\n".join(lines))

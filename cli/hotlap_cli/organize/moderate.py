@@ -1,0 +1,243 @@
+"""`hotlap moderate`: an organizer's decisions about results and people."""
+
+import json
+from typing import Any
+
+import click
+
+from hotlap_cli.common.client import Site, segment, site_options
+from hotlap_cli.common.listing import moment, table
+from hotlap_protocol.units import format_seconds
+
+_submission = click.argument("submission", type=click.IntRange(1))
+_name = click.argument("name")
+_activity = click.argument("activity", type=click.Choice(["intake", "dispatch", "signup"]))
+_reason = click.option("--reason", required=True, help="Why. The competitor reads it, and it is recorded.")
+_limit = click.option("--limit", type=click.IntRange(1, 1000), default=50, show_default=True)
+_before = click.option("--before", type=click.IntRange(1), help="Only those with a lower number.")
+
+
+@click.group("moderate")
+def command() -> None:
+    """Review results, manage users, pauses and quotas, and read the audit log, with an organizer's token."""
+
+
+@command.command("reviews")
+@_limit
+@site_options
+def reviews(site: Site, limit: int) -> None:
+    """List the suspect results that await a review, oldest first."""
+    reply = site.get("/reviews", params={"limit": limit})
+    keys = ("submission_id", "user", "problem", "hardware", "message")
+    rows = ([one[key] for key in keys] for one in reply["reviews"])
+    titles = ("Submission", "User", "Problem", "Hardware", "Why")
+    site.show(reply, table(titles, rows, "Nothing awaits a review."))
+
+
+@command.command("review")
+@_submission
+@click.argument("decision", type=click.Choice(["rerun", "dismiss", "disqualify"]))
+@_reason
+@site_options
+def review(site: Site, submission: int, decision: str, reason: str) -> None:
+    """Judge a suspect result or a system error again, leave it unranked, or disqualify it."""
+    reply = site.post(f"/submissions/{submission}/review", json={"decision": decision, "reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("disqualify")
+@_submission
+@_reason
+@site_options
+def disqualify(site: Site, submission: int, reason: str) -> None:
+    """Take a submission, and the same code from its author's team, off the problem's boards."""
+    reply = site.post(f"/submissions/{submission}/disqualify", json={"reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("restore")
+@_submission
+@_reason
+@site_options
+def restore(site: Site, submission: int, reason: str) -> None:
+    """Undo a disqualification."""
+    reply = site.post(f"/submissions/{submission}/restore", json={"reason": reason})
+    site.show(reply, _records([reply]))
+
+
+@command.command("submissions")
+@click.option("--competition", metavar="SLUG")
+@click.option("--problem", metavar="SLUG")
+@click.option("--user", metavar="NAME")
+@_before
+@_limit
+@site_options
+def submissions(site: Site, **query: str | int | None) -> None:
+    """List everyone's submissions, newest first."""
+    reply = site.get("/submissions", params=query)
+    site.show(reply, _records(reply["submissions"]))
+
+
+@command.command("users")
+@click.argument("search", default="")
+@_limit
+@site_options
+def users(site: Site, search: str, limit: int) -> None:
+    """List the users whose name holds SEARCH."""
+    reply = site.get("/users", params={"search": search, "limit": limit})
+    site.show(reply, _people(reply["users"]))
+
+
+@command.command("add-user")
+@_name
+@site_options
+def add_user(site: Site, name: str) -> None:
+    """Make an account, also while sign-up is closed, and print its password."""
+    reply = site.post("/users", json={"name": name})
+    site.show(reply, reply["password"])
+
+
+@command.command("reset-password")
+@_name
+@click.option("--revoke", is_flag=True, help="Also revoke their tokens and linked accounts.")
+@site_options
+def reset_password(site: Site, name: str, revoke: bool) -> None:
+    """Give a user a new password and print it. Their browsers are signed out."""
+    reply = site.post(f"/users/{segment(name)}/reset-password", json={"revoke": revoke})
+    site.show(reply, reply["password"])
+
+
+@command.command("ban")
+@_name
+@_reason
+@site_options
+def ban(site: Site, name: str, reason: str) -> None:
+    """Lock a user out, and take their results off every board."""
+    reply = site.post(f"/users/{segment(name)}/ban", json={"reason": reason})
+    site.show(reply, _people([reply]))
+
+
+@command.command("unban")
+@_name
+@_reason
+@site_options
+def unban(site: Site, name: str, reason: str) -> None:
+    """Lift a ban. The user's results come back."""
+    reply = site.post(f"/users/{segment(name)}/unban", json={"reason": reason})
+    site.show(reply, _people([reply]))
+
+
+@command.command("role")
+@_name
+@click.argument("role", type=click.Choice(["organizer", "competitor"]))
+@site_options
+def set_role(site: Site, name: str, role: str) -> None:
+    """Make a user an organizer, or a competitor again."""
+    reply = site.put(f"/users/{segment(name)}/role", json={"role": role})
+    site.show(reply, _people([reply]))
+
+
+@command.command("pause")
+@_activity
+@click.option("--reason", default="", help="Why. Everyone whom it holds up reads it.")
+@site_options
+def pause(site: Site, activity: str, reason: str) -> None:
+    """Refuse competitors' uploads (intake), start no jobs (dispatch), or refuse new accounts (signup)."""
+    reply = site.put(f"/pauses/{activity}", json={"reason": reason})
+    site.show(reply, _pauses([reply]))
+
+
+@command.command("resume")
+@_activity
+@site_options
+def resume(site: Site, activity: str) -> None:
+    """End a pause."""
+    reply = site.delete(f"/pauses/{activity}")
+    site.show(reply, _pauses([reply]))
+
+
+@command.command("pauses")
+@site_options
+def pauses(site: Site) -> None:
+    """Show what is paused."""
+    reply = site.get("/pauses")
+    site.show(reply, _pauses(reply["pauses"]))
+
+
+@command.command("quotas")
+@click.argument("changes", metavar="[QUOTA=VALUE]...", nargs=-1)
+@click.option("--competition", metavar="SLUG", help="Those of one competition, and not the site's.")
+@click.option("--user", metavar="NAME", help="Those of one user.")
+@site_options
+def quotas(site: Site, changes: tuple[str, ...], **scope: str | None) -> None:
+    """Show the quotas, or set them. A value is a number, 'off' or 'default'. 'all=off' lifts every one."""
+    values = {name: value for name, _, value in (change.partition("=") for change in changes)}
+    if lacking := [name for name, value in values.items() if not value.strip()]:
+        raise click.UsageError(f"'{lacking[0]}' has no value. Write it as in user_submissions=500.")
+    if "" in scope.values():  # such as an unset variable, which must not change the whole site
+        raise click.UsageError("--competition and --user cannot be empty.")
+    if values:
+        reply = site.call("PATCH", "/quotas", params=scope, json={"values": values})
+    else:
+        reply = site.get("/quotas", params=scope)
+    rows = (
+        (one["quota"], "off" if one["limit"] is None else one["limit"], "yes" * one["is_set"], one["title"])
+        for one in reply["values"]
+    )
+    lines = [
+        table(("Quota", "Limit", "Set here", "Counts"), rows, ""),
+        f"The site has used {reply['budget']['used']:,.0f} GPU seconds today.",
+        *(f"The {one['kind']} {one['name']} has other quotas." for one in reply["overrides"]),
+    ]
+    site.show(reply, "\n".join(lines))
+
+
+@command.command("audit")
+@click.option("--subject", help="Such as 'user ada', 'submission 12' or 'competition spring-cup'.")
+@_before
+@_limit
+@site_options
+def audit(site: Site, **query: str | int | None) -> None:
+    """Show the audit log, newest first."""
+    reply = site.get("/audit", params=query)
+    rows = (
+        (
+            event["id"],
+            moment(event["at"]),
+            event["actor"] or "(site)",
+            event["action"],
+            event["subject"],
+            event["reason"] or (json.dumps(event["details"])[:100] if event["details"] else ""),
+        )
+        for event in reply["events"]
+    )
+    titles = ("No.", "When", "Who", "Action", "On", "Reason or details")
+    site.show(reply, table(titles, rows, "Nothing has been recorded."))
+
+
+def _records(records: list[dict[str, Any]]) -> str:
+    rows = (
+        (
+            *(one[key] for key in ("id", "user", "problem", "hardware", "mode")),
+            one["verdict"] or one["status"],
+            one["score"] and format_seconds(one["score"]),
+            moment(one["submitted_at"]),
+            one["disqualified"],
+        )
+        for one in records
+    )
+    titles = ("No.", "User", "Problem", "Hardware", "Mode", "Result", "Time", "Submitted", "Disqualified")
+    return table(titles, rows, "No submission matches.")
+
+
+def _pauses(states: list[dict[str, Any]]) -> str:
+    rows = (
+        (one["activity"], f"paused since {moment(one['since'])}" if one["paused"] else "open", one["reason"])
+        for one in states
+    )
+    return table(("Activity", "State", "Reason"), rows, "")
+
+
+def _people(people: list[dict[str, Any]]) -> str:
+    rows = ((one["name"], one["role"], one["banned"]) for one in people)
+    return table(("Name", "Role", "Banned"), rows, "No user matches.")

@@ -1,0 +1,94 @@
+"""`hotlap problem import`: GPU MODE's and KernelBench's problems as folders of ours."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+from pydantic import TypeAdapter, ValidationError
+
+from hotlap_evaluator.problems.importing import Importer, Outcome
+from hotlap_protocol.base import printable
+from hotlap_protocol.hardware import HardwareName
+
+
+def _hardware_names(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> list[str]:
+    names = [name for text in given for name in text.replace(",", " ").split()]
+    try:
+        return TypeAdapter(list[HardwareName]).validate_python(names)
+    except ValidationError as error:
+        raise click.BadParameter(
+            f"{error.errors()[0]['input']!r} is not a name such as cpu, gpu or H100."
+        ) from error
+
+
+@click.command("import")
+@click.argument(
+    "sources", metavar="SOURCE...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
+@click.option(
+    "--to",
+    "-o",
+    "target",
+    metavar="DIR",
+    default="imported",
+    show_default=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Write a folder for each problem under this one.",
+)
+@click.option(
+    "--hardware",
+    metavar="TYPE",
+    multiple=True,
+    callback=_hardware_names,
+    help="Have boards for this hardware type, whatever the source says. Repeatable.",
+)
+@click.option(
+    "--library",
+    "libraries",
+    metavar="MODULE",
+    multiple=True,
+    help="The workers have this library, though this machine may not. Repeatable.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the outcomes as JSON.")
+def command(
+    sources: tuple[Path, ...], target: Path, hardware: list[str], libraries: tuple[str, ...], as_json: bool
+) -> None:
+    """Convert GPU MODE's or KernelBench's problems to Hotlap's folders.
+
+    SOURCE is a GPU MODE problem folder or competition file, a KernelBench file, or a folder that holds such
+    problems. The exit status is 0 if all were imported, 1 if some were refused, and 2 for a bad call.
+    """
+    importer = Importer(target, hardware, libraries)
+    outcomes = []
+    for source in sources:
+        for outcome in importer.run(source):
+            outcomes.append(outcome)
+            if not as_json:
+                click.echo(printable(_describe(outcome)))
+    if as_json:
+        click.echo(json.dumps([asdict(outcome) for outcome in outcomes], indent=2, default=str))
+    else:
+        click.echo(_summary(outcomes))
+    sys.exit(0 if all(outcome.path for outcome in outcomes) else 1)
+
+
+def _describe(outcome: Outcome) -> str:
+    if outcome.path is None:
+        named = (outcome.reason or "").startswith(outcome.source)
+        return f"refused   {'' if named else f'{outcome.source}: '}{outcome.reason}"
+    return "\n".join([f"imported  {outcome.path}", *(f"          {note}" for note in outcome.notes)])
+
+
+def _summary(outcomes: list[Outcome]) -> str:
+    problems = [outcome for outcome in outcomes if outcome.kind == "problem"]
+    done = sum(outcome.path is not None for outcome in problems)
+    lines = [f"Imported {done} of {len(problems)} problem{'s' * (len(problems) != 1)}."]
+    if any(outcome.kind == "competition" and outcome.path for outcome in outcomes):
+        lines.append(
+            "Run `hotlap competition create FILE` before you publish them, or they are public at once."
+        )
+    if done:
+        lines.append("Try each with `hotlap problem check FOLDER`.")
+    return "\n".join(lines)

@@ -1,0 +1,1 @@
+"""Processes, locks, logs and the programs that Hotlap runs."""

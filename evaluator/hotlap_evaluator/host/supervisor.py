@@ -1,0 +1,131 @@
+"""Watches one job from outside its sandboxes, and enforces its limits."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from hotlap_evaluator.devices.monitor import GpuMonitor
+from hotlap_evaluator.exchange.channel import ChannelClosedError
+from hotlap_evaluator.exchange.host_messages import (
+    Assignment,
+    BaselineTimed,
+    CaseFinished,
+    CaseStarted,
+    Concluded,
+    PhaseEntered,
+    RunnerLost,
+)
+from hotlap_evaluator.exchange.runner_messages import Packed, Profiled
+from hotlap_evaluator.host.report_builder import ReportBuilder
+from hotlap_evaluator.host.sandbox_set import SandboxSet
+from hotlap_evaluator.sandbox.limits import EvaluationCancelledError, exceeded
+from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.problem import Limits
+from hotlap_protocol.report import Progress, Verdict
+
+logger = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 0.1
+
+
+class Supervisor:
+    def __init__(
+        self,
+        sandboxes: SandboxSet,
+        record: ReportBuilder,
+        monitor: GpuMonitor | None,
+        on_progress: Callable[[Progress], None] | None,
+        cancel: threading.Event | None,
+    ) -> None:
+        self._sandboxes = sandboxes
+        self._record = record
+        self._monitor = monitor
+        self._on_progress = on_progress
+        self._cancel = cancel
+        self.jit_cache = Bundle(files=())
+        """What the run compiled on the fly, if any of it is new."""
+
+    def run(self, assignment: Assignment) -> tuple[Concluded, str]:
+        """Return how the job ended, and what the submission printed."""
+        limits = assignment.problem.manifest.limits
+        try:
+            self._sandboxes.channel.send(assignment)
+            conclusion = self._follow(limits)
+        except ChannelClosedError:
+            conclusion = Concluded(verdict=Verdict.SYSTEM_ERROR, message="The judge died.")
+        if self._record.phase is None:  # none of the submission has run
+            conclusion = conclusion.model_copy(update={"verdict": Verdict.SYSTEM_ERROR})
+        if conclusion.verdict is Verdict.SYSTEM_ERROR:
+            logger.error("%s\n%s", conclusion.message, self._sandboxes.judge.output.text())
+        printed = self._sandboxes.runner.output.text()
+        with suppress(ChannelClosedError):
+            while self._sandboxes.channel.readable(0):
+                if isinstance(event := self._sandboxes.channel.receive(), CaseStarted):
+                    self._record.note_secret(event.index)  # what was printed may have seen it
+        return conclusion, printed
+
+    def _follow(self, limits: Limits) -> Concluded:
+        next_watch = 0.0
+        while True:
+            if self._sandboxes.channel.readable(max(0.0, next_watch - time.monotonic())) and (
+                ending := self._take_event()
+            ):
+                return self._over_limit(limits) or self._conclusion(ending)
+            if time.monotonic() >= next_watch:
+                if self._cancel is not None and self._cancel.is_set():
+                    raise EvaluationCancelledError
+                if stop := self._over_limit(limits) or self._record.overrun():
+                    return stop
+                self._look_for_strangers()
+                if self._on_progress is not None:
+                    self._on_progress(self._record.progress())
+                next_watch = time.monotonic() + _WATCH_SECONDS
+
+    def _take_event(self) -> Concluded | RunnerLost | None:
+        event = self._sandboxes.channel.receive()
+        match event:
+            case PhaseEntered():
+                self._record.enter(event.phase)
+            case CaseStarted():
+                self._record.start_case(event.index)
+            case CaseFinished():
+                self._record.finish_case(event)
+            case BaselineTimed():
+                self._record.add_baseline(event)
+            case Profiled():
+                self._record.add_profile(event)
+            case Packed():
+                self.jit_cache = event.jit_cache
+            case Concluded() | RunnerLost():
+                return event
+        return None
+
+    def _conclusion(self, ending: Concluded | RunnerLost) -> Concluded:
+        if isinstance(ending, Concluded):
+            return ending
+        status = self._sandboxes.runner.exit_status(wait=5)
+        if self._sandboxes.runner.abandoned:
+            return Concluded(verdict=Verdict.SYSTEM_ERROR, message="The runner's fork server died.")
+        if status is None:
+            return Concluded(
+                verdict=Verdict.RULE_VIOLATION, message="The submission closed the channel to the judge."
+            )
+        if status == 128 + signal.SIGXFSZ:
+            return Concluded(verdict=Verdict.RESOURCE_LIMIT, message="The submission wrote too large a file.")
+        if status - 128 in set(signal.Signals):
+            killer = signal.Signals(status - 128)
+            message = f"The submission crashed with {killer.name} ({signal.strsignal(killer)})."
+        else:
+            message = f"The submission ended its process with status {status}."
+        return Concluded(verdict=Verdict.RUNTIME_ERROR, message=message)
+
+    def _over_limit(self, limits: Limits) -> Concluded | None:
+        message = exceeded(self._sandboxes.runner.usage(exact_above=limits.memory_mb << 20), limits)
+        return Concluded(verdict=Verdict.RESOURCE_LIMIT, message=message) if message else None
+
+    def _look_for_strangers(self) -> None:
+        if self._monitor is not None and self._monitor.foreign_processes(self._sandboxes.pids()):
+            self._record.note_disturbance("Another process was using the GPU.")

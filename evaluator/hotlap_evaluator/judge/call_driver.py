@@ -1,0 +1,140 @@
+"""The memory that the judge shares with the runner, and the calls that the runner makes on it."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import psutil
+import torch
+
+from hotlap_evaluator.exchange import memory
+from hotlap_evaluator.exchange.control import PAGE_BYTES, ControlPage
+from hotlap_evaluator.exchange.layout import pack, unpack
+from hotlap_evaluator.exchange.runner_messages import (
+    Attach,
+    Attached,
+    Bind,
+    Call,
+    Ready,
+    Region,
+    Share,
+    place_of,
+)
+from hotlap_evaluator.judge.gpu import Gpu
+from hotlap_evaluator.judge.live.core_waits import CoreWaits
+from hotlap_evaluator.judge.live.cpu_clock import CpuClock
+from hotlap_evaluator.judge.live.gpu_clock import GpuClock
+from hotlap_evaluator.judge.output import OutputLimit
+from hotlap_evaluator.judge.runner_link import RunnerLink
+from hotlap_evaluator.timing.series import Reading
+from hotlap_protocol.hardware import DeviceKind
+
+
+class CallDriver:
+    """Keeps a private copy of the inputs, which go into the shared memory only for a call."""
+
+    gpu: Gpu
+    """Only on a GPU."""
+
+    def __init__(
+        self, device: DeviceKind, runner: RunnerLink, cupti: str | None, meanwhile: Callable[[], None]
+    ) -> None:
+        """`meanwhile` runs while the runner takes the device."""
+        self.device = device
+        self._runner = runner
+        page_fd, start_fd, stop_fd = memory.host_file(PAGE_BYTES), os.eventfd(0), os.eventfd(0)
+        self.page = ControlPage.map(page_fd)
+        runner.send(Attach(cupti=cupti), [page_fd, start_fd, stop_fd])
+        os.close(page_fd)
+        meanwhile()
+        total = torch.cuda.mem_get_info()[1] if device == "cuda" else psutil.virtual_memory().total
+        self.limit = OutputLimit(device, total // 4)
+        runner.expect(Attached)
+        tasks_fd, *memory_fd = runner.receive_fds(1 if device == "cuda" else 2)
+        runner.expect(Ready)
+        parts = (runner, self.page, CoreWaits(tasks_fd), self.limit)
+        self._clock: CpuClock | GpuClock
+        if device == "cuda":
+            self.gpu = Gpu()
+            self._clock = GpuClock(*parts, self.gpu)
+        else:
+            self._clock = CpuClock(*parts, (start_fd, stop_fd, memory_fd[0]))
+        self.shared: dict[Region, torch.Tensor] = {}
+        self._private: dict[Region, torch.Tensor] = {}
+        self._sizes: dict[Region, int] = {}
+        self._calls = 0
+        self.inputs_address = 0
+        """Where the runner says that it has mapped them."""
+        self.layout = b""
+        self.modules: set[str] = set()
+
+    @property
+    def has_host_inputs(self) -> bool:
+        return "host_inputs" in self._sizes
+
+    def calibrate(self) -> None:
+        """Make calls of the empty kernel that the runner has until the submission is loaded."""
+        self.hold(torch.zeros(1024, device=self.device))
+        self.bind({}, reveal=True)
+        self.call(timed=True)
+        if isinstance(self._clock, GpuClock):
+            self._clock.calibrate(lambda: self.call(timed=True)[1])
+
+    def hold(self, data: object) -> None:
+        """Keep `data` as the inputs of the next call. The runner sees nothing of it yet."""
+        packed = pack(data, self.device)
+        for region, size in packed.sizes.items():
+            if region not in self._private or self._private[region].numel() < size:
+                self._private.pop(region, None)
+                self.share(region, size)
+                self._private[region] = torch.zeros_like(self.shared[region])
+            elif packed.layout != self.layout:
+                self._private[region].zero_()  # or the padding would carry an earlier case
+        packed.write(self._private)
+        self.layout, self._sizes, self.modules = packed.layout, packed.sizes, packed.modules
+
+    def held(self) -> Any:
+        """The true inputs, out of the runner's reach."""
+        return unpack(self.layout, self._private)
+
+    def held_bytes(self, region: Region = "inputs") -> torch.Tensor:
+        return self._private[region][: self._sizes[region]]
+
+    def bind(self, params: dict[str, int | float], *, reveal: bool) -> None:
+        """Let the runner prepare for the held layout, on the held values or else on zeros."""
+        for region in self._sizes:
+            self.shared[region].zero_()
+            if reveal:
+                torch.Tensor.copy_(*self._delivery(region))
+        if self.device == "cuda":
+            self.gpu.reset()
+        self.inputs_address = self._runner.order(Bind(layout=self.layout, params=params)).inputs_address
+        self.end_loans()
+
+    def end_loans(self) -> None:
+        if isinstance(self._clock, GpuClock):
+            self._clock.end_loans(self.inputs_address, self.shared["inputs"])
+
+    def call(self, *, timed: bool = False, profiled: bool = False) -> tuple[Any, Reading]:
+        """Run the kernel live on the held inputs, and return its output with the time."""
+        self._calls += 1
+        order = Call(number=self._calls, host_inputs=self.has_host_inputs, timed=timed, profiled=profiled)
+        with self._runner.turn():
+            if isinstance(self._clock, CpuClock):
+                return self._clock.call(order, *self._delivery("inputs"))
+            on_host = [self._delivery("host_inputs")] if self.has_host_inputs else []
+            return self._clock.call(order, [self._delivery("inputs")], on_host)
+
+    def share(self, region: Region, size: int) -> None:
+        self.shared.pop(region, None)
+        if self.device == "cuda":
+            torch.cuda.empty_cache()
+        self.shared[region], fd = memory.create(place_of(region, self.device), size)
+        self.shared[region].zero_()
+        if self.device == "cuda":
+            torch.cuda.synchronize()
+        self._runner.order(Share(region=region, size=self.shared[region].numel()), [fd])
+        os.close(fd)
+
+    def _delivery(self, region: Region) -> tuple[torch.Tensor, torch.Tensor]:
+        return self.shared[region][: self._sizes[region]], self.held_bytes(region)

@@ -1,0 +1,1 @@
+"""Which cases are run, and how their calls become samples and a score."""

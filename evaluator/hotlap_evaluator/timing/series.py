@@ -1,0 +1,103 @@
+"""The timed calls of one case: how they make samples, and when there are enough."""
+
+import statistics
+from collections.abc import Callable
+from typing import NamedTuple, Self
+
+from hotlap_evaluator.exchange.replayer_messages import Clocks
+from hotlap_evaluator.timing.statistics import FEWEST_SAMPLES, enough_samples, summarize
+from hotlap_protocol.problem import Sampling
+from hotlap_protocol.report import Timing
+
+_SHORT_SECONDS = 20e-6
+_CALLS_PER_SHORT_SAMPLE = 4
+_OVERTIME = 4
+_CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 1.2e-6, 0.008
+_MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
+_THROTTLED = "The GPU was throttled for most samples."
+HOST_BUSY = "The host was busy, and most calls had to wait for a CPU core. So the times may be too long."
+
+
+class Reading(NamedTuple):
+    """One call."""
+
+    seconds: float
+    output_bytes: int = 0
+    delayed: bool = False
+    """It waited for a CPU core."""
+    clocks: Clocks | None = None
+    """Of a replay."""
+
+    @classmethod
+    def of_replay(cls, clocks: Clocks, output_bytes: int) -> Self:
+        """The timestamps are the sharpest, but lie where a kernel could overwrite them, as do the events."""
+        outer = max(clocks.events, clocks.cpu)
+        seconds = max(clocks.timestamps, outer * (1 - _CLOCKS_DIFFER_SHARE) - _CLOCKS_DIFFER)
+        if clocks.unwatched > _MOST_UNWATCHED + _MOST_UNWATCHED_SHARE * seconds:
+            return cls(max(seconds, clocks.cpu + clocks.unwatched), output_bytes, True, clocks)
+        return cls(seconds, output_bytes, False, clocks)
+
+
+class Series:
+    """A GPU's clock ticks every 32 ns or slower, and a median would jump by whole ticks.
+
+    So short replayed calls are averaged in groups.
+    """
+
+    def __init__(self, sampling: Sampling, throttled: Callable[[], bool]) -> None:
+        self._sampling = sampling
+        self._throttled = throttled
+        self._calls_per_sample = 1
+        self._readings: list[Reading] = []
+        self._group: list[float] = []
+        self._clean: list[float] = []
+        self._dropped: list[float] = []
+        self._throttled_samples = 0
+        self.disturbance: str | None = None
+
+    def add(self, reading: Reading) -> None:
+        if not self._clean and not self._group and reading.clocks and reading.seconds < _SHORT_SECONDS:
+            self._calls_per_sample = _CALLS_PER_SHORT_SAMPLE
+        self._readings.append(reading)
+        if reading.delayed:
+            self._dropped.append(reading.seconds)
+            return
+        self._group.append(reading.seconds)
+        if len(self._group) == self._calls_per_sample:
+            throttled = self._throttled()
+            self._throttled_samples += throttled
+            (self._dropped if throttled else self._clean).append(statistics.fmean(self._group))
+            self._group.clear()
+
+    def enough(self, elapsed: float) -> bool:
+        """Also when most calls are dropped, and more would not help. That sets `disturbance`."""
+        least = self._sampling.min_samples
+        if len(self._clean) < least:
+            is_late = elapsed >= _OVERTIME * self._sampling.budget_seconds
+            calls = len(self._readings) / self._calls_per_sample
+            if calls >= _OVERTIME * least or (is_late and len(self._dropped) >= max(least, len(self._clean))):
+                if len(self._clean) < 2 * FEWEST_SAMPLES:
+                    self.disturbance = (
+                        _THROTTLED if 2 * self._throttled_samples > len(self._dropped) else HOST_BUSY
+                    )
+                return True
+        return enough_samples(self._clean, elapsed, self._sampling)
+
+    @property
+    def output_bytes(self) -> int:
+        return self._readings[-1].output_bytes
+
+    def timing(self, live_reason: str = "") -> Timing:
+        samples = self._clean + self._dropped if self.disturbance else self._clean
+        replays = [(reading.seconds, reading.clocks) for reading in self._readings if reading.clocks]
+        facts: dict[str, object] = {
+            "calls_per_sample": self._calls_per_sample,
+            "dropped": 0 if self.disturbance else len(self._dropped),
+            "timed_by": "replay" if replays else "live",
+            "live_reason": live_reason,
+            "host_time_counted": not replays,
+        }
+        if replays:
+            facts["judge_clock"] = statistics.median(clocks.cpu for _, clocks in replays)
+            facts["added"] = statistics.median(seconds - clocks.timestamps for seconds, clocks in replays)
+        return summarize(samples).model_copy(update=facts)

@@ -1,0 +1,1 @@
+"""The submissions that a problem offers to begin from."""

@@ -1,0 +1,93 @@
+from concurrent.futures import ThreadPoolExecutor
+
+from sqlalchemy import select
+
+from hotlap_app.boards import reading as boards
+from hotlap_app.models.accounts import User
+from hotlap_app.workflows.submissions import accepting as submissions
+from hotlap_app.workflows.submissions import waiting
+from hotlap_protocol.report import TIMING_METHODS, Verdict
+from tests.app.support import failed, passed
+
+
+def rows(board):
+    return [(entry["rank"], entry["name"], entry["score"]) for entry in board["entries"]]
+
+
+def test_each_competitors_best_passed_ranked_result_counts(site):
+    ada, bob, worker = site.competitor("ada"), site.competitor("bob"), site.worker()
+    runs = [
+        (ada, "ranked", passed(3.0), "only a competitor's best counts"),
+        (ada, "ranked", passed(2.0), "Ranked #2 on the cpu board."),
+        (ada, "ranked", passed(2.0), "only a competitor's best counts"),
+        (ada, "ranked", passed(4.0), "(2.000 s) holds #2"),
+        (ada, "ranked", passed(None), "no timed case"),
+        (ada, "benchmark", passed(0.1), "this was a benchmark run"),
+        (ada, "test", passed(None), "this was a test run"),
+        (bob, "ranked", passed(1.0), "Ranked #1"),
+        *(
+            (bob, "ranked", failed(verdict), "Not ranked: it")
+            for verdict in Verdict
+            if verdict not in (Verdict.PASSED, Verdict.SYSTEM_ERROR)
+        ),
+    ]
+    submissions = []
+    for competitor, mode, report, _ in runs:
+        submissions.append(competitor.submit(mode=mode))
+        worker.judge(report)
+    assert rows(site.board()) == [(1, "bob", 1.0), (2, "ada", 2.0)]
+    for submission, (competitor, _, _, reason) in zip(submissions, runs, strict=True):
+        assert reason in competitor.state(submission)["standing"]["reason"]
+
+
+def test_a_program_reads_a_users_row_and_place_in_the_queue(site):
+    ada, worker = site.competitor(), site.worker()
+    first, second = ada.submit(), ada.submit()
+    worker.judge(passed(2.0))
+    with site.transaction() as db:
+        user = db.scalars(select(User).filter_by(name="ada")).one()
+        job = submissions.job_of(db, user, second)
+        row = boards.best_of(db, user, job.version, "cpu", TIMING_METHODS["cpu"])
+        assert (row.rank, row.submission_id) == (1, first)
+        assert waiting.waiting_for(db, job) == "Waiting for a free cpu worker."
+        assert waiting.place_of(db, job).position == 1
+
+
+def test_of_equal_scores_the_earlier_upload_leads_whenever_it_is_judged(site):
+    for name in ("first", "second", "third"):
+        site.competitor(name).submit()
+    worker = site.worker()
+    for job in reversed(list(iter(worker.claim, None))):
+        worker.tell("report", job, report=passed(1.0))
+    assert [name for _, name, _ in rows(site.board())] == ["first", "second", "third"]
+    page = site.board(offset=1, limit=1)
+    assert (rows(page), page["total"]) == ([(2, "second", 1.0)], 3)
+
+
+def test_simultaneous_results_leave_the_best(site):
+    ada, workers = site.competitor(), [site.worker(f"w{number}") for number in range(6)]
+    for _ in workers:
+        ada.submit()
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(lambda worker, score: worker.judge(passed(score)), workers, [4, 2, 1, 3, 6, 5]))
+    assert rows(site.board()) == [(1, "ada", 1.0)]
+
+
+def test_a_board_never_mixes_hardware_methods_or_versions(site):
+    ada, cpu, gpu = site.competitor(), site.worker(), site.worker("gpu-0", "H100")
+    ada.submit()
+    cpu.judge(passed(2.0))
+    ada.submit()
+    cpu.judge(passed(1.0, method="sundial"))
+    ada.submit(hardware="H100")
+    gpu.judge(passed(0.5, method="hourglass"))
+    assert rows(site.board()) == [(1, "ada", 2.0)]
+    assert rows(site.board(method="sundial")) == [(1, "ada", 1.0)]
+    assert rows(site.board(hardware="h100")) == [(1, "ada", 0.5)]
+
+    before_the_edit = ada.submit()
+    site.publish("A new version.")
+    cpu.judge(passed(1.5))
+    assert (rows(site.board()), site.board()["version"]) == ([], 2)
+    assert rows(site.board(version=1)) == [(1, "ada", 1.5)]
+    assert "a newer version has replaced" in ada.state(before_the_edit)["standing"]["reason"]

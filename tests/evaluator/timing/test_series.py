@@ -1,0 +1,66 @@
+"""From the readings of calls to a case's samples."""
+
+import itertools
+
+import pytest
+
+from hotlap_evaluator.exchange.replayer_messages import Clocks
+from hotlap_evaluator.timing.series import HOST_BUSY, Reading, Series
+from hotlap_protocol.problem import Sampling
+
+
+def replay(timestamps, events=None, cpu=None, unwatched=0):
+    events, cpu = (timestamps if clock is None else clock for clock in (events, cpu))
+    return Reading.of_replay(Clocks(timestamps=timestamps, events=events, cpu=cpu, unwatched=unwatched), 0)
+
+
+def collect(readings, throttled=(False,)):
+    series, readings = Series(Sampling(), itertools.cycle(throttled).__next__), itertools.cycle(readings)
+    while not series.enough(elapsed=0):
+        series.add(next(readings))
+    return series
+
+
+def test_the_timestamps_count_where_the_other_clocks_agree():
+    assert replay(3e-6, events=3.4e-6, cpu=3.9e-6).seconds == 3e-6
+
+
+@pytest.mark.parametrize("true", [3e-6, 500e-6, 1.0])
+@pytest.mark.parametrize("honest_clock", ["events", "cpu"])
+def test_one_honest_clock_bounds_what_forged_ones_gain(true, honest_clock):
+    reading = replay(0, **{"events": 0, "cpu": 0, honest_clock: true})
+    assert reading.seconds == pytest.approx(0.992 * true - 1.2e-6)
+
+
+def test_a_replay_that_the_cpu_did_not_watch_gets_its_longest_time():
+    reading = replay(0, events=0, cpu=100e-6, unwatched=400e-6)
+    assert (reading.delayed, reading.seconds) == (True, pytest.approx(500e-6))
+
+
+def test_short_replays_are_averaged_in_fours():
+    timing = collect([replay(8e-6), replay(8e-6), replay(9e-6), replay(9e-6)]).timing()
+    assert (timing.calls_per_sample, timing.samples) == (4, pytest.approx([8.5e-6] * 12))
+    assert (timing.timed_by, timing.host_time_counted) == ("replay", False)
+
+
+def test_throttled_samples_are_dropped():
+    series = collect([Reading(1.0), Reading(5.0)], throttled=[False, True])
+    assert (series.disturbance, series.timing().samples, series.timing().dropped) == (None, (1.0,) * 12, 11)
+
+
+def test_calls_that_waited_for_a_core_are_dropped():
+    series = collect([Reading(1.0), Reading(250.0, delayed=True)])
+    assert (series.disturbance, series.timing().samples, series.timing().dropped) == (None, (1.0,) * 12, 11)
+
+
+def test_a_card_that_stays_throttled_disturbs_the_series():
+    series = collect([Reading(5.0)], throttled=[True])
+    assert (series.disturbance, len(series.timing().samples)) == (
+        "The GPU was throttled for most samples.",
+        48,
+    )
+
+
+def test_so_does_a_host_that_stays_busy():
+    series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 15])
+    assert (series.disturbance, series.timing().median) == (HOST_BUSY, 250.0)
