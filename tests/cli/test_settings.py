@@ -124,8 +124,8 @@ def test_every_variable_is_known_and_documented():
         texts = (path.read_text() for pattern in patterns for path in CHECKOUT.glob(pattern))
         return {name for text in texts for name in re.findall(r"\bHOTLAP_([A-Z_]*[A-Z])\b", text)}
 
-    known = {*variables._OF_COMMANDS, *map(str.upper, Settings.model_fields)}
+    known = {*variables.OF_COMMANDS, *map(str.upper, Settings.model_fields)}
     source = named("Makefile", *(f"{one}/**/*.py" for one in ("app", "cli", "evaluator", "worker")))
     assert source - known == set(), "add it to hotlap_cli/system/variables.py"
-    assert set(variables._OF_COMMANDS) - source == set()
+    assert set(variables.OF_COMMANDS) - source == set()
     assert known - named("docs/*.md") == set()

@@ -30,18 +30,25 @@ class BotSettings(BaseSettings):
         hide_input_in_errors=True,
         env_ignore_empty=True,
         str_strip_whitespace=True,
+        use_attribute_docstrings=True,
     )
 
     discord_application_id: str = Field(default="", pattern=_ID)
+    """The ID of the bot's application. The bot needs this and the next two."""
     discord_public_key: str = Field(default="", pattern=r"^([0-9a-fA-F]{64})?$")
+    """The key with which Discord's requests are verified."""
     discord_bot_token: str = Field(default="", pattern=r"^[!-~]*$", repr=False)
+    """The bot's token."""
     discord_records_channel: str = Field(default="", pattern=_ID)
+    """The ID of the channel in which the bot announces records."""
     discord_bot_api_url: _Address = "https://discord.com/api/v10"
+    """The API that the bot calls."""
     discord_attachment_origins: Annotated[tuple[_Address, ...], NoDecode] = Field(
         default=("https://cdn.discordapp.com", "https://media.discordapp.net"), min_length=1
     )
+    """Where the bot may download attachments from, with commas."""
     discord_poll_seconds: float = Field(default=1, gt=0, le=60)
-    """How often the bot looks for what it owes. Its other waits are multiples of this."""
+    """How often the bot looks for replies to send. Its other waits are multiples of this."""
 
     @property
     def has_bot(self) -> bool:

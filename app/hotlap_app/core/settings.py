@@ -69,54 +69,69 @@ _Networks = Annotated[tuple[str, ...], NoDecode, BeforeValidator(_networks)]
 
 class Settings(BotSettings):
     database_url: _DatabaseUrl = Field(repr=False)
+    """`postgresql://USER:PASSWORD@HOST:PORT/NAME`. Without it, `hotlap up` starts a database of its own."""
     broker_url: _BrokerUrl = Field(repr=False)
+    """`redis://:PASSWORD@HOST:PORT/0` or `rediss://`. Without it, `hotlap up` starts a broker of its own."""
     public_url: _Origin | None = None
-    """Where people reach the site, for links that leave it. It has no slash at its end."""
+    """Where people reach the site, such as `https://hotlap.example.org`, for links that leave it."""
     private_network: bool = False
-    """Everyone on the networks that the site listens on, and reaches its services over, is trusted."""
+    """Allows plain HTTP and unprotected services, where you trust everyone on the site's networks."""
     trusted_proxies: _Networks = Field(
         default_factory=lambda: tuple(os.environ.get("FORWARDED_ALLOW_IPS", "").replace(",", " ").split())
     )
-    """Beside loopback, whose `X-Forwarded-For` and `X-Forwarded-Proto` are believed."""
+    """Addresses or networks of proxies on other hosts, with commas. The default is `FORWARDED_ALLOW_IPS`."""
     metrics_token: Annotated[str, AfterValidator(_token)] = Field(default="", repr=False)
+    """A token of 16 or more characters that can only read `/metrics`."""
     lease_seconds: float = Field(default=30, gt=0, le=86400)
     """How long a job stays with a worker that sends no heartbeat."""
     sweep_seconds: float = Field(default=5, gt=0, le=3600)
+    """How often the site requeues the jobs of lost workers."""
     max_attempts: int = Field(default=3, ge=1)
-    """The tries that may fail through our own fault before a job ends as `system_error`."""
+    """How often a build or a run may fail through Hotlap's fault before it ends as `system_error`."""
     worker_broker_url: Annotated[str, AfterValidator(lambda text: text and _broker(text))] = Field(
         default="", repr=False
     )
-    """The broker as workers reach it, for those that name none."""
+    """The broker as workers reach it, for those that have no `HOTLAP_BROKER_URL`."""
     card_tolerance: float = Field(default=0.03, gt=0, le=1)
-    """By what share a GPU's calibration may differ from that of its type's pinned card."""
+    """By what share a GPU's speed may differ from that of the pinned GPU."""
     rest_seconds: float = Field(default=15, ge=0, le=86400)
-    """How long no reference is measured after the site has started, or a measurement has given way."""
+    """How long idle workers wait before they time a problem's reference, after a start or an interruption."""
     build_days: float = Field(default=14, gt=0, le=36500)
-    """How long an artifact is kept for resubmissions."""
+    """How long compiled files are kept for resubmissions."""
     build_gib: float = Field(default=10, gt=0, le=1e6)
+    """The most space that compiled files take. The oldest go first."""
     download_days: float = Field(default=30, gt=0, le=36500)
+    """How long a profile's files are kept."""
     download_gib: float = Field(default=10, gt=0, le=1e6)
+    """The most space that profiles' files take. The oldest go first."""
     draft_days: float = Field(default=30, gt=0, le=36500)
     """How long a draft is kept after it was replaced or discarded."""
     session_days: int = Field(default=30, ge=1, le=400)
+    """How long a sign-in lasts."""
     secure_cookies: bool = False
     """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""
     database_connections: int = Field(default=10, ge=1)
-    """For the requests of one site process. Its sweep uses one more."""
+    """Connections for the requests of one site process, which uses two more in the background."""
     database_folder: DirectoryPath | None = None
     """Any folder on the database's disk. With it, uploads are refused before that disk is full."""
     reserve_mb: int | None = Field(default=None, ge=0)
     """The space that uploads leave free there. The default is 512, or a tenth of a small disk."""
     max_streams: int = Field(default=2000, ge=2)
-    """The live pages and other event streams of one site process. One client may have half of them."""
+    """How many self-updating pages and event streams one process serves. One client may have half."""
     github_client_id: str = ""
+    """The ID of the OAuth application for sign-in with GitHub."""
     github_client_secret: str = Field(default="", repr=False)
+    """That application's secret."""
     github_url: _Origin = "https://github.com"
+    """The GitHub server."""
     github_api_url: Annotated[str, AfterValidator(_address)] = "https://api.github.com"
+    """That server's API."""
     discord_client_id: str = ""
+    """The ID of the OAuth application for sign-in with Discord."""
     discord_client_secret: str = Field(default="", repr=False)
+    """That application's secret."""
     discord_url: _Origin = "https://discord.com"
+    """The server for sign-in with Discord."""
 
     @model_validator(mode="after")
     def _applications_are_whole(self) -> Self:
