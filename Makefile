@@ -7,7 +7,7 @@ JOBS ?= $(if $(shell command -v nvidia-smi),0,2)
 # Each stamp says that .venv holds one extra, as the files beside it describe it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: up test test-extras test-install lint format chromium constraints
+.PHONY: up test test-extras test-install lint docs format chromium constraints
 
 up: .venv/.has-all
 	@exec $(BIN)/hotlap up $(ARGS)
@@ -30,6 +30,10 @@ lint: .venv/.has-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes docs/reference.md from the commands, the settings and the routes.
+docs: .venv/.has-all
+	$(BIN)/python -m tools.reference
 
 format: .venv/.has-dev
 	$(BIN)/ruff check --fix-only .

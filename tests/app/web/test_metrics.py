@@ -165,5 +165,6 @@ def test_the_docs_name_every_metric_and_no_other(start_site, tmp_path):
         "/api/v1/quotas", json={"values": {"site_gpu_seconds": 5000}}
     ).raise_for_status()
     served = set(re.findall(r"# TYPE (\w+)", site.api(TOKEN).get("/metrics").text))
-    page = (Path(__file__).parents[3] / "docs" / "monitoring.md").read_text()
+    page = (Path(__file__).parents[3] / "docs" / "operating.md").read_text()
+    page += (Path(__file__).parents[3] / "docs" / "examples" / "alerts.yml").read_text()
     assert {name.removesuffix("_bucket") for name in re.findall(r"\bhotlap_(?!app)\w+", page)} == served

@@ -1,0 +1,1 @@
+"""Programs for maintainers, which do not ship in the wheel."""
