@@ -1,4 +1,4 @@
-"""Prints the table of docs/building.md, from uploads to a whole site. Run it on an idle GPU."""
+"""Prints the build times of docs/capacity.md, from uploads to a whole site. Run it on an idle GPU."""
 
 import statistics
 import tempfile

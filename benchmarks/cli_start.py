@@ -1,4 +1,4 @@
-"""Prints the table of docs/cli.md: how soon each command starts, against a whole site. Run it when idle."""
+"""Prints how soon each command starts, against a whole site. Run it when idle."""
 
 import contextlib
 import os

@@ -1,4 +1,4 @@
-"""Prints the disks' table of docs/faults.md. Each disk is a small tmpfs, which is filled to its last byte."""
+"""Prints what follows when a disk is full. Each disk is a small tmpfs, which is filled to its last byte."""
 
 import contextlib
 import itertools

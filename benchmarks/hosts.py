@@ -1,4 +1,4 @@
-"""Prints the hosts' table of docs/faults.md: three network namespaces, with one cut off in mid-job."""
+"""Prints what follows in three network namespaces, with one cut off in mid-job."""
 
 import subprocess
 import tempfile

@@ -1,6 +1,6 @@
 # hadolint global ignore=DL3008
 # Three images, built from the repository's root: the targets site, worker-cpu and worker-cuda.
-# worker-cuda needs a BASE with the CUDA toolkit, which worker.yaml names. See docs/containers.md.
+# worker-cuda needs a BASE with the CUDA toolkit, which worker.yaml names. See docs/installing.md.
 # Only the newest version of a system package can be installed, so those are not pinned.
 ARG BASE=debian:bookworm-slim
 

@@ -1,5 +1,5 @@
 # A site with its database, its broker and a CPU worker. `--profile cuda` adds this host's GPUs.
-# It needs two passwords in .env. See docs/containers.md.
+# It needs two passwords in .env. See docs/installing.md.
 name: hotlap
 
 x-confined: &confined

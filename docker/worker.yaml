@@ -1,5 +1,5 @@
 # A host of workers for a site elsewhere: docker compose --file worker.yaml up --detach cuda
-# Put SITE_URL and WORKER_TOKEN in .env. compose.yaml extends these services. See docs/containers.md.
+# Put SITE_URL and WORKER_TOKEN in .env. compose.yaml extends these services. See docs/installing.md.
 name: hotlap-worker
 
 x-worker: &worker

@@ -1,1 +1,1 @@
-"""Sends submissions to a whole site while its parts fail, and audits the results. See docs/faults.md."""
+"""Sends submissions to a whole site while its parts fail, and audits the results. See docs/capacity.md."""

@@ -1,4 +1,4 @@
-"""Prints the drill's tables of docs/faults.md. Run it from the top of the checkout."""
+"""Prints the drill's figures for docs/capacity.md. Run it from the top of the checkout."""
 
 import sys
 import tempfile

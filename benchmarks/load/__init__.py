@@ -1,1 +1,1 @@
-"""The site under load, with a large database. See docs/load.md."""
+"""The site under load, with a large database. See docs/capacity.md."""

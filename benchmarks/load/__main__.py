@@ -1,4 +1,4 @@
-"""Prints the tables of docs/load.md. Run it from the top of the checkout, on an idle machine."""
+"""Prints the load figures of docs/capacity.md. Run it from the top of the checkout, on an idle machine."""
 
 import asyncio
 import contextlib

@@ -1,4 +1,4 @@
-"""The benchmarks of docs/faults.md, in their short forms."""
+"""The benchmarks of docs/capacity.md, in their short forms."""
 
 import subprocess
 import sys
