@@ -32,9 +32,9 @@ UNDER_THE_PROFILE = """
 import ctypes, errno, json, socket, sys
 import pyseccomp as seccomp
 from hotlap_cli.system.programs import bubblewrap
-from hotlap_evaluator.sandbox import Confinement, Nursery
+from hotlap_evaluator.sandbox import Confinement, ForkServer
 
-nursery = Nursery(Confinement(bubblewrap()), "probe", ["nothing", "describe"], {})
+server = ForkServer(Confinement(bubblewrap()), "probe", ["nothing", "describe"], {})
 rules = seccomp.SyscallFilter(seccomp.ALLOW)
 for rule in json.load(sys.stdin)["syscalls"]:
     arguments = [seccomp.Arg(one["index"], seccomp.EQ, one["value"]) for one in rule.get("args", ())]
@@ -44,9 +44,9 @@ rules.load()
 libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall(seccomp.resolve_syscall(seccomp.Arch.NATIVE, "keyctl"), -1)
 assert ctypes.get_errno() == errno.ENOSYS
-fork = nursery.fork([])
+fork = server.fork([])
 assert fork.exit_status(wait=60) == 0, fork.output.text()
-nursery.close()
+server.close()
 """
 
 
