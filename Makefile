@@ -7,7 +7,7 @@ JOBS ?= $(if $(shell command -v nvidia-smi),0,2)
 # Each stamp says that .venv holds one extra, as the files beside it describe it.
 INPUTS := pyproject.toml constraints.txt
 
-.PHONY: up test test-extras test-install lint docs format chromium constraints
+.PHONY: up test test-quick test-extras test-install lint docs format chromium constraints
 
 up: .venv/.has-all
 	@exec $(BIN)/hotlap up $(ARGS)
@@ -16,6 +16,14 @@ up: .venv/.has-all
 test: .venv/.has-dev chromium
 	@$(BIN)/python -m compileall -q protocol evaluator worker app cli
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(ARGS)
+
+# One path through each package, for use while you work.
+QUICK := tests/protocol tests/evaluator/timing tests/evaluator/judge/test_answers.py tests/app/boards \
+    tests/app/jobs/test_jobs.py tests/app/web/test_submissions_api.py tests/app/web/test_pages.py \
+    tests/app/workflows/test_competitions.py tests/app/ops/test_schema.py tests/cli/test_main.py
+test-quick: .venv/.has-dev
+	@$(BIN)/python -m compileall -q protocol evaluator worker app cli
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup --no-loadscope-reorder $(QUICK) $(ARGS)
 
 # Slow: installs every kernel language, several GB, in a folder of its own.
 test-extras: $(EXTRAS)/.has-languages

@@ -1,10 +1,13 @@
 """Real servers for the tests that ask for them. Each pytest run has its own."""
 
+import asyncio
 import os
 import shutil
 import tempfile
 import uuid
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -66,7 +69,27 @@ def valkey_server(services_folder):
 
 
 @pytest.fixture(scope="session")
-def migrated_template(postgres_server):
+def quick_sites():
+    """Spares each site that a test starts in this process what the first has done, and uvicorn's naps."""
+    import uvicorn.server
+    from sqlalchemy.dialects.postgresql.psycopg import PGDialect_psycopg
+    from sqlalchemy.util import LRUCache
+
+    from hotlap_app.core import database
+
+    options = {"compiled_cache": LRUCache(5000)}
+    hurried = vars(asyncio) | {"sleep": lambda seconds: asyncio.sleep(seconds / 10)}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(database, "create_engine", partial(database.create_engine, execution_options=options))
+        # An engine's dialect is part of each key in that cache.
+        patch.setattr(PGDialect_psycopg, "__eq__", lambda one, other: type(one) is type(other))
+        patch.setattr(PGDialect_psycopg, "__hash__", lambda dialect: 0)
+        patch.setattr(uvicorn.server, "asyncio", SimpleNamespace(**hurried))
+        yield
+
+
+@pytest.fixture(scope="session")
+def migrated_template(postgres_server, quick_sites):
     from hotlap_app import admin
 
     with postgres_server.connect() as connection:

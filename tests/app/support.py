@@ -6,6 +6,7 @@ import statistics
 import threading
 import time
 from contextlib import contextmanager
+from functools import cached_property
 
 import httpx
 import uvicorn
@@ -247,23 +248,22 @@ class Site:
         reply = self.api().get("/api/v1/problems/add/leaderboard", params={"hardware": "cpu"} | query)
         return reply.raise_for_status().json()
 
+    @cached_property
+    def _engine(self):
+        return connect(self.database_url, connections=8)
+
     @contextmanager
     def transaction(self):
-        engine = connect(self.database_url)
         try:
-            with Session(engine, expire_on_commit=False) as db, db.begin():
+            with Session(self._engine, expire_on_commit=False) as db, db.begin():
                 yield db
         finally:
-            engine.dispose()
+            self._engine.dispose()  # some tests count or cut the database's connections
 
     def sql(self, statement):
-        engine = connect(self.database_url)
-        try:
-            with engine.begin() as connection:
-                result = connection.execute(text(statement))
-                return result.all() if result.returns_rows else None
-        finally:
-            engine.dispose()
+        with self.transaction() as db:
+            result = db.connection().execute(text(statement))
+            return result.all() if result.returns_rows else None
 
 
 _ROUTES = {}

@@ -101,7 +101,6 @@ def test_a_busy_worker_takes_no_wake_up_from_an_idle_one(start_site, start_worke
                 assert bob.report(bob.submit(RIGHT.read_text(), mode="test"))["verdict"] == "passed"
 
 
-@pytest.mark.extras
 def test_workers_whose_sandbox_breaks_take_no_jobs_until_it_works(start_site, start_worker, bwrap, tmp_path):
     switch = tmp_path / "bin" / "bwrap"
     switch.parent.mkdir()

@@ -49,7 +49,7 @@ def test_a_short_run_of_schemathesis(site, tmp_path):
     fill(site, ada)
     site.sql("UPDATE users SET role = 'organizer' WHERE name = 'ada'")
     tags = [f"--include-tag={tag}" for tag in ("boards", "submissions", "problems")]
-    schemathesis(site, ada, tmp_path, "--phases", "fuzzing", "--max-examples", "3", *tags)
+    schemathesis(site, ada, tmp_path, "--phases", "fuzzing", "--max-examples", "25", *tags)
 
 
 @pytest.mark.extras

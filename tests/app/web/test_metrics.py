@@ -90,7 +90,9 @@ def test_jobs_are_counted_and_logged_from_intake_to_result(site, lines):
     assert (after["jobs", "H100", "queued"], after["workers", "H100", "run", "idle"]) == (1, 1)
     assert after["queue_oldest_wait_seconds", "H100"] > 0
     assert after["gpu_budget_seconds",] == 5000
-    assert after["gpu_seconds_today",] == pytest.approx(100, abs=30)
+    ((spent,),) = site.sql("SELECT sum(extract(epoch FROM ended_at - started_at))::float FROM job_attempts")
+    assert spent >= 100
+    assert after["gpu_seconds_today",] == pytest.approx(spent, abs=0.051)  # rounded to tenths
     swept = ("sweep_last_success_timestamp_seconds",)
     eventually(lambda: scrape(prometheus)[swept] > before[swept])
 
