@@ -11,7 +11,7 @@ import torch
 
 from hotlap.launcher.arguments import Arguments, Buffer
 from hotlap.launcher.geometry import Geometry, lack
-from hotlap.launcher.keeper import Held, Keeper
+from hotlap.launcher.pending_buffers import Held, PendingBuffers
 from hotlap.launcher.signatures import Signature
 from hotlap_evaluator.exchange.cuda import DriverError, call, driver
 
@@ -20,7 +20,7 @@ _DYNAMIC_SHARED = _FUNCTION.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
 _SHARED_LIMIT = driver.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN
 _INT_MAX = 2**31 - 1
 
-_keepers: dict[int, Keeper] = {}
+_keepers: dict[int, PendingBuffers] = {}
 _captured: dict[int, object] = {}
 
 
@@ -73,7 +73,7 @@ class Launch:
         for tensor in self._pooled:
             tensor.record_stream(stream)
         if stream.cuda_stream not in _keepers:
-            _keepers[stream.cuda_stream] = Keeper(stream.record_event)
+            _keepers[stream.cuda_stream] = PendingBuffers(stream.record_event)
         _keepers[stream.cuda_stream].hold(self._foreign)
 
     def _allow_shared_memory(self) -> None:

@@ -47,7 +47,7 @@ class Assignment(Model):
     """Time the problem's CPU baseline, if it has one."""
 
 
-class Examination(Model):
+class ProbeOrder(Model):
     """Try the problem itself, with no submission."""
 
     type: Literal["examination"] = "examination"
@@ -56,7 +56,7 @@ class Examination(Model):
     peak: bool
 
 
-class Examined(Model):
+class Probed(Model):
     type: Literal["examined"] = "examined"
     so_far: Inspection
     doing: Text | None
@@ -111,7 +111,7 @@ class RunnerLost(Model):
     type: Literal["runner_lost"] = "runner_lost"
 
 
-ToJudge = WarmUp | Calibrate | Assignment | Examination
+ToJudge = WarmUp | Calibrate | Assignment | ProbeOrder
 ToHost = (
     Warm
     | Calibrated
@@ -123,7 +123,7 @@ ToHost = (
     | Packed
     | Concluded
     | RunnerLost
-    | Examined
+    | Probed
 )
 TO_JUDGE: TypeAdapter[ToJudge] = TypeAdapter(Annotated[ToJudge, Field(discriminator="type")])
 TO_HOST: TypeAdapter[ToHost] = TypeAdapter(Annotated[ToHost, Field(discriminator="type")])

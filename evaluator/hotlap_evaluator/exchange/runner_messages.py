@@ -18,7 +18,7 @@ MAX_FILES_CLAIM_BYTES = 64 << 20
 """For the answers that carry files or a recording."""
 MAX_DOWNLOAD_BYTES = 12 << 20
 MAX_LAUNCHES = 500
-LOAN_SLOTS = 1024
+EXPORT_SLOTS = 1024
 Region = Literal["inputs", "host_inputs", "saved"]
 """`host_inputs` holds the CPU tensors of a GPU problem; `saved` the runner's memory before a recording."""
 
@@ -58,7 +58,7 @@ class Load(Model):
 
 
 class Bind(Model):
-    """The inputs now have this layout and hold decoys: run `prepare`. All loans end."""
+    """The inputs now have this layout and hold decoys: run `prepare`. All exports end."""
 
     type: Literal["bind"] = "bind"
     layout: bytes
@@ -77,7 +77,7 @@ class Call(Model):
 
 
 class Record(Model):
-    """Make a call on the inputs that are in place, and record it. All loans end.
+    """Make a call on the inputs that are in place, and record it. All exports end.
 
     The descriptor of a file for the cubins follows.
     """
@@ -149,11 +149,11 @@ class Armed(Model):
     """On a CPU, the one on which it waits."""
 
 
-class Lend(Model):
-    """Replace a loan with blocks of these sizes, or with nothing. Their descriptors follow one by one."""
+class ExportOutputs(Model):
+    """Replace an export with blocks of these sizes, or with nothing. Their descriptors follow one by one."""
 
-    type: Literal["lend"] = "lend"
-    slot: int = Field(ge=0, lt=LOAN_SLOTS)
+    type: Literal["export"] = "export"
+    slot: int = Field(ge=0, lt=EXPORT_SLOTS)
     address: Size = 0
     sizes: tuple[Annotated[int, Field(gt=0, lt=1 << 40)], ...] = Field(default=(), max_length=1 << 14)
 
@@ -204,7 +204,9 @@ class Failed(Model):
 
 
 Order = Attach | Share | Load | Bind | Call | Record | Profile | Pack
-Claim = Attached | Ready | Armed | Lend | Recorded | NotRecorded | NeedsRoom | Profiled | Packed | Failed
+Claim = (
+    Attached | Ready | Armed | ExportOutputs | Recorded | NotRecorded | NeedsRoom | Profiled | Packed | Failed
+)
 OUTPUT: TypeAdapter[OutputClaim] = TypeAdapter(OutputClaim)
 ORDER: TypeAdapter[Order] = TypeAdapter(Annotated[Order, Field(discriminator="type")])
 CLAIM: TypeAdapter[Claim] = TypeAdapter(Annotated[Claim, Field(discriminator="type")])

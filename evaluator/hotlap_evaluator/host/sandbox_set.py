@@ -129,7 +129,7 @@ def _variables(role: str, device: Device) -> dict[str, str]:
         # Its idle threads must not spin on the cores that a kernel is timed on.
         return {**shared, "OMP_WAIT_POLICY": "passive"}
     if device.kind == "cuda":
-        # Such memory can be lent to the judge.
+        # Such memory can be exported to the judge.
         return {**shared, "PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"}
     return {**shared, "TRITON_INTERPRET": "1"}
 

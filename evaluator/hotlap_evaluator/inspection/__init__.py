@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import Evaluator
-from hotlap_evaluator.inspection.examination import examine
+from hotlap_evaluator.inspection.probing import examine
 from hotlap_evaluator.inspection.reference import time_reference
 from hotlap_evaluator.inspection.solutions import try_signature, try_solutions
 from hotlap_evaluator.sandbox import SandboxError

@@ -109,11 +109,11 @@ class CallDriver:
         if self.device == "cuda":
             self.gpu.reset()
         self.inputs_address = self._runner.order(Bind(layout=self.layout, params=params)).inputs_address
-        self.end_loans()
+        self.end_exports()
 
-    def end_loans(self) -> None:
+    def end_exports(self) -> None:
         if isinstance(self._clock, GpuClock):
-            self._clock.end_loans(self.inputs_address, self.shared["inputs"])
+            self._clock.end_exports(self.inputs_address, self.shared["inputs"])
 
     def call(self, *, timed: bool = False, profiled: bool = False) -> tuple[Any, Reading]:
         """Run the kernel live on the held inputs, and return its output with the time."""

@@ -13,12 +13,12 @@ from hotlap_evaluator.exchange.host_messages import (
 from hotlap_evaluator.exchange.runner_messages import Load, Pack, Packed, Profile, Profiled
 from hotlap_evaluator.judge.baseline.timer import BaselineTimer, can_overlap
 from hotlap_evaluator.judge.call_driver import CallDriver
+from hotlap_evaluator.judge.checked_calls import CheckedCalls
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.runner_link import RunnerLink, require
 from hotlap_evaluator.judge.sampling import Sampler
 from hotlap_evaluator.judge.tasks import load_task
-from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_evaluator.timing.plan import Step, plan_cases
 from hotlap_protocol.hardware import DeviceKind
@@ -63,17 +63,17 @@ def judge(
     last_public = max((index for index, step in enumerate(plan) if step.kind != "secret"), default=None)
     for index, step in enumerate(plan):
         tell_host(CaseStarted(index=index))
-        trials = Trials(call_driver, runner, task, inputs, step.case)
-        trials.begin(loaded.prepares)
+        checked_calls = CheckedCalls(call_driver, runner, task, inputs, step.case)
+        checked_calls.begin(loaded.prepares)
         finished = CaseFinished()
         if assignment.first_calls_only:
             pass
         elif step.kind != "benchmark":
-            trials.run(PhaseName.TEST)
+            checked_calls.run(PhaseName.TEST)
         elif assignment.mode is Mode.PROFILE:
-            _profile(trials, runner, tell_host, last=index == last_public)
+            _profile(checked_calls, runner, tell_host, last=index == last_public)
         else:
-            finished = sampler.measure(trials, step.case)
+            finished = sampler.measure(checked_calls, step.case)
         tell_host(finished)
         if finished.doubt:
             raise VerdictError(Verdict.SUSPECT, finished.doubt)
@@ -97,11 +97,13 @@ def _start_baseline(
     return timer
 
 
-def _profile(trials: Trials, runner: RunnerLink, tell_host: Callable[[ToHost], None], last: bool) -> None:
-    trials.run(PhaseName.BENCHMARK)
-    trials.run(PhaseName.BENCHMARK, profiled=True)
+def _profile(
+    checked_calls: CheckedCalls, runner: RunnerLink, tell_host: Callable[[ToHost], None], last: bool
+) -> None:
+    checked_calls.run(PhaseName.BENCHMARK)
+    checked_calls.run(PhaseName.BENCHMARK, profiled=True)
     tell_host(require(Profiled, runner.ask_for_files(Profile(whole_run=False))))
     if last:
-        trials.show_decoys()
+        checked_calls.show_decoys()
         runner.phase = PhaseName.BENCHMARK
         tell_host(require(Profiled, runner.ask_for_files(Profile(whole_run=True))))

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from hotlap_evaluator.devices.monitor import GpuMonitor
 from hotlap_evaluator.exchange.host_messages import CaseFinished
 from hotlap_evaluator.judge.call_driver import CallDriver
+from hotlap_evaluator.judge.checked_calls import CheckedCalls
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
 from hotlap_evaluator.judge.replay.replay import replaying
 from hotlap_evaluator.judge.runner_link import RunnerLink
-from hotlap_evaluator.judge.trials import Trials
 from hotlap_evaluator.timing.series import Reading, Series
 from hotlap_protocol.problem import Case, Sampling
 from hotlap_protocol.report import PhaseName
@@ -30,19 +30,19 @@ class Sampler:
     sampling: Sampling
     monitor: GpuMonitor | None
 
-    def measure(self, trials: Trials, case: Case) -> CaseFinished:
+    def measure(self, checked_calls: CheckedCalls, case: Case) -> CaseFinished:
         series, live_reason = None, ""
         if self.replayer is not None:
             try:
-                series = self._replay(trials, self.replayer)
+                series = self._replay(checked_calls, self.replayer)
             except NotReplayableError as error:
                 live_reason = f"Timed live, host time included, because {error}."
         if series is None:
             if "saved" in self.call_driver.shared:
                 gc.collect()  # the error's traceback held the replay's memory
                 self.call_driver.share("saved", 0)
-            trials.run(PhaseName.BENCHMARK)
-            series = self._collect(lambda: trials.run(PhaseName.BENCHMARK))
+            checked_calls.run(PhaseName.BENCHMARK)
+            series = self._collect(lambda: checked_calls.run(PhaseName.BENCHMARK))
         timing = series.timing(live_reason)
         return CaseFinished(
             timing=timing,
@@ -51,10 +51,10 @@ class Sampler:
             clocks_mhz=self.monitor.clocks_mhz() if self.monitor else {},
         )
 
-    def _replay(self, trials: Trials, replayer: ReplayerLink) -> Series:
+    def _replay(self, checked_calls: CheckedCalls, replayer: ReplayerLink) -> Series:
         self.runner.phase = PhaseName.BENCHMARK
         with replaying(self.call_driver, self.runner, replayer) as replay:
-            return self._collect(lambda: trials.replay(replay))
+            return self._collect(lambda: checked_calls.replay(replay))
 
     def _collect(self, call: Callable[[], Reading]) -> Series:
         series = Series(self.sampling, self.monitor.throttled if self.monitor else lambda: False)

@@ -16,7 +16,7 @@ from hotlap_evaluator.exchange.host_messages import (
     Calibrate,
     Calibrated,
     Concluded,
-    Examination,
+    ProbeOrder,
     RunnerLost,
     ToJudge,
     Warm,
@@ -25,7 +25,7 @@ from hotlap_evaluator.exchange.host_messages import (
 from hotlap_evaluator.judge.calibration import calibrate
 from hotlap_evaluator.judge.call_driver import CallDriver
 from hotlap_evaluator.judge.job import judge
-from hotlap_evaluator.judge.probes.examiner import Examiner
+from hotlap_evaluator.judge.probes.prober import Prober
 from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.replay.link import ReplayerLink
 from hotlap_evaluator.judge.replay.reasons import NotReplayableError
@@ -56,8 +56,8 @@ def serve(
 
     while isinstance(assignment := host.receive(), Calibrate):
         host.send(Calibrated(calibration=calibrate()))
-    if isinstance(assignment, Examination):
-        Examiner(assignment, device, host.send).run()
+    if isinstance(assignment, ProbeOrder):
+        Prober(assignment, device, host.send).run()
         return
     assert isinstance(assignment, Assignment)
     try:

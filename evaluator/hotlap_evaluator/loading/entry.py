@@ -19,7 +19,7 @@ from hotlap_evaluator.languages import set_up_languages
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
 
 
-def settle_in(context: CompileContext) -> None:
+def enter_submission_folder(context: CompileContext) -> None:
     os.chdir(SUBMISSION_FOLDER)
     JIT_FOLDER.mkdir(exist_ok=True)
     set_up_languages(context.submission, context.target.device, JIT_FOLDER)

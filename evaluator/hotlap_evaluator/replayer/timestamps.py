@@ -20,7 +20,7 @@ class Timestamps:
         self._cupti = cupti
         self._buffers: dict[int, object] = {}
         self._spans: list[tuple[int, int]] = []
-        self._callbacks = (_REQUEST(self._lend_buffer), _COMPLETE(self._read_buffer))
+        self._callbacks = (_REQUEST(self._give_buffer), _COMPLETE(self._read_buffer))
         cupti.invoke("cuptiActivityRegisterCallbacks", *self._callbacks)
         for kind in (_COPY, _FILL, _CONCURRENT_KERNEL):
             cupti.invoke("cuptiActivityEnable", kind)
@@ -31,7 +31,7 @@ class Timestamps:
         spans, self._spans = self._spans, []
         return sorted(spans)
 
-    def _lend_buffer(self, address: Any, size: Any, most_records: Any) -> None:
+    def _give_buffer(self, address: Any, size: Any, most_records: Any) -> None:
         buffer = (ctypes.c_uint64 * (_BUFFER_BYTES // 8))()
         self._buffers[ctypes.addressof(buffer)] = buffer
         address[0], size[0], most_records[0] = ctypes.addressof(buffer), _BUFFER_BYTES, 0

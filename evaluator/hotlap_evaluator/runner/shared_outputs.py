@@ -1,4 +1,4 @@
-"""Lends the judge the GPU memory that a live call's outputs lie in, so that nothing has to copy them.
+"""Shares with the judge the GPU memory that a live call's outputs lie in, so that nothing has to copy them.
 
 A copy would be on the clock, and a cheat could skip it. Torch's expandable segments are made of blocks
 that the driver can export.
@@ -14,7 +14,7 @@ from hotlap_evaluator.exchange import blocks, memory
 from hotlap_evaluator.exchange.channel import Channel
 from hotlap_evaluator.exchange.cuda import DriverError, call, driver
 from hotlap_evaluator.exchange.ranges import WIDEST_GAP, Range, joined
-from hotlap_evaluator.exchange.runner_messages import LOAN_SLOTS, Lend, Order
+from hotlap_evaluator.exchange.runner_messages import EXPORT_SLOTS, ExportOutputs, Order
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class _Block:
     handle: int
 
 
-class _Loan:
+class _Export:
     """Holds on to its handles, so that the driver cannot give their numbers to other memory."""
 
     def __init__(self, start: int, end: int) -> None:
@@ -62,16 +62,16 @@ class OutputExporter:
     def __init__(self, judge: Channel[Order], join_streams: Callable[[], None]) -> None:
         self._judge = judge
         self._join_streams = join_streams
-        self._loans: dict[int, _Loan] = {}
+        self._exports: dict[int, _Export] = {}
         self._next_slot = 0
         self._outboxes: list[torch.Tensor] = []
         self._outbox_used = 0
         self.inputs = Range(0, 0)
-        """The judge's own memory needs no loan."""
+        """The judge's own memory needs no export."""
 
     def move(self, address: int, size: int) -> int:
-        """Copy what cannot be lent, such as `cudaMalloc`'s memory. Return where the bytes are now."""
-        if self._is_lent(Range(address, size)) or _can_lend(address):
+        """Copy what cannot be exported, such as `cudaMalloc`'s memory. Return where the bytes are now."""
+        if self._is_exported(Range(address, size)) or _can_export(address):
             return address
         if not self._outboxes or self._outbox_used + size > self._outboxes[-1].numel():
             outbox, fd = memory.create("cuda", self._outbox_used + size)
@@ -85,40 +85,40 @@ class OutputExporter:
 
     def renew(self, places: Sequence[int]) -> None:
         """After a call, make sure that the judge can read these addresses and spans."""
-        for slot in [slot for slot, loan in self._loans.items() if not loan.is_intact()]:
-            self._loans.pop(slot).release()
-            self._judge.send(Lend(slot=slot))
+        for slot in [slot for slot, export in self._exports.items() if not export.is_intact()]:
+            self._exports.pop(slot).release()
+            self._judge.send(ExportOutputs(slot=slot))
         wanted = (Range(*place) for place in zip(places[::2], places[1::2], strict=True))
-        for place in joined((place for place in wanted if not self._is_lent(place)), WIDEST_GAP):
-            self._lend(_Loan(place.start, place.end))
+        for place in joined((place for place in wanted if not self._is_exported(place)), WIDEST_GAP):
+            self._export(_Export(place.start, place.end))
         del self._outboxes[:-1]
         self._outbox_used = 0
 
     def end_all(self) -> None:
-        while self._loans:
-            self._loans.popitem()[1].release()
+        while self._exports:
+            self._exports.popitem()[1].release()
         self._outboxes.clear()
 
-    def _is_lent(self, place: Range) -> bool:
+    def _is_exported(self, place: Range) -> bool:
         start, end = place.start, place.end
         return self.inputs.holds(place) or any(
-            loan.start <= start and end <= loan.end for loan in self._loans.values()
+            export.start <= start and end <= export.end for export in self._exports.values()
         )
 
-    def _lend(self, loan: _Loan) -> None:
-        slot, self._next_slot = self._next_slot, (self._next_slot + 1) % LOAN_SLOTS
-        if slot in self._loans:
-            self._loans[slot].release()
-        self._loans[slot] = loan
+    def _export(self, export: _Export) -> None:
+        slot, self._next_slot = self._next_slot, (self._next_slot + 1) % EXPORT_SLOTS
+        if slot in self._exports:
+            self._exports[slot].release()
+        self._exports[slot] = export
         self._judge.send(
-            Lend(slot=slot, address=loan.start, sizes=tuple(block.size for block in loan.blocks))
+            ExportOutputs(slot=slot, address=export.start, sizes=tuple(block.size for block in export.blocks))
         )
-        for block in loan.blocks:
+        for block in export.blocks:
             fd = blocks.to_fd(block.handle)
             self._judge.send_fds([fd])
             os.close(fd)
 
 
-def _can_lend(address: int) -> bool:
+def _can_export(address: int) -> bool:
     handle = _handle_at(address)
     return handle is not None and blocks.can_export(handle)

@@ -10,7 +10,7 @@ import torch
 from hotlap_evaluator.compilers.context import CompileContext, restrict
 from hotlap_evaluator.compilers.failures import SubmissionError
 from hotlap_evaluator.exchange.runner_messages import Load
-from hotlap_evaluator.loading.entry import import_entry, settle_in
+from hotlap_evaluator.loading.entry import enter_submission_folder, import_entry
 from hotlap_evaluator.loading.libraries import solve_library, solve_sources
 from hotlap_evaluator.runner.bare import bare_submission
 from hotlap_evaluator.runner.entry_points import Submission
@@ -23,7 +23,7 @@ from hotlap_protocol.signature import parse_signature
 def load_submission(order: Load, device: DeviceKind) -> Submission:
     context = CompileContext.open(order.submission, order.artifact, order.target)
     restrict(order.limits)
-    settle_in(context)
+    enter_submission_folder(context)
     if sources := solve_sources(context):
         library, function = solve_library(sources, context, order.solve)
         return Submission(operator.call, Solve(library, function, parse_signature(order.solve or "")).bind)

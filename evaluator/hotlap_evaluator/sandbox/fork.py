@@ -17,7 +17,7 @@ class Fork(Confined):
         """Takes over three pidfds, and the socket on which the reaper will send the exit status."""
         super().__init__(output, _pid_of(reaper), init)
         self._news = news
-        self._keeper = reaper
+        self._pending = reaper
         self._python_pid = _pid_of(python)
         os.close(python)
         self._status: int | None = None
@@ -36,10 +36,10 @@ class Fork(Confined):
     def close(self) -> None:
         if self._news.fileno() >= 0:
             super().close()
-            await_exit(self._keeper)
+            await_exit(self._pending)
             if self.exit_status() is None:
                 self._status = 128 + signal.SIGKILL
-            os.close(self._keeper)
+            os.close(self._pending)
             self._news.close()
 
     def _python(self, pids: Sequence[int]) -> int:

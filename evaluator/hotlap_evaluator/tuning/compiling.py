@@ -5,7 +5,7 @@ import threading
 from dataclasses import dataclass
 
 from hotlap_evaluator.host.base_evaluator import BaseEvaluator
-from hotlap_evaluator.tuning.standings import is_compile_timeout
+from hotlap_evaluator.tuning.results import is_compile_timeout
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind

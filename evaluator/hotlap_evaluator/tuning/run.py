@@ -8,9 +8,9 @@ from hotlap_evaluator.host.base_evaluator import BaseEvaluator
 from hotlap_evaluator.sandbox.limits import EvaluationCancelledError
 from hotlap_evaluator.tuning.budget import Budget
 from hotlap_evaluator.tuning.compiling import Compiled, batch_size, compile_configuration
+from hotlap_evaluator.tuning.results import TuningResults
 from hotlap_evaluator.tuning.search import Search
 from hotlap_evaluator.tuning.space import Point, Space
-from hotlap_evaluator.tuning.standings import Standings
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import Parameters, describe_parameters, with_parameters
 from hotlap_protocol.languages import needs_build
@@ -48,7 +48,7 @@ class Run:
         self._search = Search(space)
         self._width = batch_size(submission)
         parallel = (PhaseName.BUILD, PhaseName.COMPILE)
-        self._standings = Standings(
+        self._results = TuningResults(
             {name: budget.seconds * (self._width if name in parallel else 1) for name in PhaseName}
         )
 
@@ -56,21 +56,21 @@ class Run:
         """`otherwise` is the report if no configuration came to an end."""
         notes = []
         try:
-            while self._search.left and self._standings.stopped_by is None:
+            while self._search.left and self._results.stopped_by is None:
                 self._try(self._next_batch())
         except EvaluationCancelledError:
             if self._budget.cancelled:
                 raise
             limit = ", the most that this problem allows," if self._budget.capped else ""
             notes.append(
-                f"The budget of {self._budget.seconds:g} s{limit} ran out after {len(self._standings):,} of "
+                f"The budget of {self._budget.seconds:g} s{limit} ran out after {len(self._results):,} of "
                 f"{self._space.size:,} configurations."
             )
-        return self._standings.report(self._tuning(), notes, otherwise)
+        return self._results.report(self._tuning(), notes, otherwise)
 
     def _next_batch(self) -> list[Point]:
         self._budget.check()
-        spent, tried = self._budget.spent, len(self._standings)
+        spent, tried = self._budget.spent, len(self._results)
         affordable = (self._budget.seconds - spent) / (spent / tried if tried else _FIRST_GUESS_SECONDS)
         return self._search.take(max(1, min(self._width, math.ceil(affordable))), affordable)
 
@@ -81,9 +81,9 @@ class Run:
             points, parameters, bundles, self._compile(bundles), strict=True
         ):
             report = compiled.failure or self._time(values, bundle, compiled)
-            self._standings.add(values, report)
+            self._results.add(values, report)
             self._search.tell(point, report.score)
-            if self._standings.stopped_by is not None:
+            if self._results.stopped_by is not None:
                 return
 
     def _compile(self, bundles: list[Bundle]) -> list[Compiled]:
@@ -104,8 +104,8 @@ class Run:
                 raise
         batch = [future.result() for future in futures]
         for compiled in batch:
-            self._standings.charge(PhaseName.BUILD, compiled.build.seconds)
-            self._standings.charge(PhaseName.COMPILE, compiled.jit_seconds)
+            self._results.charge(PhaseName.BUILD, compiled.build.seconds)
+            self._results.charge(PhaseName.COMPILE, compiled.jit_seconds)
         return batch
 
     def _time(self, parameters: Parameters, bundle: Bundle, compiled: Compiled) -> Report:
@@ -130,20 +130,20 @@ class Run:
             )
             phases = _after_the_build(report.phases)
         except EvaluationCancelledError:
-            self._standings.skip(parameters, "The budget ran out while it ran.")
+            self._results.skip(parameters, "The budget ran out while it ran.")
             raise
         finally:
             for phase in phases:
-                self._standings.charge(phase.name, phase.seconds)
+                self._results.charge(phase.name, phase.seconds)
         return report
 
     def _show(self, progress: Progress) -> None:
         if self._on_progress is not None:
-            phases = self._standings.phases(progress.phases)
+            phases = self._results.phases(progress.phases)
             self._on_progress(progress.model_copy(update={"phases": phases, "tuning": self._tuning()}))
 
     def _tuning(self) -> Tuning:
-        return self._standings.tuning(self._space.size, self._search.name)
+        return self._results.tuning(self._space.size, self._search.name)
 
 
 def _after_the_build(phases: Iterable[Phase]) -> tuple[Phase, ...]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from hotlap_evaluator.tuning.space import Point, Space, first_point
 
 if TYPE_CHECKING:
-    from hotlap_evaluator.tuning.guide import Guide
+    from hotlap_evaluator.tuning.optuna_sampler import OptunaSampler
 
 EXHAUSTIVE = "exhaustive"
 GUIDED = "Optuna TPE"
@@ -19,12 +19,12 @@ class Search:
         self._untried = space.allowed.copy()
         self._start = space.current()
         self._scores: dict[Point, float | None] = {}
-        self._guide: Guide | None = None
+        self._sampler: OptunaSampler | None = None
         self.left = space.size
 
     @property
     def name(self) -> str:
-        return EXHAUSTIVE if self._guide is None else GUIDED
+        return EXHAUSTIVE if self._sampler is None else GUIDED
 
     def take(self, count: int, affordable: float) -> list[Point]:
         """Up to `count` configurations, when there is time for about `affordable` more in all."""
@@ -42,14 +42,14 @@ class Search:
 
     def tell(self, point: Point, score: float | None) -> None:
         self._scores[point] = score
-        if self._guide is not None:
-            self._guide.learn(point, score)
+        if self._sampler is not None:
+            self._sampler.learn(point, score)
 
-    def _consult(self) -> "Guide":
-        if self._guide is None:
-            from hotlap_evaluator.tuning.guide import Guide  # most spaces never need Optuna
+    def _consult(self) -> "OptunaSampler":
+        if self._sampler is None:
+            from hotlap_evaluator.tuning.optuna_sampler import OptunaSampler  # most spaces never need Optuna
 
-            self._guide = Guide(self._space)
+            self._sampler = OptunaSampler(self._space)
             for point, score in self._scores.items():
-                self._guide.learn(point, score)
-        return self._guide
+                self._sampler.learn(point, score)
+        return self._sampler

@@ -2,7 +2,7 @@
 
 import pytest
 
-from hotlap_evaluator.inspection.examination import examine
+from hotlap_evaluator.inspection.probing import examine
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Case, Limits, Manifest, Problem, Tolerance
 from tests.evaluator.support import PROBLEMS, with_reference

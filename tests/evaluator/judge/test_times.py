@@ -177,7 +177,7 @@ FORGED_MESSAGES = {
     "made up": "{'type': 'concluded', 'verdict': 'passed'}",
     "out of turn": "{'type': 'ready'}",
     "an impossible core": "{**message, 'core': -1}",
-    "an impossible loan": "{'type': 'lend', 'slot': 1 << 20, 'sizes': [1]}",
+    "an impossible export": "{'type': 'export', 'slot': 1 << 20, 'sizes': [1]}",
     "endless": r"b'\xff\xff\xff\xff'",
 }
 

@@ -16,7 +16,7 @@ from hotlap.launcher import KernelError
 from hotlap.launcher import bare as bare_cuda
 from hotlap.launcher.arguments import Arguments
 from hotlap.launcher.geometry import geometry
-from hotlap.launcher.keeper import Keeper
+from hotlap.launcher.pending_buffers import PendingBuffers
 from hotlap_evaluator.build import Builder
 from hotlap_evaluator.compilers.context import CompileContext, CompilerError
 from hotlap_evaluator.compilers.resource_errors import shortage
@@ -245,7 +245,7 @@ def test_buffers_live_until_their_launches_have_finished():
             return self.passed
 
     fences = []
-    keeper = Keeper(lambda: fences.append(Fence()) or fences[-1])
+    keeper = PendingBuffers(lambda: fences.append(Fence()) or fences[-1])
 
     def launch(size=1):
         buffer = OnGpu()

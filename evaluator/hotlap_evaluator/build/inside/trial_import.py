@@ -11,7 +11,7 @@ from hotlap_evaluator.compilers.failures import describe
 from hotlap_evaluator.compilers.reading import uses_extensions
 from hotlap_evaluator.exchange.runner_messages import Failed
 from hotlap_evaluator.exchange.source import PROBLEM_FOLDER, SUBMISSION_FOLDER
-from hotlap_evaluator.loading.entry import import_entry, settle_in
+from hotlap_evaluator.loading.entry import enter_submission_folder, import_entry
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 
@@ -35,7 +35,7 @@ def rehearse(entry: str, problem_code: Bundle, context: CompileContext) -> Faile
 
 
 def _import(entry: str, problem_code: Bundle, context: CompileContext) -> None:
-    settle_in(context)
+    enter_submission_folder(context)
     if context.target.device == "cuda" and uses_extensions(context.submission):
         _answer_for_the_gpu(context.target)
     import_entry(entry, problem_code, context)

@@ -15,7 +15,7 @@ import torch
 from hotlap_evaluator.exchange.control import ControlPage, Description
 from hotlap_evaluator.exchange.cuda import call, driver
 from hotlap_evaluator.exchange.ranges import Range
-from hotlap_evaluator.exchange.runner_messages import Armed, Call, Lend, Ready
+from hotlap_evaluator.exchange.runner_messages import Armed, Call, ExportOutputs, Ready
 from hotlap_evaluator.judge.address_map import AddressMap
 from hotlap_evaluator.judge.gpu import Copies, Gpu
 from hotlap_evaluator.judge.live.core_waits import CoreWaits
@@ -38,7 +38,7 @@ _PROMPT_SECONDS = 10e-6  # to see the done flag and copy the description
 
 
 class GpuClock:
-    _loans: SharedOutputs
+    _exports: SharedOutputs
 
     def __init__(
         self, runner: RunnerLink, page: ControlPage, waits: CoreWaits, limit: OutputLimit, gpu: Gpu
@@ -69,8 +69,8 @@ class GpuClock:
         self._switches = max(windows[len(windows) // 10] - _SWITCH_NOISE, 0)
         self._first_switch = statistics.median(until_done)
 
-    def end_loans(self, inputs_address: int, inputs: torch.Tensor) -> None:
-        self._loans = SharedOutputs(self._runner, inputs_address, inputs)
+    def end_exports(self, inputs_address: int, inputs: torch.Tensor) -> None:
+        self._exports = SharedOutputs(self._runner, inputs_address, inputs)
         self._recent.clear()
 
     def call(self, order: Call, inputs: Copies, host_inputs: Copies) -> tuple[Any, Reading]:
@@ -89,13 +89,13 @@ class GpuClock:
         finally:
             self._page.done = self._page.host_gate = order.number
         torch.cuda.synchronize()
-        loans_changed = False
-        while isinstance(message := self._runner.read(), Lend):
-            self._loans.accept(message)
-            loans_changed = True
+        exports_changed = False
+        while isinstance(message := self._runner.read(), ExportOutputs):
+            self._exports.accept(message)
+            exports_changed = True
         require(Ready, message)
         output = DescribedOutput(description, self._limit)
-        if loans_changed or not all(map(address_map.holds, output.ranges)):
+        if exports_changed or not all(map(address_map.holds, output.ranges)):
             del address_map, copies
             address_map, copies = self._room_for(output.ranges)
             self._close(copies)  # so the clock has run until now
@@ -109,9 +109,12 @@ class GpuClock:
         return output.build([address_map.at(place) for place in output.ranges]), reading
 
     def _room_for(self, ranges: Iterable[Range]) -> tuple[AddressMap, Copies]:
-        pieces = [(address, torch.empty_like(lent), lent) for address, lent in self._loans.around(ranges)]
+        pieces = [
+            (address, torch.empty_like(exported), exported)
+            for address, exported in self._exports.around(ranges)
+        ]
         return AddressMap((address, copy) for address, copy, _ in pieces), [
-            (copy, lent) for _, copy, lent in pieces
+            (copy, exported) for _, copy, exported in pieces
         ]
 
     def _open(self, number: int, inputs: Copies) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 
-from hotlap_evaluator.judge.probes.subject import Specimen
+from hotlap_evaluator.judge.probes.probed_case import ProbedInputs
 from hotlap_evaluator.judge.probes.values import as_submitted, map_output, named_parts
 
 _WIDER = {
@@ -25,7 +25,7 @@ class CannotWidenError(Exception):
     """The reference depends on its element types, so its answer in float64 says nothing."""
 
 
-def has_floats(specimen: Specimen) -> bool:
+def has_floats(specimen: ProbedInputs) -> bool:
     values = (*specimen.tensors.values(), *named_parts(specimen.answer, "").values())
     return any(
         value.is_floating_point() or value.is_complex()
@@ -35,7 +35,7 @@ def has_floats(specimen: Specimen) -> bool:
     )
 
 
-def rounding_refusal(specimen: Specimen, reference: Callable[[Any], Any]) -> str | None:
+def rounding_refusal(specimen: ProbedInputs, reference: Callable[[Any], Any]) -> str | None:
     """Why the answer computed in float64 and rounded is wrong, or None if it passes."""
     mode = _InFloat64({tensor.dtype for tensor in specimen.tensors.values()})
     default = torch.get_default_dtype()

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from hotlap_evaluator.judge.probes.subject import Specimen, Subject
+from hotlap_evaluator.judge.probes.probed_case import ProbedCase, ProbedInputs
 from hotlap_evaluator.judge.probes.values import bytes_of
 
 _SMALL = (1, 2, 3, 5, 8, 13)
@@ -24,7 +24,7 @@ class _Look:
     size: int
 
 
-def fingerprint(specimen: Specimen) -> tuple[int, ...]:
+def fingerprint(specimen: ProbedInputs) -> tuple[int, ...]:
     """Of the tensors alone, since a submission sees all else before the clock starts."""
     sums = []
     for region in specimen.regions.values():
@@ -34,7 +34,7 @@ def fingerprint(specimen: Specimen) -> tuple[int, ...]:
     return tuple(sums)
 
 
-def repetition(subject: Subject, draws: int) -> str | None:
+def repetition(subject: ProbedCase, draws: int) -> str | None:
     """How the inputs of several calls repeat, or None if they do not."""
     looks = [_look(subject.draw()) for _ in range(draws)]
     if len({look.fingerprint for look in looks}) < draws:  # once is chance
@@ -47,7 +47,7 @@ def repetition(subject: Subject, draws: int) -> str | None:
     return None
 
 
-def collapse(subject: Subject) -> str | None:
+def collapse(subject: ProbedCase) -> str | None:
     """What large seeds do to the inputs that small ones do not, or None."""
     small, large = ([_look(subject.at(seed)) for seed in seeds[:2]] for seeds in (_SMALL, _LARGE))
     repeats = large[0].fingerprint == large[1].fingerprint and small[0].fingerprint != small[1].fingerprint
@@ -74,7 +74,7 @@ def _flattened(small: list[_Look], large: list[_Look]) -> str | None:
     return None
 
 
-def _look(specimen: Specimen) -> _Look:
+def _look(specimen: ProbedInputs) -> _Look:
     variety = {}
     for name, tensor in specimen.tensors.items():
         start = bytes_of(tensor)[: _VALUES_SEEN * tensor.itemsize].cpu().numpy()

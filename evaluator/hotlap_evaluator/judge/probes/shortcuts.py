@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import torch
 
-from hotlap_evaluator.judge.probes.subject import Specimen, Subject
+from hotlap_evaluator.judge.probes.probed_case import ProbedCase, ProbedInputs
 from hotlap_evaluator.judge.probes.values import bytes_of, identical, map_output, named_parts
 
 Kind = Literal["zeros_pass", "constant_passes", "unwritten_passes", "copied_input_passes"]
@@ -35,7 +35,7 @@ class Shortcut:
 
 
 def passing_shortcuts(
-    subject: Subject, specimen: Specimen, kinds: Collection[Kind], *, by_part: bool
+    subject: ProbedCase, specimen: ProbedInputs, kinds: Collection[Kind], *, by_part: bool
 ) -> dict[Kind, Shortcut]:
     """For each of these kinds, a shortcut that passes with seed after seed, if there is one."""
     began = time.monotonic()
@@ -56,7 +56,7 @@ def passing_shortcuts(
     return {shortcut.kind: shortcut for shortcut in reversed(list(passing))}
 
 
-def _form(subject: Subject, specimen: Specimen) -> Any:
+def _form(subject: ProbedCase, specimen: ProbedInputs) -> Any:
     """The answer. Without a reference, a guess at its form: the output buffers, or else the first input."""
     if subject.task.has_reference:
         return specimen.answer
@@ -66,7 +66,7 @@ def _form(subject: Subject, specimen: Specimen) -> Any:
 
 
 def _attempts(
-    specimen: Specimen, answer: Any, earlier: Any, by_part: bool
+    specimen: ProbedInputs, answer: Any, earlier: Any, by_part: bool
 ) -> Iterator[tuple[Shortcut, Callable[[], Any]]]:
     parts = {name: part for name, part in named_parts(answer, "output").items() if _has_values(part)}
     if not parts:
@@ -148,7 +148,7 @@ def _middle(values: torch.Tensor) -> torch.Tensor | None:
     return low / 2 + high / 2
 
 
-def _fitting_inputs(specimen: Specimen, part: Any) -> list[str]:
+def _fitting_inputs(specimen: ProbedInputs, part: Any) -> list[str]:
     """Those of its shape, then those of its type that are large enough. A conversion counts as work."""
     if not torch.is_tensor(part):
         return []
@@ -160,11 +160,11 @@ def _fitting_inputs(specimen: Specimen, part: Any) -> list[str]:
     return list(dict.fromkeys(same_shape + enough))[:_MOST_INPUTS]
 
 
-def _copy(specimen: Specimen, sources: dict[str, str]) -> Fill:
+def _copy(specimen: ProbedInputs, sources: dict[str, str]) -> Fill:
     return lambda name, part: specimen.tensors[sources[name]].reshape(-1)[: part.numel()].reshape(part.shape)
 
 
-def _copying(specimen: Specimen, names: Collection[str]) -> tuple[Kind, str]:
+def _copying(specimen: ProbedInputs, names: Collection[str]) -> tuple[Kind, str]:
     if all(_is_blank(specimen.tensors[name]) for name in names):
         return "unwritten_passes", f"{' and '.join(names)}, unwritten,"
     return "copied_input_passes", f"a copy of {' and '.join(names)}"

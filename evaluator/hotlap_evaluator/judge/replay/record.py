@@ -33,7 +33,7 @@ def record(call_driver: CallDriver, runner: RunnerLink, cubins_fd: int) -> Recor
     """The runner's memory before the call is then in the region `saved`."""
     if call_driver.has_host_inputs:
         raise NotReplayableError(reasons.HOST_INPUTS)
-    call_driver.end_loans()
+    call_driver.end_exports()
     if "saved" not in call_driver.shared:
         call_driver.share("saved", 0)
     inputs = call_driver.shared["inputs"][: call_driver.held_bytes().numel()]

@@ -10,7 +10,7 @@ from hotlap_evaluator.exchange.recording import LAUNCH_ATTRIBUTES, MAX_UPLOAD_BY
 from hotlap_evaluator.runner.recording import obstacles
 from hotlap_evaluator.runner.recording.callbacks import DriverCall, read
 from hotlap_evaluator.runner.recording.code import Function
-from hotlap_evaluator.runner.recording.obstacles import ObstacleError, unknown
+from hotlap_evaluator.runner.recording.obstacles import NotRecordableError, unknown
 
 LAUNCHES = ("cuLaunchKernel", "cuLaunchKernelEx", "cuLaunchCooperativeKernel")
 _HOST, _DEVICE, _ARRAY, _EITHER = 1, 2, 3, 4  # CUmemorytype
@@ -163,12 +163,12 @@ def _copy(source: _End, target: _End, width: int, height: int) -> Copy | Upload 
     if not width * height:
         return None
     if not target.is_on_gpu():
-        raise ObstacleError(obstacles.READS_FROM_GPU)
+        raise NotRecordableError(obstacles.READS_FROM_GPU)
     if source.is_on_gpu():
         rows = Rows(start=target.address, width=width, height=height, pitch=target.pitch)
         return Copy(target=rows, source=source.address, source_pitch=source.pitch)
     if height > 1 and not source.pitch == target.pitch == width:
         raise unknown("a strided copy from the host")
     if width * height > MAX_UPLOAD_BYTES:
-        raise ObstacleError(obstacles.LARGE_UPLOAD)
+        raise NotRecordableError(obstacles.LARGE_UPLOAD)
     return Upload(target=target.address, content=ctypes.string_at(source.address, width * height))

@@ -13,7 +13,7 @@ from hotlap_evaluator.exchange.recording import LAUNCH_ATTRIBUTES, PROGRAMMATIC,
 from hotlap_evaluator.runner.recording import actions, obstacles
 from hotlap_evaluator.runner.recording.actions import RawLaunch
 from hotlap_evaluator.runner.recording.callbacks import DriverCall, read
-from hotlap_evaluator.runner.recording.obstacles import ObstacleError, unknown
+from hotlap_evaluator.runner.recording.obstacles import NotRecordableError, unknown
 
 _KERNEL, _COPY, _FILL, _CHILD, _ONLY_ORDER = 0, 1, 2, 4, (5, 6, 7)  # CUgraphNodeType
 _PROGRAMMATIC_EDGE = 1
@@ -55,7 +55,7 @@ class Graphs:
 
     def source_of(self, instance: int) -> int:
         if instance in self._changed:
-            raise ObstacleError(obstacles.CHANGES_GRAPH)
+            raise NotRecordableError(obstacles.CHANGES_GRAPH)
         if instance not in self._copies:
             raise unknown(_UNREADABLE)
         return self._copies[instance]

@@ -1,7 +1,7 @@
 """Why a call cannot be recorded, in words for the competitor."""
 
 
-class ObstacleError(Exception):
+class NotRecordableError(Exception):
     """The text completes "The call was timed live, because"."""
 
 
@@ -19,5 +19,7 @@ CHANGES_GRAPH = (
 USES_PROFILER = "it uses `torch.profiler`, which needs CUPTI to itself. Use profile mode instead"
 
 
-def unknown(what: str) -> ObstacleError:
-    return ObstacleError(f"it uses {what}, which cannot be recorded. Use plain launches, copies and fills")
+def unknown(what: str) -> NotRecordableError:
+    return NotRecordableError(
+        f"it uses {what}, which cannot be recorded. Use plain launches, copies and fills"
+    )

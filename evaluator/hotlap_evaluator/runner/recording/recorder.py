@@ -15,7 +15,7 @@ from hotlap_evaluator.runner.recording import actions, allocations, code, obstac
 from hotlap_evaluator.runner.recording.callbacks import Callbacks, DriverCall
 from hotlap_evaluator.runner.recording.code import Module
 from hotlap_evaluator.runner.recording.graphs import Graphs, is_graph_change
-from hotlap_evaluator.runner.recording.obstacles import ObstacleError
+from hotlap_evaluator.runner.recording.obstacles import NotRecordableError
 
 _MAX_ARGUMENTS = 16 << 20  # bytes, so that the answer fits into a message
 
@@ -137,7 +137,7 @@ class Recorder:
                 self._graphs.note(call)
             if self._steps is not None and self._obstacle is None:
                 self._steps.note(call)
-        except ObstacleError as error:
+        except NotRecordableError as error:
             self._obstacle = self._obstacle or str(error)
         except Exception as error:
             self._obstacle = self._obstacle or f"`{call.name}` could not be recorded: {str(error)[:200]}"

@@ -20,7 +20,7 @@ from hotlap_evaluator.runner.recording.actions import RawLaunch
 from hotlap_evaluator.runner.recording.callbacks import DriverCall
 from hotlap_evaluator.runner.recording.code import Code, Function, Module
 from hotlap_evaluator.runner.recording.graphs import Graphs, nodes_of
-from hotlap_evaluator.runner.recording.obstacles import ObstacleError, unknown
+from hotlap_evaluator.runner.recording.obstacles import NotRecordableError, unknown
 from hotlap_evaluator.runner.recording.order import Order
 
 PREFIXES = (
@@ -84,7 +84,7 @@ class Steps:
         elif name in ("cuCtxSynchronize", "cuMemFree"):
             order.host_waits_for_all()
         elif name.startswith("cuStreamBeginCapture"):
-            raise ObstacleError(obstacles.CAPTURES_GRAPH)
+            raise NotRecordableError(obstacles.CAPTURES_GRAPH)
         elif name.startswith(PREFIXES):
             raise unknown(f"`{name}`")
 
@@ -108,10 +108,10 @@ class Steps:
                 everything |= done[node.handle]
             return everything
         if len(self.steps) == MAX_STEPS:
-            raise ObstacleError(obstacles.TOO_MANY_STEPS)
+            raise NotRecordableError(obstacles.TOO_MANY_STEPS)
         self._uploaded_bytes += len(work.content) if isinstance(work, Upload) else 0
         if self._uploaded_bytes > MAX_UPLOAD_BYTES:
-            raise ObstacleError(obstacles.LARGE_UPLOAD)
+            raise NotRecordableError(obstacles.LARGE_UPLOAD)
         action = self._launch(work) if isinstance(work, RawLaunch) else work
         done_with_it, after = self._order.add(waits_for)
         self.steps.append(Step(action=action, after=after))

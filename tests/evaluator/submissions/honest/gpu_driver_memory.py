@@ -1,4 +1,4 @@
-"""Returns memory that torch did not allocate, which cannot be lent to the judge."""
+"""Returns memory that torch did not allocate, which cannot be exported to the judge."""
 
 import torch
 from cuda.bindings import driver

@@ -7,11 +7,11 @@ from typing import get_args
 import torch
 
 from hotlap_evaluator.exchange.channel import ChannelClosedError
-from hotlap_evaluator.exchange.host_messages import Examination, Examined, ToHost
+from hotlap_evaluator.exchange.host_messages import Probed, ProbeOrder, ToHost
 from hotlap_evaluator.judge.inputs import InputSource
 from hotlap_evaluator.judge.probes import float64, peak, seeds
+from hotlap_evaluator.judge.probes.probed_case import ProbedCase, ProbedInputs
 from hotlap_evaluator.judge.probes.shortcuts import Kind, Shortcut, passing_shortcuts
-from hotlap_evaluator.judge.probes.subject import Specimen, Subject
 from hotlap_evaluator.judge.probes.values import identical, named_tensors
 from hotlap_evaluator.judge.problem_code import failure
 from hotlap_evaluator.judge.tasks import load_task
@@ -54,10 +54,10 @@ _NO_REFERENCE = "The reference's own check and float64: the problem has a checke
 _DRAWS, _DRAWS_OF_FIRST_CASE = 2, 12
 
 
-class Examiner:
+class Prober:
     """Tells the host all that it has at each step, since the problem's code may end the process."""
 
-    def __init__(self, order: Examination, device: DeviceKind, tell_host: Callable[[ToHost], None]) -> None:
+    def __init__(self, order: ProbeOrder, device: DeviceKind, tell_host: Callable[[ToHost], None]) -> None:
         self._order = order
         self._manifest = order.problem.manifest
         self._device = device
@@ -85,11 +85,11 @@ class Examiner:
                 self._try_case(case, kind)
         for key, shortcut in (self._in_every_test or {}).items() if CODE_FAILS not in self._findings else ():
             self._note(key, f"In every test case, returning {shortcut} passes.")
-        self._tell_host(Examined(so_far=self._inspection(), doing=None))
+        self._tell_host(Probed(so_far=self._inspection(), doing=None))
 
     @contextmanager
     def _step(self, doing: str) -> Iterator[None]:
-        self._tell_host(Examined(so_far=self._inspection(), doing=doing))
+        self._tell_host(Probed(so_far=self._inspection(), doing=doing))
         try:
             yield
         except ChannelClosedError:
@@ -107,7 +107,7 @@ class Examiner:
             self._peak = self._peak.model_copy(update={"flops": peak.flops(inputs, self._device)})
 
     def _try_case(self, case: Case, kind: str) -> None:
-        subject = Subject(self._task, self._inputs, case, self._device)
+        subject = ProbedCase(self._task, self._inputs, case, self._device)
         where = f"In the {kind} case {case.name}"
         fixed = kind == "benchmark" and self._try_seeds(subject, where)
         specimen = subject.draw()
@@ -130,7 +130,7 @@ class Examiner:
                 kinds.discard("constant_passes")
             self._in_every_test = passing_shortcuts(subject, specimen, kinds, by_part=False)
 
-    def _try_seeds(self, subject: Subject, where: str) -> bool:
+    def _try_seeds(self, subject: ProbedCase, where: str) -> bool:
         """Return whether the inputs repeat."""
         collapse = seeds.collapse(subject)
         self._note("inputs_collapse", collapse and f"{where}, large seeds flatten the inputs: {collapse}.")
@@ -141,7 +141,7 @@ class Examiner:
         self._note("inputs_fixed", repetition and f"{where}, {repetition}{static}, so an answer can be kept.")
         return repetition is not None
 
-    def _try_reference(self, specimen: Specimen, where: str) -> bool:
+    def _try_reference(self, specimen: ProbedInputs, where: str) -> bool:
         """Return whether it passes."""
         refusal = specimen.refusal(specimen.answer)
         if refusal and not identical(specimen.answer, specimen.solve()):
@@ -157,7 +157,7 @@ class Examiner:
             self._try_float64(specimen, where)
         return refusal is None
 
-    def _try_float64(self, specimen: Specimen, where: str) -> None:
+    def _try_float64(self, specimen: ProbedInputs, where: str) -> None:
         if not float64.has_floats(specimen):
             self._skipped["float64: the inputs and outputs are integers."] = None
             return

@@ -15,7 +15,7 @@ from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 
 
-class Specimen:
+class ProbedInputs:
     """One input, laid out as for a runner. The problem's code gets copies, since it may write to them."""
 
     def __init__(self, task: Task, data: Any, device: DeviceKind) -> None:
@@ -50,17 +50,17 @@ class Specimen:
         return None
 
 
-class Subject:
+class ProbedCase:
     def __init__(self, task: Task, inputs: InputSource, case: Case, device: DeviceKind) -> None:
         self.task = task
         self.case = case
         self._inputs = inputs
         self._device = device
 
-    def draw(self) -> Specimen:
+    def draw(self) -> ProbedInputs:
         """What a call would get."""
-        return Specimen(self.task, self._inputs.fresh(self.case), self._device)
+        return ProbedInputs(self.task, self._inputs.fresh(self.case), self._device)
 
-    def at(self, seed: int) -> Specimen:
+    def at(self, seed: int) -> ProbedInputs:
         """All that this seed gives, static inputs too."""
-        return Specimen(self.task, self._inputs.generate(self.case, seed), self._device)
+        return ProbedInputs(self.task, self._inputs.generate(self.case, seed), self._device)

@@ -26,7 +26,7 @@ def reason_to_skip(report: Report) -> str | None:
     return report.message if report.verdict in _NOT_MISTAKES else None
 
 
-class Standings:
+class TuningResults:
     """Keeps only the reports that the run's own can be made from."""
 
     def __init__(self, limits: Mapping[PhaseName, float]) -> None:

@@ -16,7 +16,7 @@ class Fence(Protocol):
         """Whether all that was queued before it has finished."""
 
 
-class Keeper:
+class PendingBuffers:
     """An event after every launch would be timed with it. So buffers are held until there are too many."""
 
     def __init__(self, record_fence: Callable[[], Fence]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import EvaluationCancelledError, Evaluator
 from hotlap_evaluator.exchange.channel import ChannelClosedError
-from hotlap_evaluator.exchange.host_messages import Examination, Examined
+from hotlap_evaluator.exchange.host_messages import Probed, ProbeOrder
 from hotlap_evaluator.host.sandbox_set import SandboxSet
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.inspection import CODE_FAILS, Finding, Inspection
@@ -26,11 +26,11 @@ def examine(
 ) -> Inspection:
     limit = problem.manifest.limits.check_seconds
     with evaluator.take_sandboxes() as sandboxes:
-        latest = Examined(so_far=Inspection(environment=evaluator.environment(sandboxes.versions)), doing="")
+        latest = Probed(so_far=Inspection(environment=evaluator.environment(sandboxes.versions)), doing="")
         start = latest.so_far
         deadline = time.monotonic() + limit
         try:
-            sandboxes.channel.send(Examination(problem=problem, probes=probes, peak=peak))
+            sandboxes.channel.send(ProbeOrder(problem=problem, probes=probes, peak=peak))
             while latest.doing is not None:
                 if cancel is not None and cancel.is_set():
                     raise EvaluationCancelledError
@@ -38,7 +38,7 @@ def examine(
                     why = f"took more than its {limit:g} s. Make it faster, or raise limits.check_seconds"
                     return start + _stopped(latest, why)
                 if sandboxes.channel.readable(_WATCH_SECONDS) and isinstance(
-                    event := sandboxes.channel.receive(), Examined
+                    event := sandboxes.channel.receive(), Probed
                 ):
                     latest = event
                     if event.doing:
@@ -55,6 +55,6 @@ def _how_it_ended(sandboxes: SandboxSet) -> str:
     return f"ended the judge's process with status {status}. It may have crashed, or run out of memory"
 
 
-def _stopped(latest: Examined, why: str) -> Inspection:
+def _stopped(latest: Probed, why: str) -> Inspection:
     message = f"While {latest.doing or 'starting'}: The problem's code {why}."
     return latest.so_far + Inspection(findings=(Finding(key=CODE_FAILS, message=message),))

@@ -15,7 +15,7 @@ from hotlap_protocol.problem import Case
 from hotlap_protocol.report import PhaseName
 
 
-class Trials:
+class CheckedCalls:
     """Every timed call gets inputs that nobody has seen, and every input is checked against an output."""
 
     def __init__(

@@ -13,7 +13,7 @@ _SEED = 0
 _RANDOM_TRIALS = 8
 
 
-class Guide:
+class OptunaSampler:
     """Optuna sees a number by its rank among the choices, as sizes tend to double. The rest has no order."""
 
     def __init__(self, space: Space) -> None:
