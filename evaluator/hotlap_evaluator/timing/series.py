@@ -12,6 +12,8 @@ from hotlap_protocol.report import Timing
 _SHORT_SECONDS = 20e-6
 _CALLS_PER_SHORT_SAMPLE = 4
 _OVERTIME = 4
+_BUSY_HOST_SECONDS = 2
+"""A busy host still lets a short call through now and then."""
 _CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 1.2e-6, 0.008
 _MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
 _THROTTLED = "The GPU was throttled for most samples."
@@ -71,16 +73,16 @@ class Series:
 
     def enough(self, elapsed: float) -> bool:
         """Also when most calls are dropped, and more would not help. That sets `disturbance`."""
-        least = self._sampling.min_samples
-        if len(self._clean) < least:
-            is_late = elapsed >= _OVERTIME * self._sampling.budget_seconds
-            calls = len(self._readings) / self._calls_per_sample
-            if calls >= _OVERTIME * least or (is_late and len(self._dropped) >= max(least, len(self._clean))):
-                if len(self._clean) < 2 * FEWEST_SAMPLES:
-                    self.disturbance = (
-                        _THROTTLED if 2 * self._throttled_samples > len(self._dropped) else HOST_BUSY
-                    )
-                return True
+        least, clean, dropped = self._sampling.min_samples, len(self._clean), len(self._dropped)
+        if clean < least:
+            is_late = elapsed >= _OVERTIME * self._sampling.budget_seconds and dropped >= max(least, clean)
+            if is_late or clean + dropped >= _OVERTIME * least:
+                if clean >= 2 * FEWEST_SAMPLES:
+                    return True
+                is_throttled = 2 * self._throttled_samples > dropped
+                if is_throttled or elapsed >= _BUSY_HOST_SECONDS:
+                    self.disturbance = _THROTTLED if is_throttled else HOST_BUSY
+                    return True
         return enough_samples(self._clean, elapsed, self._sampling)
 
     @property

@@ -209,7 +209,7 @@ def test_extra_pairs_live_side_by_side(evaluator):
     assert pool.wait_until_ready() is warm
 
 
-def test_where_sandboxes_cannot_nest_a_pair_starts_afresh(bwrap, monkeypatch, caplog):
+def test_where_sandboxes_cannot_nest_they_start_afresh(bwrap, monkeypatch, caplog):
     monkeypatch.setattr(Confinement, "nested_command", lambda self: [str(bwrap), "--no-such-option"])
     with (
         closing(Pool(find_device("cpu"), Confinement(bwrap), keep_warm=False)) as pool,

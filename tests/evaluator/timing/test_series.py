@@ -16,8 +16,10 @@ def replay(timestamps, events=None, cpu=None, unwatched=0):
 
 def collect(readings, throttled=(False,)):
     series, readings = Series(Sampling(), itertools.cycle(throttled).__next__), itertools.cycle(readings)
-    while not series.enough(elapsed=0):
+    elapsed = 0
+    while not series.enough(elapsed):
         series.add(next(readings))
+        elapsed += 0.001
     return series
 
 
@@ -61,6 +63,11 @@ def test_a_card_that_stays_throttled_disturbs_the_series():
     )
 
 
-def test_so_does_a_host_that_stays_busy():
-    series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 15])
+def test_a_busy_host_gets_time_for_six_calls_to_come_through():
+    series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 99])
+    assert (series.disturbance, series.timing().samples) == (None, (1.0,) * 6)
+
+
+def test_a_host_that_stays_busy_disturbs_the_series():
+    series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 999])
     assert (series.disturbance, series.timing().median) == (HOST_BUSY, 250.0)
