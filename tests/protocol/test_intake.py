@@ -72,11 +72,33 @@ def test_every_way_to_save_a_file_gives_the_same_bundle(encoding, line_end):
     assert make_bundle([("submission.py", SOURCE.replace("\n", line_end).encode(encoding))]) == CLEAN
 
 
-def test_a_declared_encoding_is_honoured_and_then_corrected():
-    source = "#!/usr/bin/env python\n# -*- coding: koi8-r -*-\nword = 'ядро'\n"
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "text",
+    ["é", "µs\n", "# 5 µs ± 2\n", "x = 1 # ½\n", "BM = 64 # “€”", "MZ = 1 # à\n", "#" * 300_000 + "é\n"],
+    ids=lambda text: text[-12:],
+)
+def test_a_short_file_and_a_late_accent_are_read(text, encoding):
+    assert make_bundle([("a.py", text.encode(encoding))]).contents == {"a.py": text.encode()}
+
+
+def test_a_short_file_may_end_as_dos_ends_it():
+    assert make_bundle([("a.py", b"x = 1\r\n\x1a")]).contents == {"a.py": b"x = 1\n"}
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved", "word"), [("latin-1", "latin-1", "größe"), ("koi8-r", "utf-8", "ядро")]
+)
+def test_a_declared_encoding_is_corrected(declared, saved, word):
+    source = f"#!/usr/bin/env python\n# -*- coding: {declared} -*-\nword = '{word}'\n"
     namespace = {}
-    exec(make_bundle([("a.py", source.encode("koi8-r"))]).contents["a.py"], namespace)
-    assert namespace["word"] == "ядро"
+    exec(make_bundle([("a.py", source.encode(saved))]).contents["a.py"], namespace)
+    assert namespace["word"] == word
+
+
+def test_a_file_in_another_declared_encoding_is_refused_rather_than_misread():
+    with pytest.raises(IntakeError, match=r"'a\.py' declares the encoding 'koi8-r'\. Save it as UTF-8"):
+        make_bundle([("a.py", "# -*- coding: koi8-r -*-\nword = 'ядро'\n".encode("koi8-r"))])
 
 
 @pytest.mark.parametrize("name", ["SUBMISSION.PY", "./submission.py", "my work\\v2\\submission.Py"])
@@ -88,8 +110,10 @@ def test_accents_are_composed():
     assert make_bundle([(unicodedata.normalize("NFD", "mon noyau é.PY"), CODE)]).entry == "mon noyau é.py"
 
 
-def test_a_zip_name_in_unflagged_utf8_is_read_as_such():
-    archive = as_zip({"cafXX.py": CODE}).replace(b"cafXX", "café".encode())
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_a_zip_name_with_no_flag_is_read_as_it_was_written(encoding):
+    name = "café".encode(encoding)
+    archive = as_zip({f"{'X' * len(name)}.py": CODE}).replace(b"X" * len(name), name)
     assert make_bundle([("a.zip", archive)]).entry == "café.py"
 
 

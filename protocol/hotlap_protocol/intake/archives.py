@@ -20,6 +20,7 @@ from hotlap_protocol.intake.limits import (
 )
 from hotlap_protocol.intake.names import is_litter
 from hotlap_protocol.intake.tar_headers import CheckedTarInfo
+from hotlap_protocol.intake.text import encoding_of
 
 _ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
 _ZIP_ENTRY = b"PK\x01\x02"
@@ -60,9 +61,9 @@ def unpack(name: str, content: bytes, budget: Budget) -> list[tuple[str, bytes]]
 def _zip_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str, bytes]]:
     if content.count(_ZIP_ENTRY) > MAX_ENTRIES:
         raise _too_many_entries(name)
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with zipfile.ZipFile(io.BytesIO(content), metadata_encoding=_encoding_of_names(content)) as archive:
         for member in archive.infolist():
-            path = _zip_name(member)
+            path = member.filename
             if path.endswith(("/", "\\")) or is_litter(path):
                 continue
             if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
@@ -77,14 +78,12 @@ def _zip_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str,
                 yield path, file.read(member.file_size + 1)
 
 
-def _zip_name(member: zipfile.ZipInfo) -> str:
+def _encoding_of_names(content: bytes) -> str | None:
     """macOS and Info-ZIP write UTF-8 names without setting the flag that says so."""
-    if member.flag_bits & _ZIP_UTF8_NAME:
-        return member.filename
-    try:
-        return member.filename.encode("cp437").decode()
-    except UnicodeError:
-        return member.filename
+    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+        unflagged = (member for member in archive.infolist() if not member.flag_bits & _ZIP_UTF8_NAME)
+        names = "".join(f"./{member.orig_filename}\n" for member in unflagged)
+    return encoding_of(names.encode("cp437"), ["cp437"])
 
 
 def _tar_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str, bytes]]:
