@@ -145,7 +145,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         version=version("hotlap"),
         description=openapi.DESCRIPTION,
         lifespan=lifespan,
-        openapi_url="/api/v1/openapi.json",
+        openapi_url=openapi.URL,
         docs_url=None,  # these two pages load their scripts from another host
         redoc_url=None,
         responses=openapi.ERRORS,
@@ -161,6 +161,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     for router in _ROUTERS:
         app.include_router(router)
     openapi.complete(app, _ROUTERS)
-    app.mount("/static/ace", StaticFiles(packages=[("django_ace", "static/django_ace/ace")]))
+    app.mount("/static/ace", StaticFiles(packages=[("ace_editor", "static/ace")]))
+    app.mount("/static/swagger", StaticFiles(packages=[("fastapi_swagger", "resources")]))
     app.mount("/static", StaticFiles(packages=[("hotlap_app", "static")]))
     return app

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
 
 from hotlap_app import main
 from tests.browser import busy
@@ -31,6 +32,8 @@ def faults(page, path):
     assert page.goto(path).status == (404 if path == "/nothing" else 200), path
     if page.locator("#editor").count():
         page.locator(".ace_line").first.wait_for()
+    if page.locator("#swagger-ui").count():
+        page.locator(".opblock").first.wait_for()
     page.evaluate("document.querySelectorAll('details:not([name])').forEach((one) => (one.open = true))")
     for violation in Axe().run(page).response["violations"]:
         if violation["impact"] in ("serious", "critical"):
@@ -63,6 +66,18 @@ def test_the_main_pages_in_both_themes(site, visit):
     for look, chosen in paths.items():
         page = visit("/healthz", ada, **LOOKS[look])
         assert [fault for path in chosen for fault in faults(page, path)] == []
+
+
+def test_the_api_page_shows_every_operation_and_makes_a_call(site, visit):
+    document = site.api().get("/api/v1/openapi.json").json()
+    page = visit("/api/docs")
+    page.locator(".opblock").first.wait_for()
+    assert page.locator(".opblock").count() == sum(map(len, document["paths"].values()))
+    expect(page.locator(".models")).to_contain_text(next(iter(document["components"]["schemas"])))
+    page.locator('.opblock-get [data-path="/api/v1/problems"]').click()
+    page.get_by_role("button", name="Try it out").click()
+    page.get_by_role("button", name="Execute").click()
+    expect(page.locator(".live-responses-table")).to_contain_text('"slug": "add"', timeout=30_000)
 
 
 @pytest.mark.extras

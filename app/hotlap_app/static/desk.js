@@ -18,7 +18,7 @@ export class Desk {
     this.part = (name) => root.querySelector(`[data-part="${name}"]`);
     this.onChange = onChange;
     ace.config.set("useStrictCSP", true);
-    ace.config.set("basePath", "/static/ace");
+    ace.config.set("basePath", "/static/ace/src");
     this.editor = ace.edit(this.part("editor"), {
       showPrintMargin: false,
       displayIndentGuides: false,

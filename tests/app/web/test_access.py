@@ -13,7 +13,7 @@ from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
 
 CALLERS = {
     "anyone": [
-        "GET /(healthz|readyz|status(/part)?|api/docs|records|pauses|users/{name})?",
+        "GET /(healthz|readyz|status(/part)?|api/docs(.js)?|records|pauses|users/{name})?",
         "(GET|POST) /(signin|signup|signout|login|oauth/{provider}(/callback)?)",
         "GET /problems(/{slug}(/leaderboard(/events)?|/board(/part|/events)?|/records|/starters/{path})?)?",
         "GET /competitions(/{slug}(/standings)?)?",
@@ -74,7 +74,7 @@ def test_the_walk_leaves_out_no_route():
     }
     assert served.symmetric_difference(map(str, ROUTES)) == {
         *(f"{method} /api/v1/openapi.json" for method in ("GET", "HEAD")),
-        *(f"MOUNT {folder}/{{path}}" for folder in ("/static", "/static/ace")),
+        *(f"MOUNT {folder}/{{path}}" for folder in ("/static", "/static/ace", "/static/swagger")),
     }
 
 

@@ -7,18 +7,14 @@ from hotlap_app.web.problems import api as problems_api
 from tests.app.support import refusal
 
 
-def test_the_page_shows_every_operation_and_type(site):
+def test_the_document_says_who_may_call_and_its_page_needs_no_other_host(site):
     document, page = site.api().get("/api/v1/openapi.json").json(), site.browser().get("/api/docs").text
     operations = {
         f"{method} {path}": operation
         for path, methods in document["paths"].items()
         for method, operation in methods.items()
     }
-    ids = re.findall(r' id="([^"]+)"', page)
-    assert {operation["operationId"] for operation in operations.values()} <= set(ids)
-    assert set(re.findall(r'href="#([^"]+)"', page)) <= set(ids)
-    assert len(ids) == len(set(ids))
-    assert not re.search(r'(src|href)="(\w+:)?//|<style| style=', page)
+    assert not re.search(r'(src|href)="(\w+:)?//|<style| style=|<script>', page)
     assert "HTTPValidationError" not in document["components"]["schemas"]
 
     callers = [operations[f"get /api/v1/{path}"] for path in ("problems", "me/submissions", "audit")]

@@ -11,6 +11,7 @@ from hotlap_app.web.common.callers import organizer
 from hotlap_app.web.common.dependencies import bearer_token
 from hotlap_protocol.replies.errors import ErrorReply
 
+URL = "/api/v1/openapi.json"
 DESCRIPTION = """\
 Make a token on your account page, and send it as `Authorization: Bearer TOKEN`.
 
