@@ -26,6 +26,7 @@ from hotlap_worker.site import (
     SiteFullError,
     SiteUnavailableError,
     TokenRefusedError,
+    until_answered,
 )
 
 _RETRY_SECONDS = 0.5
@@ -188,19 +189,14 @@ class Claims(ABC):
         A site that has room and takes `heartbeats` is not away, and will not take this result at all.
         """
         since = time.monotonic()
-        warned = False
-        while True:
-            try:
-                return call()
-            except SiteUnavailableError as error:
-                if heartbeats is None or heartbeats.are_failing or isinstance(error, SiteFullError):
-                    since = time.monotonic()
-                if self._stopping.is_set() or time.monotonic() > since + _REPORT_PATIENCE_SECONDS:
-                    raise
-                if not warned:
-                    logger.warning("%s. Trying again until it answers.", error)
-                warned = True
-            self._stopping.wait(_RETRY_SECONDS)
+
+        def give_up(error: BaseException) -> bool:
+            nonlocal since
+            if heartbeats is None or heartbeats.are_failing or isinstance(error, SiteFullError):
+                since = time.monotonic()
+            return self._stopping.is_set() or time.monotonic() > since + _REPORT_PATIENCE_SECONDS
+
+        return until_answered(call, _RETRY_SECONDS, give_up, self._stopping.wait)
 
 
 def _outcome(result: Result) -> str:

@@ -1,12 +1,15 @@
 """The worker's side of the routes in `hotlap_protocol.job`."""
 
 import contextlib
+import logging
+import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import httpx
+import tenacity
 from pydantic import TypeAdapter, ValidationError
 
 from hotlap_protocol.base import Model, printable
@@ -46,6 +49,9 @@ _CLAIM: TypeAdapter[Job | CheckJob] = TypeAdapter(Job | CheckJob)
 
 Result = Report | Build | Inspection
 _Answer = TypeVar("_Answer", bound=Model)
+_Value = TypeVar("_Value")
+
+logger = logging.getLogger(__name__)
 
 
 class SiteError(Exception):
@@ -66,6 +72,26 @@ class LeaseLostError(SiteError):
 
 class TokenRefusedError(SiteError):
     """The worker's token is wrong or revoked."""
+
+
+def until_answered(
+    call: Callable[[], _Value],
+    pause: float = 1,
+    give_up: Callable[[BaseException], bool] = lambda _: False,
+    sleep: Callable[[float], Any] = time.sleep,
+) -> _Value:
+    """Repeat `call` while the site is unavailable, with one warning."""
+
+    def warn(state: tenacity.RetryCallState) -> None:
+        if state.attempt_number == 1 and state.outcome:
+            logger.warning("%s. Trying again until it answers.", state.outcome.exception())
+
+    return tenacity.Retrying(
+        retry=tenacity.retry_if_exception(lambda e: isinstance(e, SiteUnavailableError) and not give_up(e)),
+        wait=tenacity.wait_fixed(pause),
+        before_sleep=warn,
+        sleep=sleep,
+    )(call)
 
 
 class Site:
