@@ -6,9 +6,9 @@ import os
 import re
 import signal
 import socket
-import time
 
 import click
+import tenacity
 
 from hotlap_app import admin
 from hotlap_app.core.errors import HotlapError
@@ -20,7 +20,7 @@ from hotlap_cli.system.logs import log_to_stderr
 from hotlap_cli.system.processes import interrupt_on_stop_signals
 from hotlap_evaluator.problems import reference_problems
 
-_WILL_NOT_MEND = re.compile("authentication failed|no password supplied|does not exist|pg_hba|invalid ")
+_PERMANENT = re.compile("authentication failed|no password supplied|does not exist|pg_hba|invalid ")
 
 logger = logging.getLogger(__name__)
 
@@ -107,23 +107,27 @@ def _cannot_listen(host: str, port: int, error: Exception) -> click.ClickExcepti
 
 
 def _prepare(database_url: str, wait_seconds: int, with_references: bool) -> None:
-    deadline, has_warned = time.monotonic() + wait_seconds, False
-    while True:
-        try:
-            return _fill(database_url, with_references)
-        except HotlapError as error:
-            is_away = str(error).startswith("Cannot use the database") and not _WILL_NOT_MEND.search(
-                str(error)
-            )
-            if not is_away or time.monotonic() >= deadline:
-                raise click.ClickException(f"HOTLAP_DATABASE_URL: {error}") from error
-            if not has_warned:
-                logger.warning("Waiting up to %d s. %s", wait_seconds, error)
-            has_warned = True
-            time.sleep(0.5)
+    def warn(state: tenacity.RetryCallState) -> None:
+        if state.attempt_number == 1 and state.outcome:
+            logger.warning("Waiting up to %d s. %s", wait_seconds, state.outcome.exception())
+
+    try:
+        tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_is_unavailable),
+            stop=tenacity.stop_after_delay(wait_seconds),
+            wait=tenacity.wait_fixed(0.5),
+            before_sleep=warn,
+            reraise=True,
+        )(_initialize, database_url, with_references)
+    except HotlapError as error:
+        raise click.ClickException(f"HOTLAP_DATABASE_URL: {error}") from error
 
 
-def _fill(database_url: str, with_references: bool) -> None:
+def _is_unavailable(error: BaseException) -> bool:
+    return str(error).startswith("Cannot use the database") and not _PERMANENT.search(str(error))
+
+
+def _initialize(database_url: str, with_references: bool) -> None:
     admin.migrate(database_url)
     for problem in reference_problems() if with_references else ():
         admin.offer_reference_problem(database_url, problem)

@@ -1,6 +1,7 @@
 """What all services share: a child process that is started, awaited and stopped."""
 
 import contextlib
+import logging
 import os
 import signal
 import socket
@@ -17,9 +18,11 @@ from hotlap_cli.system.processes import describe_exit, die_with_parent
 
 LOOPBACK = "127.0.0.1"
 _START_SECONDS = 300
-_STOP_SECONDS = 20
+_MOST_DEATHS, _DEATH_WINDOW_SECONDS = 5, 120
 _LOG_LINES_SHOWN = 12
 MAX_LOG_BYTES = 10 << 20
+
+logger = logging.getLogger(__name__)
 
 
 class ServiceError(click.ClickException):
@@ -36,20 +39,26 @@ def free_port() -> int:
 class Service(ABC):
     """Start it from the main thread: the child dies with the thread that started it."""
 
+    stop_seconds = 20
+
     def __init__(self, name: str, log: Path | None = None) -> None:
         """Without a `log`, the child writes to our stderr."""
         self.name = name
         self._log = log
         self._log_start = 0
         self._asked_to_stop = False
+        self._deaths: list[float] = []
         self._process: subprocess.Popen[bytes] | None = None
 
     @abstractmethod
     def launch(self) -> None:
         """Start the process without waiting for it. May be called again after `stop`."""
 
-    @abstractmethod
-    def is_ready(self) -> bool: ...
+    def is_ready(self) -> bool:
+        return True
+
+    def is_running(self) -> bool:
+        return self._process is not None and self._process.poll() is None
 
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -65,6 +74,18 @@ class Service(ABC):
         if self._process is None or self._process.poll() is None:
             return None
         return f"{describe_exit(self._process.returncode)}.{self._log_tail()}"
+
+    def restart_delay(self, ending: str) -> float:
+        """The seconds until it is launched again, now that it has died. Infinite if it stays down."""
+        now = time.monotonic()
+        self._deaths = [when for when in self._deaths if now - when < _DEATH_WINDOW_SECONDS] + [now]
+        if len(self._deaths) >= _MOST_DEATHS:
+            raise ServiceError(
+                f"Giving up: {self.name} died {_MOST_DEATHS} times in {_DEATH_WINDOW_SECONDS} s. "
+                f"It last {ending}"
+            )
+        logger.warning("restarting %s, which %s", self.name, ending)
+        return 0
 
     def trim_log(self) -> None:
         """Move the end of a full log to NAME.1. The child appends, so it goes on at the start of the file."""
@@ -91,7 +112,7 @@ class Service(ABC):
             return
         self.ask_to_stop()
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_STOP_SECONDS)
+            self._process.wait(self.stop_seconds)
         self._process.kill()
         self._process.wait()
         self._process = None

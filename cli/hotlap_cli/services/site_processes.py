@@ -1,4 +1,7 @@
-"""Several site processes on one socket. They count their metrics in files, which any of them adds up."""
+"""Several site processes on one socket. They count their metrics in files, which any of them adds up.
+
+uvicorn's own workers would outlive a parent that is killed, and a dead one's gauges would go on counting.
+"""
 
 import contextlib
 import fcntl
@@ -40,10 +43,6 @@ class _SiteProcess(Service):
         command = python_module("hotlap_cli.operate.serve", str(self._descriptor))
         environment = os.environ | {"PROMETHEUS_MULTIPROC_DIR": self._metrics}
         self._spawn(command, env=environment, pass_fds=[self._descriptor])
-
-    def is_ready(self) -> bool:
-        """Requests wait in the socket until a process takes them."""
-        return True
 
     def stop(self) -> None:
         process = self._process

@@ -1,22 +1,19 @@
 """Starts services, restarts those that die, and stops them all in reverse order."""
 
-import logging
+import math
 import time
+from collections.abc import Callable
 from typing import NoReturn, Self
 
-from hotlap_cli.services.service import Service, ServiceError
+from hotlap_cli.services.service import Service
 
-_MOST_DEATHS = 5
-_WINDOW_SECONDS = 120
-_POLL_SECONDS = 0.2
-
-logger = logging.getLogger(__name__)
+POLL_SECONDS = 0.2
 
 
 class Supervisor:
     def __init__(self) -> None:
         self._stages: list[tuple[Service, ...]] = []
-        self._deaths: dict[Service, list[float]] = {}
+        self._restart_at: dict[Service, float] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -32,7 +29,7 @@ class Supervisor:
         """These start together, and will stop together."""
         self._stages.append(services)
         for service in services:
-            self._deaths[service] = []
+            self._restart_at[service] = math.inf
             service.launch()
 
     def start(self, *services: Service) -> None:
@@ -40,23 +37,16 @@ class Supervisor:
         for service in services:
             service.wait_until_ready()
 
-    def watch(self) -> NoReturn:
+    def watch(self, after_each_round: Callable[[], None] = lambda: None) -> NoReturn:
         """Raises `ServiceError` when a service keeps dying."""
         while True:
-            time.sleep(_POLL_SECONDS)
-            for service in self._deaths:
+            time.sleep(POLL_SECONDS)
+            for service in self._restart_at:
                 if ending := service.ending():
-                    self._restart(service, ending)
+                    service.stop()
+                    self._restart_at[service] = service.restart_delay(ending) + time.monotonic()
+                if time.monotonic() >= self._restart_at[service]:
+                    self._restart_at[service] = math.inf
+                    service.launch()
                 service.trim_log()
-
-    def _restart(self, service: Service, ending: str) -> None:
-        now = time.monotonic()
-        deaths = [when for when in self._deaths[service] if now - when < _WINDOW_SECONDS] + [now]
-        self._deaths[service] = deaths
-        if len(deaths) >= _MOST_DEATHS:
-            raise ServiceError(
-                f"Giving up: {service.name} died {len(deaths)} times in {_WINDOW_SECONDS} s. It last {ending}"
-            )
-        logger.warning("restarting %s, which %s", service.name, ending)
-        service.stop()
-        service.launch()
+            after_each_round()
