@@ -142,7 +142,10 @@ def connect(database_url: str, *, connections: int = 1) -> Engine:
 
 
 def _replace_dead_connections(engine: Engine) -> None:
-    """As `pool_pre_ping`, but one that has just worked, and has heard no goodbye since, is trusted."""
+    """As `pool_pre_ping`, but one that has just worked, and has heard no goodbye since, is trusted.
+
+    `pool_pre_ping` would add a round trip to every request of a busy site.
+    """
 
     @event.listens_for(engine, "checkin")
     def note(_connection: Any, record: ConnectionPoolEntry) -> None:

@@ -1,4 +1,8 @@
-"""How long-running commands write to stderr: as text, or as one JSON object a line."""
+"""How long-running commands write to stderr: as text, or as one JSON object a line.
+
+structlog would replace only the JSON format's ten lines: its text formats are not the one that the docs
+promise, and libraries would still log through `logging`.
+"""
 
 import json
 import logging

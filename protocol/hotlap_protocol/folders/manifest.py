@@ -1,4 +1,8 @@
-"""From `problem.yaml` to a `Manifest`. Each mistake is told with its line, its key and the fix."""
+"""From `problem.yaml` to a `Manifest`. Each mistake is told with its line, its key and the fix.
+
+Pydantic checks the values. What comes before it reads what people type, such as `2**20`, `10,000` or params
+that only `generate_input` names, and so has mistakes of its own to tell.
+"""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager

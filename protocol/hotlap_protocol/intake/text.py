@@ -18,7 +18,7 @@ _ELF_MAGIC = b"\x7fELF"
 
 
 def encoding_of(content: bytes, others: Sequence[str]) -> str | None:
-    """UTF-8 or one of `others`, whose last is the answer when nothing speaks for any. None if it is binary."""
+    """UTF-8 or one of `others`, the last of which is the default. None if the content is binary."""
     return chardet.detect(
         content,
         include_encodings=("ascii", "utf-8", *others),
