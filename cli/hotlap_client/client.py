@@ -4,9 +4,8 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Self
 
-from hotlap_client import logins, submitting
-from hotlap_client.connection import Connection, http_client, segment
-from hotlap_client.submitting import Files
+from hotlap_client import logins
+from hotlap_client.json_client import Files, JsonClient, new_key
 from hotlap_protocol.replies.boards import Leaderboard
 from hotlap_protocol.replies.comparison import Comparison
 from hotlap_protocol.replies.problems import ProblemSummary, ProblemView
@@ -23,9 +22,7 @@ class Client:
     def __init__(
         self, site: str | None = None, token: str | None = None, *, patience: float | None = None
     ) -> None:
-        url, token = logins.choose(site, token)
-        self._http = http_client(url, token)
-        self._site = Connection(self._http, url, patience)
+        self._site = JsonClient(*logins.choose(site, token), patience)
 
     def __enter__(self) -> Self:
         return self
@@ -34,16 +31,16 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._http.close()
+        self._site.http.close()
 
     def problems(self) -> list[ProblemSummary]:
-        return [ProblemSummary.model_validate(problem) for problem in self._site.get("/problems")]
+        return [ProblemSummary.model_validate(problem) for problem in self._site.problems()]
 
     def problem(self, slug: str) -> ProblemView:
-        return ProblemView.model_validate(self._site.get(f"/problems/{segment(slug)}"))
+        return ProblemView.model_validate(self._site.problem(slug))
 
     def starter(self, problem: str, name: str) -> bytes:
-        return self._site.download(f"/problems/{segment(problem)}/starters/{segment(name)}")
+        return self._site.starter(problem, name)
 
     def submit(
         self,
@@ -55,46 +52,45 @@ class Client:
         key: str | None = None,
     ) -> int:
         """Return its id. The files' `#!POPCORN` lines supply a problem or hardware that is left out."""
-        return submitting.submit(self._site, files, problem, hardware, mode, key or submitting.new_key())
+        return self._site.submit(files, problem, hardware, mode, key or new_key())
 
     def rank_best(self, submission_id: int, *, key: str | None = None) -> int:
         """Submit a tuned submission's best configuration for rank."""
-        return submitting.rank_best(self._site, submission_id, key or submitting.new_key())
+        return self._site.rank_best(submission_id, key or new_key())
 
     def submission(self, submission_id: int) -> SubmissionState:
-        return SubmissionState.model_validate(self._site.get(f"/submissions/{submission_id}"))
+        return SubmissionState.model_validate(self._site.submission(submission_id))
 
     def follow(self, submission_id: int) -> Iterator[SubmissionState]:
         """Each new state, up to the last."""
-        return map(SubmissionState.model_validate, submitting.follow(self._site, submission_id))
+        return map(SubmissionState.model_validate, self._site.follow(submission_id))
 
     def wait(self, submission_id: int) -> SubmissionState:
         return deque(self.follow(submission_id), maxlen=1).pop()
 
     def cancel(self, submission_id: int) -> SubmissionState:
-        return SubmissionState.model_validate(submitting.cancel(self._site, submission_id))
+        return SubmissionState.model_validate(self._site.cancel(submission_id))
 
     def submissions(self, *, problem: str | None = None) -> Iterator[SubmissionSummary]:
         """All of yours, newest first."""
         before = None
         while True:
-            reply = self._site.get("/me/submissions", params={"problem": problem, "before": before})
-            page = SubmissionList.model_validate(reply)
+            page = SubmissionList.model_validate(self._site.submissions(problem=problem, before=before))
             yield from page.submissions
             if (before := page.next_before) is None:
                 return
 
     def quotas(self) -> Allowances:
         """What you and your teams have left today."""
-        return Allowances.model_validate(self._site.get("/me/quotas"))
+        return Allowances.model_validate(self._site.quotas())
 
     def source(self, submission_id: int) -> bytes:
         """A zip."""
-        return self._site.download(f"/submissions/{submission_id}/source.zip")
+        return self._site.source(submission_id)
 
     def download(self, submission_id: int, name: str) -> bytes:
         """One of its report's `downloads`."""
-        return self._site.download(f"/submissions/{submission_id}/downloads/{segment(name)}")
+        return self._site.download(submission_id, name)
 
     def board(
         self,
@@ -109,13 +105,10 @@ class Client:
         limit: int = 100,
     ) -> Leaderboard:
         which = {"hardware": hardware, "language": language, "board": board, "version": version}
-        path = f"/problems/{segment(problem)}/leaderboard"
         return Leaderboard.model_validate(
-            self._site.get(path, params=which | {"method": method, "offset": offset, "limit": limit})
+            self._site.board(problem, **which, method=method, offset=offset, limit=limit)
         )
 
     def compare(self, head: int, *, base: int | None = None) -> Comparison:
         """With no base, against your best other submission."""
-        return Comparison.model_validate(
-            self._site.get(f"/submissions/{head}/compare", params={"base": base})
-        )
+        return Comparison.model_validate(self._site.compare(head, base))

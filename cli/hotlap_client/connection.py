@@ -1,4 +1,7 @@
-"""Requests to a site, and trying them again while it is away."""
+"""Requests to a site, and trying them again while it is away.
+
+The retry loop is ours because importing tenacity would slow the start of every competitor's command.
+"""
 
 import json
 import random
@@ -6,7 +9,7 @@ import ssl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import quote
 
 import httpx
@@ -17,19 +20,11 @@ PATIENCE_SECONDS = 600
 FIRST_PATIENCE_SECONDS = 20
 """For a site that has not answered yet, whose address may simply be wrong."""
 _TIMEOUT = httpx.Timeout(120, connect=10)
-_AWAY = (502, 503, 504, 520, 521, 522, 523, 524)
+_UNAVAILABLE = (502, 503, 504, 520, 521, 522, 523, 524)
 """From the site without its database, or from a proxy without the site."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
 
 _Value = TypeVar("_Value")
-
-
-def http_client(url: str, token: str) -> httpx.Client:
-    """It follows no redirect, so the token and the files reach one address only."""
-    # Plain HTTP gets a context that trusts nobody, which saves loading the certificates.
-    trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
-    headers = {"Authorization": f"Bearer {token}"} if token else {}
-    return httpx.Client(headers=headers, timeout=_TIMEOUT, verify=trust)
 
 
 def segment(text: str) -> str:
@@ -40,15 +35,25 @@ def segment(text: str) -> str:
 class Connection:
     """Paths are under /api/v1. Options are those of httpx, such as `json`, `params` and `files`."""
 
-    def __init__(self, http: httpx.Client, url: str, patience: float | None = 0) -> None:
-        self._http = http
+    def __init__(self, url: str, token: str, patience: float | None = 0) -> None:
+        # Plain HTTP gets a context that trusts nobody, which saves loading the certificates.
+        trust = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if url.startswith("http://") else True
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        self.http = httpx.Client(headers=headers, timeout=_TIMEOUT, verify=trust)
+        """It follows no redirect, so the token and the files reach one address only."""
         self.url = url
         self.patience = patience
         """How long to go on trying, in seconds. None for the defaults."""
         self._was_reached = False
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.http.close()
+
     def get(self, path: str, **options: Any) -> Any:
-        return self.persist(lambda: self.call("GET", path, **options))
+        return self.retry(lambda: self.call("GET", path, **options))
 
     def post(self, path: str, **options: Any) -> Any:
         return self.call("POST", path, **options)
@@ -59,12 +64,12 @@ class Connection:
     def delete(self, path: str, **options: Any) -> Any:
         return self.call("DELETE", path, **options)
 
-    def download(self, path: str) -> bytes:
+    def get_bytes(self, path: str) -> bytes:
         def read() -> bytes:
             with self.stream("GET", path) as reply:
                 return reply.read()
 
-        return self.persist(read)
+        return self.retry(read)
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON, or None if it has no body."""
@@ -79,7 +84,7 @@ class Connection:
         """A successful reply that has not been read. Parameters that are None are left out."""
         params = {key: value for key, value in options.pop("params", {}).items() if value is not None}
         try:
-            with self._http.stream(
+            with self.http.stream(
                 method, f"{self.url}/api/v1{path}", params=params or None, **options
             ) as reply:
                 self._was_reached = True
@@ -95,14 +100,14 @@ class Connection:
         except UnicodeEncodeError as error:
             raise ClientError("An argument is not valid Unicode.") from error
 
-    def persist(self, attempt: Callable[[], _Value]) -> _Value:
+    def retry(self, attempt: Callable[[], _Value]) -> _Value:
         """Repeat `attempt` while the site is away. Only for what may be done twice."""
         since, pause = None, _FIRST_PAUSE
         while True:
             try:
                 return attempt()
             except (UnreachableError, RefusedError) as error:
-                if isinstance(error, RefusedError) and error.status not in _AWAY:
+                if isinstance(error, RefusedError) and error.status not in _UNAVAILABLE:
                     raise
                 is_first, since = since is None, since or time.monotonic()
                 if (left := since + self._patience() - time.monotonic()) <= 0:
@@ -117,7 +122,7 @@ class Connection:
 
     def not_a_site(self, reply: httpx.Response) -> ClientError:
         moved = f", and points to {reply.headers['Location']}" if reply.next_request else ""
-        kind = UnreachableError if reply.status_code in _AWAY else ClientError
+        kind = UnreachableError if reply.status_code in _UNAVAILABLE else ClientError
         return kind(f"{self.url} did not answer as a Hotlap site: HTTP {reply.status_code}{moved}.")
 
     def _patience(self) -> float:
@@ -131,7 +136,7 @@ class Connection:
             code, message = str(error["code"]), str(error["message"])
         except (ValueError, KeyError, TypeError):
             return self.not_a_site(reply)
-        lacks_token = reply.status_code == 401 and "Authorization" not in self._http.headers
+        lacks_token = reply.status_code == 401 and "Authorization" not in self.http.headers
         if lacks_token and not reply.url.path.endswith("/login"):
             message = (
                 f"A token is needed. Run `hotlap login {self.url}`, "

@@ -1,4 +1,4 @@
-"""Calling a site's API from a command. Replies stay JSON, since Pydantic would slow the start."""
+"""The Python client as a command gets it: its options, its output and its errors."""
 
 import functools
 import json
@@ -8,28 +8,22 @@ from contextlib import contextmanager
 from typing import Any
 
 import click
-import httpx
 
 from hotlap_cli.common.lazy import BadCallError
+from hotlap_cli.common.output import echo
 from hotlap_client import logins
-from hotlap_client.connection import FIRST_PATIENCE_SECONDS, PATIENCE_SECONDS, Connection, http_client
+from hotlap_client.connection import FIRST_PATIENCE_SECONDS, PATIENCE_SECONDS
 from hotlap_client.connection import segment as segment
 from hotlap_client.errors import ClientError, UnreachableError
 from hotlap_client.errors import RefusedError as RefusedError
+from hotlap_client.json_client import JsonClient
 from hotlap_client.logins import DEFAULT_SITE as DEFAULT_SITE
-from hotlap_protocol.plaintext.tables import Line, Table, as_text
+from hotlap_protocol.plaintext.tables import Line, Table
 from hotlap_protocol.text import printable
 
 Command = Callable[..., None]
 
 CLEAR_LINE = "\r\x1b[K"
-_STYLES: dict[str, dict[str, Any]] = {
-    "faint": {"dim": True},
-    "title": {"bold": True},
-    "good": {"fg": "green"},
-    "warning": {"fg": "yellow"},
-    "bad": {"fg": "red", "bold": True},
-}
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the site's reply as JSON.")
 site_option = click.option(
@@ -54,19 +48,17 @@ _patience_option = click.option(
 )
 
 
-class Site(Connection):
-    def __init__(self, http: httpx.Client, url: str, as_json: bool, patience: float | None = 0) -> None:
-        super().__init__(http, url, patience)
+class Site(JsonClient):
+    def __init__(self, url: str, token: str, as_json: bool, patience: float | None = 0) -> None:
+        super().__init__(url, token, patience)
         self.as_json = as_json
 
     def show(self, reply: Any, text: str | Iterable[Line | Table]) -> None:
         """Print the reply under --json, and else the text."""
         if self.as_json:
             click.echo(json.dumps(reply, indent=2))
-            return
-        for part in [Line(text)] if isinstance(text, str) else text:
-            style = _STYLES.get(part.tone) if isinstance(part, Line) else None
-            click.echo(click.style(as_text([part]), **style) if style else as_text([part]))
+        else:
+            echo([Line(text)] if isinstance(text, str) else text)
 
     def on_outage(self, error: ClientError, patience: float) -> None:
         tell(f"{error} Trying again for {patience:.0f} s.")
@@ -110,9 +102,7 @@ def _with_site(command: Command, refused: type[click.ClickException]) -> Command
     def with_site(
         *, url: str | None, token: str | None, as_json: bool, patience: int | None = 0, **arguments: Any
     ) -> None:
-        with reporting(as_json, refused):
-            url, token = logins.choose(url, token)
-            with http_client(url, token) as http:
-                command(site=Site(http, url, as_json, patience), **arguments)
+        with reporting(as_json, refused), Site(*logins.choose(url, token), as_json, patience) as site:
+            command(site=site, **arguments)
 
     return with_site

@@ -1,11 +1,9 @@
 """What the commands that run the evaluator on this machine share."""
 
 import os
-import sys
 from pathlib import Path
 
 import click
-from rich.console import Console
 
 from hotlap_cli.system import programs
 from hotlap_evaluator.build.cache import CacheSizeError
@@ -39,7 +37,3 @@ def choose_device(name: str | None, problem: Problem) -> Device:
 def build_cache(named: Path | None) -> Path:
     folder = named or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hotlap")
     return (folder / "builds").resolve()
-
-
-def output_console() -> Console:
-    return Console(width=None if sys.stdout.isatty() else 160)

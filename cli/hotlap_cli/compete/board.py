@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from hotlap_cli.common.client import Site, competitor_options, segment
+from hotlap_cli.common.client import Site, competitor_options
 from hotlap_client.errors import ClientError
 from hotlap_protocol.plaintext.report import describe_interval
 from hotlap_protocol.plaintext.tables import Line, Table
@@ -28,10 +28,9 @@ _WORDS = ("", "Name", "Languages")
 @competitor_options
 def command(site: Site, slug: str, hardware: str | None, cases: bool, **query: Any) -> None:
     """Show the leaderboard of PROBLEM, and your own row wherever it is."""
-    path = f"/problems/{segment(slug)}"
-    if not (hardware := hardware or next(iter(site.get(path)["hardware"]), None)):
+    if not (hardware := hardware or next(iter(site.problem(slug)["hardware"]), None)):
         raise ClientError(f"{slug} has no board yet, since no hardware that it runs on has joined.")
-    board = site.get(f"{path}/leaderboard", params=query | {"hardware": hardware})
+    board = site.board(slug, hardware=hardware, **query)
     site.show(board, _describe(board, query["offset"], cases))
 
 

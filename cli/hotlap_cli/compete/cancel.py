@@ -4,7 +4,6 @@ import click
 
 from hotlap_cli.common.client import Site, competitor_options
 from hotlap_cli.compete.following import SUBMISSION_ID
-from hotlap_client import submitting
 
 
 @click.command("cancel")
@@ -12,4 +11,4 @@ from hotlap_client import submitting
 @competitor_options
 def command(site: Site, submission_id: int) -> None:
     """Withdraw the submission ID, while it waits or runs."""
-    site.show(submitting.cancel(site, submission_id), f"Submission {submission_id} is cancelled.")
+    site.show(site.cancel(submission_id), f"Submission {submission_id} is cancelled.")

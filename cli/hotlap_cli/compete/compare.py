@@ -50,7 +50,7 @@ def command(site: Site, ids: tuple[int, ...], markdown: bool, with_diff: bool, l
     if markdown and site.as_json:
         raise click.UsageError("Give --markdown or --json, not both.")
     base = ids[0] if len(ids) == 2 else None
-    comparison = site.get(f"/submissions/{ids[-1]}/compare", params={"base": base})
+    comparison = site.compare(ids[-1], base)
     status, ending = _judge(comparison, limit)
     parts = [*_describe(comparison), *([ending] if ending else [])]
     diffs = [_diff(file) for file in comparison["files"]] if with_diff else []

@@ -9,8 +9,8 @@ from rich.text import Text
 
 from hotlap_cli.common import local_evaluator
 from hotlap_cli.common.lazy import BadCallError
+from hotlap_cli.common.output import echo
 from hotlap_cli.common.saving import SaveError, prepare_folder, save
-from hotlap_cli.compete.report_table import describe_progress, print_report
 from hotlap_cli.system import programs
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.evaluator import Evaluator
@@ -19,6 +19,7 @@ from hotlap_evaluator.timing.plan import plan_cases
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import ConfigError, describe_parameters, read_config, with_parameters
 from hotlap_protocol.intake import IntakeError, make_bundle, read_uploads
+from hotlap_protocol.plaintext.report import describe_progress, describe_report
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report, Verdict
 
@@ -76,7 +77,7 @@ def command(
         if as_json:
             click.echo(report.model_dump_json(indent=2))
         else:
-            print_report(report, local_evaluator.output_console())
+            echo(describe_report(report.model_dump()))
         _offer_files(report, submission, save_folder)
     except _BAD_CALLS as error:
         raise BadCallError(str(error)) from error
@@ -99,7 +100,7 @@ def _evaluate(
     ):
 
         def show(progress: Progress) -> None:
-            status.update(Text(describe_progress(progress)))
+            status.update(Text(describe_progress(progress.model_dump(exclude={"cases"}))))
 
         report = evaluator.evaluate(problem, submission, mode, on_progress=show)
         best = report.tuning.best if report.tuning and report.verdict is Verdict.PASSED else None

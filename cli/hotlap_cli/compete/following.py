@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from hotlap_cli.common.client import CLEAR_LINE, Site, segment, tell
-from hotlap_client import submitting
+from hotlap_cli.common.client import CLEAR_LINE, Site, tell
 from hotlap_client.errors import ClientError, UnreachableError
+from hotlap_client.json_client import has_ended
 from hotlap_protocol.plaintext.report import DOWNLOADS_EXPIRED, describe_report, describe_state
 from hotlap_protocol.plaintext.tables import Line, Table, cell_text
 
@@ -31,11 +31,11 @@ def watch(site: Site, submission_id: int) -> Any:
     later = f"Submission {submission_id} goes on. Follow it with `hotlap status {submission_id} --wait`."
     state, shown, is_terminal = None, None, sys.stderr.isatty()
     try:
-        for state in submitting.follow(site, submission_id):
+        for state in site.follow(submission_id):
             line = cell_text(describe_state(state))
             if is_terminal:
                 click.echo(CLEAR_LINE + line[: shutil.get_terminal_size().columns - 1], err=True, nl=False)
-            elif line != shown and not submitting.has_ended(state):
+            elif line != shown and not has_ended(state):
                 tell(shown := line)
     except KeyboardInterrupt:
         tell(f"{later} To stop it: `hotlap cancel {submission_id}`.")
@@ -49,7 +49,7 @@ def watch(site: Site, submission_id: int) -> Any:
 
 
 def has_failed(state: Any) -> bool:
-    return submitting.has_ended(state) and (state["report"] or {}).get("verdict") != "passed"
+    return has_ended(state) and (state["report"] or {}).get("verdict") != "passed"
 
 
 def prepare(folder: Path | None) -> None:
@@ -90,12 +90,12 @@ def _save(site: Site, state: Any, folder: Path) -> None:
     from hotlap_protocol.report import Report
 
     def with_text(download: Any) -> Any:
-        return download | {"text": site.download(f"{path}/downloads/{segment(download['name'])}").decode()}
+        return download | {"text": site.download(state["id"], download["name"]).decode()}
 
-    path, report = f"/submissions/{state['id']}", state["report"]
+    report = state["report"]
     report = Report.model_validate(report | {"downloads": list(map(with_text, report["downloads"]))})
     try:
-        files = make_bundle([("source.zip", site.download(f"{path}/source.zip"))])
+        files = make_bundle([("source.zip", site.source(state["id"]))])
     except IntakeError as error:
         raise ClientError(str(error)) from error
     tell("\n".join(f"Saved {saved}" for saved in save(report, files, folder)) or "It made no files to save.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from hotlap_cli.common.client import Site, competitor_options, segment
+from hotlap_cli.common.client import Site, competitor_options
 from hotlap_client.errors import ClientError
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.intake.names import clean_path
@@ -25,7 +25,7 @@ def command(site: Site, slug: str, folder: Path | None, language: str | None, ha
     Its first lines name the problem and the hardware, so `hotlap submit FOLDER` needs no more.
     No file is replaced.
     """
-    problem = site.get(f"/problems/{segment(slug)}")
+    problem = site.problem(slug)
     if hardware:
         hardware = _spelling(problem, hardware)
     starter = _choose(problem, language, hardware or next(iter(problem["hardware"]), None))
@@ -79,7 +79,7 @@ def _fetch(site: Site, slug: str, starter: Any) -> dict[str, bytes]:
     for file in starter["files"]:
         source = f"{name.removesuffix('.zip')}/{file}" if is_folder else file
         target = ENTRY if not is_folder and file.endswith(".py") else clean_path(file)
-        files[target] = site.download(f"/problems/{segment(slug)}/starters/{segment(source)}")
+        files[target] = site.starter(slug, source)
     return files
 
 

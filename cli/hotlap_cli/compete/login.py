@@ -9,7 +9,6 @@ import httpx
 
 from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
 from hotlap_client import logins
-from hotlap_client.connection import http_client
 from hotlap_client.errors import ClientError
 from hotlap_client.logins import Login
 
@@ -37,16 +36,15 @@ def command(address: str | None, url: str | None, name: str | None, token: str |
         made = None
         if name:
             label = f"hotlap login on {socket.gethostname()}"[:60]
-            with http_client(url, "") as http:
+            with Site(url, "", as_json) as site:
                 body = {"name": name, "password": _ask("Password", hidden=True), "label": label}
-                reply = Site(http, url, as_json).post("/login", json=body)
+                reply = site.post("/login", json=body)
             token, made = reply["token"], reply["id"]
         elif token in (None, "", "-"):
             token = _ask(f"Token from {url}/account", hidden=True)
         if not (token := logins.checked_token((token or "").strip())):
             raise ClientError("No name and no token were given.")
-        with http_client(url, token) as http:
-            site = Site(http, url, as_json)
+        with Site(url, token, as_json) as site:
             me = site.get("/me")
         logins.save(url, Login(me["name"], token, made))
         site.show(me | {"site": url}, f"Logged in to {url} as {me['name']}. Saved in {logins.file()}.")

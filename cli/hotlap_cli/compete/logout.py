@@ -4,7 +4,6 @@ import click
 
 from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
 from hotlap_client import logins
-from hotlap_client.connection import http_client
 from hotlap_client.errors import ClientError, RefusedError
 
 
@@ -20,8 +19,7 @@ def command(address: str | None, url: str | None, as_json: bool) -> None:
         if (login := saved.get(url)) is None:
             raise ClientError(f"No login is saved for {url}.")
         logins.save(url, None)
-        with http_client(url, logins.checked_token(login.token)) as http:
-            site = Site(http, url, as_json)
+        with Site(url, logins.checked_token(login.token), as_json) as site:
             is_revoked = login.made_token is not None and _revoke(site, login.made_token)
         rest = "is revoked" if is_revoked else f"works until you revoke it at {url}/account"
         site.show({"site": url, "revoked": is_revoked}, f"Logged out of {url}. The token {rest}.")

@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
-from hotlap_cli.common.client import Site, competitor_options, segment, tell
-from hotlap_cli.common.listing import table
+from hotlap_cli.common.client import Site, competitor_options, tell
+from hotlap_cli.common.output import table
 from hotlap_protocol.plaintext.tables import Line, Table
 
 
@@ -16,11 +16,11 @@ from hotlap_protocol.plaintext.tables import Line, Table
 def command(site: Site, slug: str | None) -> None:
     """List the problems that you can see, or print the statement and starters of PROBLEM."""
     if slug is not None:
-        problem = site.get(f"/problems/{segment(slug)}")
+        problem = site.problem(slug)
         site.show(problem, _describe(site, problem))
         _warn([problem])
         return
-    problems = site.get("/problems")
+    problems = site.problems()
     rows = [(one["slug"], one["title"], _hardware(one)) for one in problems]
     site.show(problems, table(("Problem", "Title", "Hardware"), rows, "No problem is open to you."))
     _warn(problems)

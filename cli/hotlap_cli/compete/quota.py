@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hotlap_cli.common.client import Site, competitor_options
-from hotlap_cli.common.listing import moment
+from hotlap_cli.common.output import moment
 from hotlap_protocol.plaintext import quotas
 from hotlap_protocol.plaintext.tables import Line, Table
 
@@ -15,7 +15,7 @@ from hotlap_protocol.plaintext.tables import Line, Table
 @competitor_options
 def command(site: Site) -> None:
     """Show what you and your teams have used today, and what is left."""
-    reply = site.get("/me/quotas")
+    reply = site.quotas()
     site.show(reply, _describe(reply))
 
 

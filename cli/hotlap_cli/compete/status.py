@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from hotlap_cli.common.client import Site, competitor_options
-from hotlap_cli.common.listing import moment, table
+from hotlap_cli.common.output import moment, table
 from hotlap_cli.compete import following
 from hotlap_protocol.units import format_seconds
 
@@ -41,13 +41,13 @@ def command(
         return
     following.prepare(save_folder)
     is_followed = wait or save_folder is not None
-    state = following.watch(site, submission_id) if is_followed else site.get(f"/submissions/{submission_id}")
+    state = following.watch(site, submission_id) if is_followed else site.submission(submission_id)
     following.conclude(site, state, save_folder)
     sys.exit(following.has_failed(state))
 
 
 def _list(site: Site, problem: str | None, limit: int, before: int | None) -> None:
-    reply = site.get("/me/submissions", params={"problem": problem, "limit": limit, "before": before})
+    reply = site.submissions(problem=problem, limit=limit, before=before)
     rows = [
         (
             *(one["id"], moment(one["submitted_at"]), one["problem"], one["hardware"], one["mode"]),

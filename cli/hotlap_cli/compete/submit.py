@@ -11,8 +11,8 @@ import click
 
 from hotlap_cli.common.client import Site, competitor_options, tell
 from hotlap_cli.compete import following
-from hotlap_client import submitting
 from hotlap_client.errors import ClientError, UnreachableError
+from hotlap_client.json_client import may_have_arrived, new_key
 
 MODES = ("test", "benchmark", "ranked", "profile", "tune")
 
@@ -53,8 +53,8 @@ def command(
     if len(paths) > 1 and not problem and not os.path.lexists(paths[0]):  # as `hotlap eval` takes them
         raise ClientError(f"'{paths[0]}' does not exist. To name a problem, write --problem {paths[0]}.")
     following.prepare(save_folder)
-    key = key or submitting.new_key()
-    submission_id = _send(site, key, lambda: submitting.submit(site, paths, problem, hardware, mode, key))
+    key = key or new_key()
+    submission_id = _send(site, key, lambda: site.submit(paths, problem, hardware, mode, key))
     if no_wait:
         site.show({"id": submission_id}, str(submission_id))
         with suppress(ClientError):  # it is stored, so nothing more may fail or wait
@@ -65,7 +65,7 @@ def command(
     is_half_way = rank_best and not following.has_failed(state)
     following.conclude(site, state, save_folder, silent=is_half_way and site.as_json)
     if is_half_way:
-        best = _send(site, key, lambda: submitting.rank_best(site, submission_id, f"{key}.best"))
+        best = _send(site, key, lambda: site.rank_best(submission_id, f"{key}.best"))
         following.conclude(site, state := following.watch(site, best))
     sys.exit(following.has_failed(state))
 
@@ -74,9 +74,9 @@ def _send(site: Site, key: str, send: Callable[[], int]) -> int:
     try:
         submission_id = send()
     except KeyboardInterrupt:
-        tell(submitting.in_doubt("Interrupted.", key).message)
+        tell(may_have_arrived("Interrupted.", key).message)
         sys.exit(following.INTERRUPTED)
     except UnreachableError as error:  # the command's key, from which --rank-best makes its second
-        raise submitting.in_doubt(str(error.__cause__), key) from error
+        raise may_have_arrived(str(error.__cause__), key) from error
     tell(f"Submitted as {submission_id}: {site.url}/submissions/{submission_id}")
     return submission_id

@@ -8,7 +8,7 @@ import yaml
 
 from hotlap_cli.common.client import Site, segment, site_options
 from hotlap_cli.common.lazy import BadCallError
-from hotlap_cli.common.listing import moment, table
+from hotlap_cli.common.output import moment, table
 from hotlap_protocol.competition import CompetitionError, CompetitionSpec, read_competition
 from hotlap_protocol.units import format_seconds
 

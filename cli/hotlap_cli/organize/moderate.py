@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from hotlap_cli.common.client import Site, segment, site_options
-from hotlap_cli.common.listing import moment, table
+from hotlap_cli.common.output import moment, table
 from hotlap_protocol.units import format_seconds
 
 _submission = click.argument("submission", type=click.IntRange(1))

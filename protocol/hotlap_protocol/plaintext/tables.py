@@ -1,7 +1,7 @@
 """Lines and tables, as a channel with a fixed-width font shows them."""
 
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from hotlap_protocol.text import printable
@@ -20,8 +20,20 @@ class Table(NamedTuple):
     """The titles of the columns that are set to the right."""
 
 
-def as_text(parts: Iterable[Line | Table]) -> str:
-    return "\n".join(printable(part.text) if isinstance(part, Line) else _table(part) for part in parts)
+def as_text(parts: Iterable[Line | Table], style: Callable[[str, str], str] | None = None) -> str:
+    """`style` takes a text and its tone, unless that is plain."""
+
+    def styled(text: str, source: object) -> str:
+        return (
+            style(text, source.tone)
+            if style and isinstance(source, Line) and source.tone != "plain"
+            else text
+        )
+
+    return "\n".join(
+        styled(printable(part.text), part) if isinstance(part, Line) else _table(part, styled)
+        for part in parts
+    )
 
 
 def cell_text(cell: object) -> str:
@@ -29,13 +41,14 @@ def cell_text(cell: object) -> str:
     return " ".join(printable(text).split())
 
 
-def _table(table: Table) -> str:
-    lines = [list(table.titles), *([cell_text(cell) for cell in row] for row in table.rows)]
-    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+def _table(table: Table, styled: Callable[[str, object], str]) -> str:
+    lines: list[Sequence[object]] = [table.titles, *table.rows]
+    widths = [max(_width(cell_text(cell)) for cell in column) for column in zip(*lines, strict=True)]
 
-    def padded(cell: str, title: str, width: int) -> str:
-        gap = " " * (width - _width(cell))
-        return gap + cell if title in table.figures else cell + gap
+    def padded(cell: object, title: str, width: int) -> str:
+        text = cell_text(cell)
+        gap = " " * (width - _width(text))
+        return gap + styled(text, cell) if title in table.figures else styled(text, cell) + gap
 
     return "\n".join("  ".join(map(padded, line, table.titles, widths)).rstrip() for line in lines)
 

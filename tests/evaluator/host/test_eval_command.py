@@ -1,4 +1,3 @@
-import io
 import json
 import os
 import re
@@ -9,13 +8,13 @@ import tomllib
 
 import pytest
 from click.testing import CliRunner
-from rich.console import Console
 
 from hotlap_cli.common.saving import save
-from hotlap_cli.compete.report_table import print_report
 from hotlap_cli.main import main
 from hotlap_evaluator.problems import reference_folder
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.plaintext.report import describe_report
+from hotlap_protocol.plaintext.tables import as_text
 from hotlap_protocol.report import CaseResult, Configuration, Download, Launch, Report, Tuning, Verdict
 from tests.evaluator.support import SUBMISSIONS
 
@@ -108,9 +107,7 @@ def test_launches_and_reasons_are_shown_as_plain_text():
             space=9, search="all", configurations=[Configuration(parameters={"A": True}, reason="[/x]")]
         ),
     )
-    console = Console(file=io.StringIO(), width=160)
-    print_report(report, console)
-    shown = " ".join(console.file.getvalue().split())
+    shown = " ".join(as_text(describe_report(report.model_dump())).split())
     assert "Launches of n=[/1]" in shown
     assert "add[/b] kernel 8 x 1 x 1 128 x 1 x 1 32 4,096 2.000 µs Memset fill 1.000 µs" in shown
     assert re.search(r"Tried 1 of 9 configurations .* A=true \[/x]", shown)

@@ -6,9 +6,7 @@ from dataclasses import dataclass
 
 import pytest
 import torch
-from rich.console import Console
 
-from hotlap_cli.compete.report_table import print_report
 from hotlap_evaluator.exchange import source
 from hotlap_evaluator.exchange.layout import pack, unpack
 from hotlap_evaluator.judge import hotlap_task, problem_code
@@ -16,6 +14,8 @@ from hotlap_evaluator.judge.baseline import timer
 from hotlap_evaluator.judge.static import StaticInputs
 from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_protocol.folders import read_problem
+from hotlap_protocol.plaintext.report import describe_report
+from hotlap_protocol.plaintext.tables import as_text
 from hotlap_protocol.report import Mode, Verdict
 
 HEAD = """\
@@ -240,9 +240,7 @@ def test_the_baseline_and_throughput_reach_the_table(judge):
     assert large.baseline >= 0.2
     assert (small.throughput.per_second, small.throughput.unit) == (2500 / small.timing.median, "u32ops")
     assert (large.throughput.per_second, large.throughput.unit) == (2400 / large.timing.median, "B")
-    console = Console(record=True, width=200)
-    print_report(report, console)
-    table = console.export_text()
+    table = as_text(describe_report(report.model_dump()))
     for text in ("Gu32ops/s", "B/s", "CPU baseline", "Speed-up", "Trials of n=50: "):
         assert text in table
 

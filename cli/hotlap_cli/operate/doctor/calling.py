@@ -12,7 +12,7 @@ import httpx
 
 from hotlap_cli.operate.doctor.findings import Finding, Findings, clock, failed, ok, skipped, warning, workers
 from hotlap_client import logins
-from hotlap_client.connection import Connection, http_client
+from hotlap_client.connection import Connection
 from hotlap_client.errors import ClientError
 from hotlap_protocol.replies.status import Readiness, SiteStatus, WorkerIdentity
 
@@ -67,8 +67,8 @@ def encryption(url: str) -> Findings:
 def _readiness(url: str) -> Generator[Finding, None, bool]:
     """Returns whether the site is ready."""
     try:
-        with http_client(url, "") as http:
-            reply = http.get(f"{url}/readyz", timeout=_SECONDS)
+        with Connection(url, "") as connection:
+            reply = connection.http.get(f"{url}/readyz", timeout=_SECONDS)
         readiness = Readiness.model_validate_json(reply.content)
     except httpx.HTTPError as error:
         detail = f"Cannot reach {url}: {str(error) or type(error).__name__}"
@@ -90,8 +90,8 @@ def _readiness(url: str) -> Generator[Finding, None, bool]:
 
 
 def _get(url: str, token: str, path: str) -> Any:
-    with http_client(url, token) as http:
-        return Connection(http, url).get(path, timeout=_SECONDS)
+    with Connection(url, token) as connection:
+        return connection.get(path, timeout=_SECONDS)
 
 
 def _user_token(url: str, token: str) -> Findings:

@@ -52,9 +52,8 @@ def command(problem_name: str, device_name: str | None, cache: Path | None, as_j
     if as_json:
         click.echo(inspection.model_dump_json(indent=2))
     elif inspection.fault is None:
-        console = local_evaluator.output_console()
         for line in _lines(inspection, problem, device):
-            console.print(line, soft_wrap=True)
+            Console().print(line, soft_wrap=True)
     if inspection.fault is not None:
         raise BadCallError(f"The check could not finish: {inspection.fault}")
     sys.exit(0 if inspection.is_fit else 1)

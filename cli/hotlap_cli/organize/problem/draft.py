@@ -3,7 +3,7 @@
 import click
 
 from hotlap_cli.common.client import Site, site_options
-from hotlap_cli.common.listing import table
+from hotlap_cli.common.output import table
 from hotlap_cli.organize.problem.drafting import Choices, choice_options, finish
 
 

@@ -79,17 +79,13 @@ def choice_options(command: Callable[..., None]) -> Callable[..., None]:
 
 def follow(site: Site, path: str, doing: Callable[[Any], str | None]) -> Any:
     """Fetch `path` until `doing` has nothing to say of the reply."""
-    seen = time.monotonic()
     reply = site.get(path)
+    site.patience = _PATIENCE_SECONDS
     with Console(stderr=True).status("") as status:
         while (text := doing(reply)) is not None:
             status.update(Text(printable(text)))
             time.sleep(_LOOK_SECONDS)
-            try:
-                reply, seen = site.get(path), time.monotonic()
-            except click.ClickException:
-                if time.monotonic() > seen + _PATIENCE_SECONDS:
-                    raise
+            reply = site.get(path)
     return reply
 
 
