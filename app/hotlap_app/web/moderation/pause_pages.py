@@ -17,8 +17,8 @@ router = APIRouter(prefix="/organize/pauses", include_in_schema=False)
 
 @router.get("")
 def pauses_page(request: Request, organizer: Organizer, db: Db) -> Response:
-    pauses = {activity: pauses.current(db, activity) for activity in Activity}
-    return render(request, "organize/pauses.html", pauses=pauses)
+    current = {activity: pauses.current(db, activity) for activity in Activity}
+    return render(request, "organize/pauses.html", pauses=current)
 
 
 @router.post("/{activity}/pause", dependencies=[CSRF_CHECK])
