@@ -17,13 +17,19 @@ from hotlap_app import admin
 from hotlap_app.web.common.visitor import COOKIE
 from hotlap_protocol.build import Target
 from hotlap_protocol.card import Calibration, Card
-from hotlap_protocol.features import known_features
-from hotlap_protocol.job import WORKER_API, Health, Heartbeat, JobResult, WorkerHello
+from hotlap_protocol.job import (
+    PROTOCOL,
+    PROTOCOL_VERSION,
+    WORKER_API,
+    Health,
+    Heartbeat,
+    JobResult,
+    WorkerHello,
+)
 from hotlap_protocol.report import (
     CaseResult,
     Environment,
     Interval,
-    Mode,
     PhaseName,
     Progress,
     Report,
@@ -45,8 +51,6 @@ _HELLO = WorkerHello(
     model="NVIDIA H100 80GB HBM3",
     target=Target(device="cuda", architecture="sm_90", runtime="pretended"),
     languages=dict.fromkeys(_LANGUAGES, "1.0"),
-    modes=tuple(Mode),
-    features=known_features(),
 )
 
 
@@ -83,7 +87,7 @@ async def upload(site: Connection, user: int, code: str, hardware: str = seed.HA
 class Gpu:
     def __init__(self, stack: Stack, number: int) -> None:
         token = admin.create_worker_token(stack.database_url, f"gpu{number}")
-        self._headers = {"Authorization": f"Bearer {token}"}
+        self._headers = {"Authorization": f"Bearer {token}", PROTOCOL: PROTOCOL_VERSION}
         self._job: dict[str, Any] = {}
 
     async def hello(self, site: Connection) -> None:

@@ -1,6 +1,6 @@
 """What the site and its workers say to each other.
 
-A worker calls these routes with its own bearer token:
+A worker calls these routes with its own bearer token, and with `PROTOCOL_VERSION` in the `PROTOCOL` header:
 
     POST /api/v1/worker/join                  Join -> 200 Joined; with a host's token, for its slots' tokens
     POST /api/v1/worker/broker                -> 200 Broker
@@ -15,6 +15,10 @@ A worker calls these routes with its own bearer token:
     POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up a try
     GET  /api/v1/worker/me                    -> 200 WorkerIdentity; it changes nothing
     POST /api/v1/worker/leave                 -> 204; no job waits for it until it calls again
+
+Site and workers must speak the same version. Every route but `me` answers any other with 409 and the code
+`PROTOCOL_MISMATCH`, and requeues the worker's job without using up a try. The reply to a hello has the site's
+`PROTOCOL` header, so that a worker also notices a site of version 1, which checks nothing.
 
 A builder ends a job with `build`, or with `report` if it did not build. An empty claim's `CLAIM_AGAIN` header
 gives the seconds within which an idle worker must claim again to count as live.
@@ -38,15 +42,15 @@ from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import Mode, Progress, Report
 
 WORKER_API = "/api/v1/worker"
+PROTOCOL_VERSION = "2"
+"""Raise it with every change that a worker must know of, such as a new manifest key or timing method."""
+PROTOCOL = "Hotlap-Protocol"
+PROTOCOL_MISMATCH = "protocol_mismatch"
 CLAIM_AGAIN = "Hotlap-Claim-Again"
 HOLDS = "Hotlap-Holds"
 WAKE_TASK = "hotlap.wake"
 """The one Celery task. It has no arguments: it only tells a worker to claim."""
 BUILD_QUEUE = "hotlap.build"
-
-FIRST_MODES = (Mode.TEST, Mode.BENCHMARK, Mode.RANKED)
-FIRST_LANGUAGES = frozenset({"pytorch", "torch.compile", "triton", "c++", "cuda"})
-"""What a worker of the first release has, whose hello names no target. C++ and CUDA only through Python."""
 
 QueueName = Annotated[str, StringConstraints(pattern=r"^hotlap\.(run|build)\.[A-Za-z0-9_.-]{1,80}$")]
 SlotName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9-]{0,31}$")]
@@ -57,6 +61,15 @@ Languages = dict[Text, Text]
 
 def queue_name(hardware: str) -> str:
     return f"hotlap.run.{hardware}"
+
+
+def describe_mismatch(*, worker: str | None, site: str | None) -> str:
+    """Version 1 sends no header. Its workers print only the first 300 characters of a reply."""
+    return (
+        f"This worker speaks protocol {(worker or '1')[:8]} and the site protocol {(site or '1')[:8]}. "
+        "Install the site's release of Hotlap on this host: check out the site's commit and run "
+        "`pip install '.[worker]'`, or use that commit's worker image."
+    )
 
 
 class Join(Model):
@@ -93,13 +106,10 @@ class WorkerHello(Model):
 
     hardware: HardwareName
     model: Text
-    target: Target | None = None
+    target: Target
     languages: Languages = {}
-    modes: tuple[Text, ...] = FIRST_MODES
     queue: QueueName | None = None
     """The Celery queue that it listens on, if not `queue_name(hardware)`."""
-    features: tuple[Text, ...] = ()
-    """As `hotlap_protocol.features` names them."""
 
 
 class BuilderHello(Model):
@@ -109,7 +119,6 @@ class BuilderHello(Model):
     toolchain: Text = Field(max_length=1000)
     languages: dict[DeviceKind, Languages]
     queue: QueueName
-    features: tuple[Text, ...] = ()
 
 
 class Claim(Model):
@@ -128,7 +137,7 @@ class Claim(Model):
 
 
 class CheckJob(Claim):
-    """`hotlap problem check`. Only a worker with the feature `checks` gets one."""
+    """`hotlap problem check`."""
 
     measure_only: bool
     gives_way: bool = False

@@ -1,10 +1,8 @@
 """An organizer's calls, and a worker that answers checks with what a test tells it to."""
 
-from hotlap_protocol.build import Target
-from hotlap_protocol.features import known_features
 from hotlap_protocol.folders import problem_files
 from hotlap_protocol.inspection import Finding, Inspection, Peak
-from hotlap_protocol.job import WORKER_API, CheckJob, WorkerHello
+from hotlap_protocol.job import WORKER_API, CheckJob
 from hotlap_protocol.report import TIMING_METHODS, Environment
 from tests.app.support import problem
 
@@ -20,10 +18,7 @@ ZEROS_PASS = SOUND.model_copy(update={"findings": (Finding(key="zeros_pass", mes
 
 
 def checker(site, hardware="cpu"):
-    worker = site.worker(f"checks-{hardware}", hardware=None)
-    hello = WorkerHello(hardware=hardware, model="m", target=Target(device="cpu"), features=known_features())
-    worker.post(f"{WORKER_API}/hello", json=hello.model_dump(mode="json")).raise_for_status()
-    return worker
+    return site.worker(f"checks-{hardware}", hardware)
 
 
 def claim_check(worker):

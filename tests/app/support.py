@@ -19,14 +19,14 @@ from hotlap_app.main import create_app
 from hotlap_app.web.heads import BoundedHeads
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.job import WORKER_API, BuilderHello, Job, WorkerHello
+from hotlap_protocol.hardware import device_kind
+from hotlap_protocol.job import PROTOCOL, PROTOCOL_VERSION, WORKER_API, BuilderHello, Job, WorkerHello
 from hotlap_protocol.problem import Case, Manifest, Problem, Tolerance
 from hotlap_protocol.report import (
     TIMING_METHODS,
     CaseResult,
     Environment,
     Interval,
-    Mode,
     Report,
     Timing,
     Verdict,
@@ -146,8 +146,18 @@ class Competitor(Client):
 
 
 class Worker(Client):
+    def __init__(self, url, token=None):
+        super().__init__(url, token)
+        self.headers[PROTOCOL] = PROTOCOL_VERSION
+
     def hello(self, hardware="cpu"):
-        return self.post(f"{WORKER_API}/hello", json={"hardware": hardware, "model": "A test's worker"})
+        hello = {
+            "hardware": hardware,
+            "model": "A test's worker",
+            "target": {"device": device_kind(hardware)},
+            "languages": dict.fromkeys(("pytorch", "torch.compile", "triton", "c++", "cuda"), "1"),
+        }
+        return self.post(f"{WORKER_API}/hello", json=hello)
 
     def claim(self):
         reply = self.post(f"{WORKER_API}/claim").raise_for_status()
@@ -193,16 +203,14 @@ class Site:
             worker.hello(hardware).raise_for_status()
         return worker
 
-    def runner(self, name="gpu-0", languages=(), target=H100, features=()):
-        """An H100 worker that advertises what it has, as `worker` does not."""
+    def runner(self, name="gpu-0", languages=(), target=H100):
+        """An H100 worker with a queue of its own, for which `builder` can compile."""
         hello = WorkerHello(
             hardware="H100",
             model="A test's worker",
             target=target,
             languages=dict.fromkeys(("pytorch", *languages), "1"),
-            modes=tuple(Mode),
             queue=f"hotlap.run.{name}",
-            features=features,
         )
         return self._greeted(name, "hello", hello)
 

@@ -23,10 +23,8 @@ from hotlap_app.core.database import connect
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.ops import schema
 from hotlap_app.ops.sweep import Sweeper
-from hotlap_protocol.build import Target
-from hotlap_protocol.features import known_features
 from hotlap_protocol.hardware import device_kind
-from hotlap_protocol.job import WORKER_API, WorkerHello
+from hotlap_protocol.job import PROTOCOL
 from hotlap_protocol.report import TIMING_METHODS
 from tests.app.support import timed
 
@@ -65,15 +63,13 @@ class Upgraded:
 
     def worker(self, hardware="cpu"):
         """One of this release."""
-        worker = self.site.worker(f"new-{hardware}", hardware=None)
-        target = Target(device=device_kind(hardware))
-        hello = WorkerHello(hardware=hardware, model="m", target=target, features=known_features())
-        worker.post(f"{WORKER_API}/hello", json=hello.model_dump(mode="json")).raise_for_status()
-        return worker
+        return self.site.worker(f"new-{hardware}", hardware)
 
     def old_worker(self, name="old-cpu"):
-        """It has run on through the upgrade, and so says no hello."""
-        return self.site.worker(name, hardware=None)
+        """It has run on through the upgrade, and so says no hello. It names no protocol version."""
+        worker = self.site.worker(name, hardware=None)
+        del worker.headers[PROTOCOL]
+        return worker
 
     def sweep(self):
         """As a site process that has just started does, so nothing is carried over in memory."""

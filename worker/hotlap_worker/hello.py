@@ -5,24 +5,18 @@ from typing import get_args
 
 from hotlap_evaluator.devices import Device, local_runtime
 from hotlap_evaluator.languages import installed_languages
-from hotlap_protocol.features import known_features
 from hotlap_protocol.hardware import DeviceKind
-from hotlap_protocol.job import BUILD_QUEUE, BuilderHello, WorkerHello, queue_name
-from hotlap_protocol.report import Mode
-
-_FEATURES = known_features()
+from hotlap_protocol.job import BUILD_QUEUE, PROTOCOL_VERSION, BuilderHello, WorkerHello, queue_name
 
 
 def runner_hello(device: Device) -> WorkerHello:
-    languages, modes = installed_languages(device.kind), tuple(mode.value for mode in Mode)
+    languages = installed_languages(device.kind)
     return WorkerHello(
         hardware=device.hardware,
         model=device.model,
         target=device.target,
         languages=languages,
-        modes=modes,
-        queue=_queue(queue_name(device.hardware), device.target, sorted(languages), modes),
-        features=_FEATURES,
+        queue=_queue(queue_name(device.hardware), device.target, sorted(languages)),
     )
 
 
@@ -33,10 +27,9 @@ def builder_hello(toolchain: str) -> BuilderHello:
         toolchain=toolchain,
         languages=languages,
         queue=_queue(BUILD_QUEUE, local_runtime(), [sorted(names) for names in languages.values()]),
-        features=_FEATURES,
     )
 
 
 def _queue(family: str, *abilities: object) -> str:
     """Only workers that can do the same share a queue, so none takes a wake-up for a job that it cannot."""
-    return f"{family}.{hashlib.sha256(repr((abilities, _FEATURES)).encode()).hexdigest()[:8]}"
+    return f"{family}.{hashlib.sha256(repr((abilities, PROTOCOL_VERSION)).encode()).hexdigest()[:8]}"

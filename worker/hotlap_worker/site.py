@@ -18,6 +18,9 @@ from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
     HOLDS,
+    PROTOCOL,
+    PROTOCOL_MISMATCH,
+    PROTOCOL_VERSION,
     WORKER_API,
     Broker,
     BuilderHello,
@@ -34,7 +37,9 @@ from hotlap_protocol.job import (
     Joined,
     Lease,
     WorkerHello,
+    describe_mismatch,
 )
+from hotlap_protocol.replies.errors import ErrorReply
 from hotlap_protocol.report import Progress, Report
 
 _TIMEOUT_SECONDS = 10
@@ -106,7 +111,11 @@ class Site:
         """Or else it cannot know what the token holds: a host speaks for its dead slots."""
         self._client = httpx.Client(
             base_url=self.url + WORKER_API,
-            headers={"Authorization": f"Bearer {token}", "Content-Type": "application/json"},
+            headers={
+                "Authorization": f"Bearer {token}",
+                "Content-Type": "application/json",
+                PROTOCOL: PROTOCOL_VERSION,
+            },
             limits=httpx.Limits(keepalive_expiry=2),  # sooner than a server drops an idle connection
             trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
         )
@@ -125,7 +134,10 @@ class Site:
         return self._read(Fitness, self._post("/health", health)).set_aside
 
     def hello(self, hello: WorkerHello | BuilderHello) -> None:
-        self._post("/hello" if isinstance(hello, WorkerHello) else "/builder-hello", hello)
+        response = self._post("/hello" if isinstance(hello, WorkerHello) else "/builder-hello", hello)
+        if (version := response.headers.get(PROTOCOL)) != PROTOCOL_VERSION:
+            self.leave()
+            raise SiteError(describe_mismatch(worker=PROTOCOL_VERSION, site=version))
 
     def leave(self) -> bool:
         """A courtesy: without it the site notices within a lease. False if the token is refused."""
@@ -145,7 +157,7 @@ class Site:
             job = _CLAIM.validate_json(response.content)
         except ValidationError as error:
             self._has_claimed = False  # so the job is not taken for unreceived, and uses up a try
-            raise SiteError(f"This worker cannot read the site's job. Is it out of date? {error}") from error
+            raise SiteError(f"This worker cannot read the site's job. {error}") from error
         self._holds.append(f"{job.id}.{job.attempt}")
         return job
 
@@ -188,7 +200,9 @@ class Site:
         status = response.status_code
         answer = f"{response.url} answered {status}: {printable(response.text[:300])}"
         if status == HTTPStatus.CONFLICT:
-            raise LeaseLostError(answer)
+            # A worker of another version has lost its job too, and stops at its next claim.
+            is_mismatch = PROTOCOL_MISMATCH in response.text
+            raise LeaseLostError(self._read(ErrorReply, response).error.message if is_mismatch else answer)
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
             raise TokenRefusedError(
                 f"The site at {self.url} refuses this worker's token. "

@@ -27,7 +27,6 @@ from hotlap_app.boards import best_run, personal_bests, rankings, visibility
 from hotlap_app.boards.best_run import Choice, Run
 from hotlap_app.boards.pooling import Time
 from hotlap_app.core import topics
-from hotlap_app.core.timing_methods import current_method
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import ORDER, Board, BoardEntry, Kind, PersonalBest, Remeasurement, Result
 from hotlap_app.models.competitions import CompetitionProblem, TeamMember
@@ -117,8 +116,6 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
         )
     )
     restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
-    if evaluation.method != current_method(job.hardware):  # from a worker that is not upgraded yet
-        _recheck_method(db, Board.problem_version_id == job.version.boards_id, Board.hardware == job.hardware)
 
 
 def restate_uploaders(db: Session, contest: CompetitionProblem, *when: ColumnElement[bool]) -> None:
@@ -160,8 +157,9 @@ def restate(
         _Key(board.problem_version_id, board.hardware, board.method, board.kind): board
         for board in db.scalars(_BOARDS[only is not None], scope)
     }
-    if only is None:  # other submissions may count now
-        _recheck_method(db, Board.id.in_([board.id for board in boards.values()]))
+    if only is None:  # other submissions may count now, which the current timing method has not measured
+        checked = Board.id.in_([board.id for board in boards.values()]) & Board.queued_for.is_not(None)
+        db.execute(update(Board).where(checked).values(queued_for=None))
     before = (
         db.connection().execute(_CLEAR, {"boards": [one.id for one in boards.values()], "users": users}).all()
     )
@@ -209,11 +207,6 @@ def announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[
         for organizers in (True, board.kind not in public)
     }
     topics.announce(db, *audiences)
-
-
-def _recheck_method(db: Session, *boards: ColumnElement[bool]) -> None:
-    """Have the sweep look again for submissions that the current timing method has not measured."""
-    db.execute(update(Board).where(*boards, Board.queued_for.is_not(None)).values(queued_for=None))
 
 
 def _runs(

@@ -56,13 +56,6 @@ def stretch(
             ranking = rankings.latest(db, view.board, None) if newer is ranking else newer
 
 
-def best_of(
-    db: Session, user: User, version: ProblemVersion, hardware: str, method: str, kind: Kind | None = None
-) -> Entry | None:
-    """The row of the user, or of their team, on a board that they can read."""
-    return entry_of(db, visibility.choose(db, user, version, hardware, kind=kind, method=method), user)
-
-
 def entry_of(db: Session, view: View, user: User) -> Entry | None:
     found = stretch(db, view, user)
     return None if found.own is None else found.entry(found.own)

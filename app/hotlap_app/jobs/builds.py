@@ -4,8 +4,6 @@ What a build is filed under comes from the site's own records and never from the
 filed stays. So nothing that a submission does can reach what another loads.
 """
 
-import math
-
 from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
@@ -69,10 +67,6 @@ def forget(db: Session, bound: Bound) -> bool:
     gone = delete(StoredBuild).where(StoredBuild.id.in_(surplus), is_unused)
     delete_unused(db, db.scalars(gone.returning(StoredBuild.artifact_digest)).all())
     return is_full
-
-
-def forget_old(db: Session, days: float) -> None:
-    forget(db, Bound(days, math.inf))
 
 
 def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:

@@ -12,16 +12,10 @@ from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Attempt, Check, Job, Priority, Status
 from hotlap_app.models.problems import Content, Draft, DraftState, ProblemVersion
-from hotlap_app.problems import content
 from hotlap_app.problems import lookup as problems
-from hotlap_protocol.features import CHECKS
 
 _TIMES_TO_GIVE_WAY = 5
 """After that a measurement runs to its end, or a busy site would never get one."""
-
-
-def needs_of(db: Session, problem: Content, *, retimes: bool = False) -> Needs:
-    return Needs(first_release=False, features=(CHECKS, *content.features(db, problem)), retimes=retimes)
 
 
 def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
@@ -33,11 +27,11 @@ def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
 
 
 def start(db: Session, problem: Draft | ProblemVersion, *, again: bool = False) -> None:
-    """Check it on each of its hardware types that can, unless that is under way or, without `again`, done."""
+    """Check it on each of its hardware types, unless that is under way or, without `again`, done."""
     fleet, known = Fleet.read(db), latest(db, problem, whole=True)
-    for hardware in _able(db, fleet, problem):
+    for hardware in sorted(filter(problem.manifest.allows, fleet.hardware_types())):
         if hardware not in known or (again and known[hardware].has_ended):
-            _add(db, fleet, problem, hardware, Priority.URGENT, needs_of(db, problem), measures_only=False)
+            _add(db, fleet, problem, hardware, Priority.URGENT, Needs(), measures_only=False)
 
 
 def catch_up(db: Session) -> None:
@@ -76,18 +70,12 @@ def measure(db: Session, rest_seconds: float) -> None:
         for hardware in owed[version.subject]:
             is_overdue = seen[version.subject, hardware, True] >= _TIMES_TO_GIVE_WAY
             priority = Priority.LOW if is_overdue else Priority.IDLE
-            needs = needs_of(db, version, retimes=(version.subject, hardware) in outdated)
-            if fleet.can_judge(hardware, needs):
-                _add(db, fleet, version, hardware, priority, needs, measures_only=True)
+            needs = Needs(retimes=(version.subject, hardware) in outdated)
+            _add(db, fleet, version, hardware, priority, needs, measures_only=True)
 
 
 def _is_used(db: Session, version: ProblemVersion) -> bool:
     return db.scalar(select(Job.id).where(Job.problem_version_id == version.id).limit(1)) is not None
-
-
-def _able(db: Session, fleet: Fleet, problem: Content) -> list[str]:
-    offered = sorted(filter(problem.manifest.allows, fleet.hardware_types()))
-    return [hardware for hardware in offered if fleet.can_judge(hardware, needs_of(db, problem))]
 
 
 def _add(

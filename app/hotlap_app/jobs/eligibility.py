@@ -8,16 +8,14 @@ from sqlalchemy import Text, cast, func, literal, or_, select
 from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.orm import Session
 
-from hotlap_app.core.timing_methods import current_method
 from hotlap_app.models.job_requirements import COMPILED, Needs
 from hotlap_app.models.workers import Worker
 from hotlap_protocol.build import Target
-from hotlap_protocol.features import timing_feature
 from hotlap_protocol.hardware import CPU
-from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES, BuilderHello, WorkerHello, queue_name
+from hotlap_protocol.job import BuilderHello, WorkerHello, queue_name
 from hotlap_protocol.report import Mode
 
-_ADMITTED = (Worker.token_hash.is_not(None), or_(Worker.hardware.is_not(None), Worker.builder.is_not(None)))
+_ADMITTED = (Worker.token_hash.is_not(None), or_(Worker.runner.is_not(None), Worker.builder.is_not(None)))
 _FACTS = (
     Worker.id,
     Worker.hardware,
@@ -48,15 +46,6 @@ class Member:
     @property
     def target(self) -> Target | None:
         return self.runner.target if self.runner else None
-
-    @property
-    def features(self) -> frozenset[str]:
-        hello = self.runner or self.builder
-        return frozenset(hello.features if hello else ())
-
-    @property
-    def has_current_method(self) -> bool:
-        return self.hardware is not None and timing_feature(current_method(self.hardware)) in self.features
 
 
 @dataclass(frozen=True)
@@ -134,21 +123,6 @@ class Fleet:
         workers = self.on(hardware)
         if not workers or self.can_judge(hardware, needs):
             return None
-        if not any(needs.mode in _modes(worker) for worker in workers):
-            return f"No {hardware} worker has {needs.mode} mode. An organizer must upgrade one."
-        if needs.retimes and not any(worker.has_current_method for worker in workers):
-            return f"No {hardware} worker times by {current_method(hardware)}. An organizer must upgrade one."
-        if not any(worker.features.issuperset(needs.features) for worker in workers):
-            return (
-                f"The {hardware} workers are too old for this problem, which needs "
-                f"{_listed(needs.features)}. An organizer must upgrade one."
-            )
-        if all(worker.runner is None for worker in workers):
-            return (
-                f"The {hardware} workers take only Python that uses {_listed(FIRST_LANGUAGES)}, with no "
-                f"hotlap.toml and no `import hotlap`. An organizer must upgrade one to run this submission "
-                f"({_listed(needs.all_languages) or 'pytorch'})."
-            )
         there = self.languages(hardware)
         if missing := needs.all_languages.difference(there):
             lack = f"No {hardware} worker has {_listed(missing)}, which this submission needs."
@@ -164,10 +138,10 @@ class Fleet:
         """Those of the hardware's workers, and those that a builder can compile for them."""
         found: set[str] = set()
         for worker in self.on(hardware):
-            found.update(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
-            if worker.target is not None:
+            if worker.runner is not None:
+                found.update(worker.runner.languages)
                 found.update(
-                    *(COMPILED & _builder_languages(other, worker.target) for other in self._workers)
+                    *(COMPILED & _builder_languages(other, worker.runner.target) for other in self._workers)
                 )
         return sorted(found - {"cuda"} if hardware == CPU else found)
 
@@ -208,11 +182,7 @@ class Fleet:
         return [
             worker
             for worker in self.on(hardware)
-            if needs.mode in _modes(worker)
-            and needs.worker in (None, worker.id)
-            and worker.features.issuperset(needs.features)
-            and (worker.has_current_method or not needs.retimes)
-            and (_has(worker, needs.languages) if worker.runner else needs.first_release)
+            if needs.worker in (None, worker.id) and _has(worker, needs.languages)
         ]
 
     def _builders(self, runners: Sequence[Member], needs: Needs) -> list[Taker]:
@@ -222,7 +192,6 @@ class Fleet:
             for target in filter(None, targets)
             for worker in self._workers
             if (languages := _builder_languages(worker, target)) and needs.all_languages <= languages
-            if worker.features.issuperset(needs.features)
         ]
 
 
@@ -236,12 +205,8 @@ def _builder(hello: str | None) -> BuilderHello | None:
     return BuilderHello.model_validate_json(hello) if hello else None
 
 
-def _modes(worker: Member) -> Sequence[str]:
-    return worker.runner.modes if worker.runner else FIRST_MODES
-
-
 def _has(worker: Member, languages: Iterable[str]) -> bool:
-    return set(languages).issubset(worker.runner.languages if worker.runner else FIRST_LANGUAGES)
+    return worker.runner is not None and set(languages).issubset(worker.runner.languages)
 
 
 def _builder_languages(worker: Member, target: Target) -> set[str]:

@@ -11,7 +11,7 @@ from hotlap_app.boards import reading as boards
 from hotlap_app.core import topics
 from hotlap_app.core.database import MAX_ID
 from hotlap_app.core.errors import ConflictError, HotlapError
-from hotlap_app.core.timing_methods import by_earlier_method, current_method
+from hotlap_app.core.timing_methods import current_method
 from hotlap_app.jobs import builds, downloads, job_log, queue, series
 from hotlap_app.jobs.eligibility import Fleet
 from hotlap_app.jobs.quotas import usage
@@ -19,7 +19,6 @@ from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.jobs import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
 from hotlap_app.models.workers import Worker
 from hotlap_protocol.base import shorten
-from hotlap_protocol.features import timing_feature
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import BuildResult, CheckResult, Claim, Heartbeat, JobResult
 from hotlap_protocol.log_fields import fields
@@ -69,9 +68,6 @@ def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_atte
         raise HotlapError("A builder runs nothing, so it cannot report a pass.")
     if result.report.verdict is Verdict.SYSTEM_ERROR:
         _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
-    elif job.needs.retimes and by_earlier_method(job.hardware, method := result.report.environment.method):
-        detail = f"It was timed by {method}, and not by {current_method(job.hardware)}."
-        _fail(db, job, Outcome.FAULT, detail, max_attempts)
     elif isinstance(job, Job):
         _end_attempt(db, job, Outcome.JUDGED)
         _finish(db, job, result.report)
@@ -92,8 +88,7 @@ def inspected(db: Session, worker: Worker, job_id: int, result: CheckResult, max
     else:
         _end_attempt(db, check, Outcome.JUDGED)
         check.status, check.inspection = Status.DONE, result.inspection
-        method = current_method(check.hardware)
-        check.method = method if timing_feature(method) in worker.features else None
+        check.method = current_method(check.hardware)
 
 
 def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
@@ -169,7 +164,7 @@ def _held_by(db: Session, worker: Worker) -> Sequence[Task]:
 
 
 def _unreceived(db: Session, worker: Worker, holds: str | None) -> list[Task]:
-    if holds is None:  # an older worker
+    if holds is None:  # it cannot know, as when a host speaks for a dead slot
         return []
     return [job for job in _held_by(db, worker) if f"{job.id}.{job.attempt}" not in holds.split()]
 

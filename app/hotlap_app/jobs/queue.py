@@ -90,7 +90,7 @@ def enqueue(
     db: Session,
     submission: Submission,
     version: ProblemVersion,
-    needs: Needs | None = None,
+    needs: Needs,
     fleet: Fleet | None = None,
 ) -> None:
     """Queue a new submission's own job, and another for a rejudge that is open. Its quotas may refuse it."""
@@ -110,8 +110,7 @@ def enqueue(
     turn = fair_order.next_turn(db, submission.hardware, account)
 
     def job(against: ProblemVersion, **role: object) -> Job:
-        wanted = (needs or Needs()).model_copy(update={"features": content.features(db, against)})
-        return Job(version=against, needs=wanted, turn=turn, **alike, **role)
+        return Job(version=against, needs=needs, turn=turn, **alike, **role)
 
     add(db, job(version, stands=True, user_id=account.user_id, competition_id=competition_id), fleet)
     if rejudge is not None and rejudge.version.manifest.allows(submission.hardware):
@@ -138,14 +137,11 @@ def add_again(
 
     They give way to submissions, and use nobody's turn or quota.
     """
-    changes: dict[str, object] = {"built_for": None, "retimes": retimes}
-    if against:
-        changes["features"] = content.features(db, against)
-    kept = Job.needs.op("-")(literal(list(changes), ARRAY(Text)))
+    kept = Job.needs.op("-")(literal(["built_for", "retimes"], ARRAY(Text)))
     columns = {
         "submission_id": Job.submission_id,
         "hardware": Job.hardware,
-        "needs": kept.op("||")(cast({name: value for name, value in changes.items() if value}, JSONB)),
+        "needs": kept.op("||")(cast({"retimes": True} if retimes else {}, JSONB)),
         "problem_version_id": literal(against.id) if against else Job.problem_version_id,
         "purpose": literal(purpose.value),
         "priority": literal(Priority.LOW.value),
@@ -189,7 +185,7 @@ def announce(db: Session, task: Task) -> None:
 
 def claim(db: Session, worker: Worker, lease_seconds: float) -> protocol.Claim | None:
     """Lease to the worker the first waiting job that it may take, to build or to run, or a check."""
-    if worker.hardware is None and worker.builder is None:
+    if worker.runner is None and worker.builder is None:
         raise ConflictError(
             "This worker has not said hello, so its hardware is unknown.", code="hello_needed"
         )

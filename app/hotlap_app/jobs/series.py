@@ -16,7 +16,6 @@ from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Series
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.submissions import Submission
-from hotlap_app.problems import content
 from hotlap_protocol.report import Verdict
 
 
@@ -122,20 +121,18 @@ def _live_candidates(db: Session, series: Series) -> list[int]:
 
 
 def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[int]:
-    """The workers that can judge the most of its submissions. Once any is upgraded, only those."""
-    workers = fleet.on(series.hardware)
+    """The workers that can judge the most of its submissions."""
     reach = {
         worker.id: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
-        for worker in [worker for worker in workers if worker.has_current_method] or workers
+        for worker in fleet.on(series.hardware)
     }
     most = max([1, *reach.values()])
     return [worker for worker, count in reach.items() if count == most]
 
 
 def _needs(db: Session, series: Series) -> dict[int, Needs]:
-    fresh = {"built_for": None, "retimes": False, "features": content.features(db, series.version)}
     own = select(Job.submission_id, Job.needs).where(Job.stands, Job.submission_id.in_(series.submission_ids))
-    return {member: needs.model_copy(update=fresh) for member, needs in db.execute(own)}
+    return {member: needs.afresh() for member, needs in db.execute(own)}
 
 
 def _jobs(db: Session, series: Series) -> Sequence[Job]:

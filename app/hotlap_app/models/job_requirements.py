@@ -1,18 +1,13 @@
 """What a submission asks of the workers that build and run it."""
 
-import re
-
 from hotlap_protocol.base import Model
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.config import CONFIG_NAME
 from hotlap_protocol.hardware import DeviceKind
-from hotlap_protocol.job import FIRST_LANGUAGES, FIRST_MODES
 from hotlap_protocol.languages import needs_build, survey
 from hotlap_protocol.report import Mode
 
 COMPILED = frozenset({"c", "c++", "cuda", "mojo"})
-_IMPORTS_HOTLAP = re.compile(rb"(?:import|,) {0,8}hotlap\b|from {1,8}hotlap(?:\.\w| {1,8}import)")
 
 
 class Needs(Model):
@@ -26,12 +21,8 @@ class Needs(Model):
     build: bool = False
     """Whether a builder has work to do ahead of the run."""
     built_for: Target | None = None
-    first_release: bool = True
-    """Whether a worker of the first release, which advertises nothing, can judge it."""
-    features: tuple[str, ...] = ()
-    """What the problem uses that older workers lack."""
     retimes: bool = False
-    """Whether it replaces an earlier timing method's result, and so takes a worker with the current one."""
+    """Whether it replaces an earlier timing method's result, and so may use only spare GPU budget."""
     worker: int | None = None
     """The only one that may run it."""
     avoid: tuple[int, ...] = ()
@@ -40,6 +31,10 @@ class Needs(Model):
     @property
     def all_languages(self) -> set[str]:
         return {*self.languages, *self.compilers}
+
+    def afresh(self) -> "Needs":
+        """For another job of the same submission."""
+        return self.model_copy(update={"built_for": None, "retimes": False})
 
     def only_on(self, worker_id: int | None) -> "Needs":
         return self.model_copy(update={"worker": worker_id})
@@ -61,7 +56,6 @@ def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs,
     sources = tuple(file for file in submission.files if not file.path.endswith(".cubin"))
     if len(sources) < len(submission.files):
         build = needs_build(Bundle(files=sources))
-    first_release = mode in FIRST_MODES and _is_plain_python(submission)
 
     def given(languages: set[str]) -> Needs:
         languages = languages - {"pytorch"}
@@ -72,16 +66,8 @@ def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs,
             languages=tuple(sorted(languages - COMPILED)),
             compilers=tuple(sorted(languages & COMPILED)),
             build=True,
-            first_release=first_release and languages <= FIRST_LANGUAGES,
         )
         # Tuning compiles each configuration as it is chosen.
         return needs if build and mode is not Mode.TUNE else needs.on_one_host()
 
     return given({*required, *detected}), given(set(required))
-
-
-def _is_plain_python(submission: Bundle) -> bool:
-    return submission.entry is not None and not any(
-        file.path == CONFIG_NAME or (file.path.endswith(".py") and _IMPORTS_HOTLAP.search(file.content))
-        for file in submission.files
-    )

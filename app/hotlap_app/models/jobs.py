@@ -239,7 +239,7 @@ class Check(Task):
     checked_version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
     inspection: Mapped[Inspection | None] = mapped_column(Document(Inspection))
     method: Mapped[str | None]
-    """The timing method that was current when it ended. None if its worker had an earlier one."""
+    """The timing method that was current when it ended."""
 
     draft: Mapped[Draft | None] = relationship()
     checked_version: Mapped[ProblemVersion | None] = relationship(foreign_keys=[checked_version_id])

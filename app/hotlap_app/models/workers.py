@@ -35,7 +35,7 @@ class Worker(Base):
     """The Celery queue that it listens on."""
     model: Mapped[str | None]
     runner: Mapped[WorkerHello | None] = mapped_column(Document(WorkerHello))
-    """None for a builder, and for a worker of the first release."""
+    """None until its first hello, and for a builder."""
     builder: Mapped[BuilderHello | None] = mapped_column(Document(BuilderHello))
     created_at: Mapped[Now]
     last_seen_at: Mapped[datetime | None]
@@ -54,8 +54,3 @@ class Worker(Base):
     @property
     def target(self) -> Target | None:
         return self.runner.target if self.runner else None
-
-    @property
-    def features(self) -> frozenset[str]:
-        hello = self.runner or self.builder
-        return frozenset(hello.features if hello else ())

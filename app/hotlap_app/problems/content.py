@@ -1,5 +1,7 @@
 """A problem's content, in a version or a draft: storing it, loading it and comparing it."""
 
+import ast
+from collections.abc import Iterator
 from typing import Any
 
 from sqlalchemy.orm import Session
@@ -7,15 +9,15 @@ from sqlalchemy.orm import Session
 from hotlap_app.core.caches import Cache
 from hotlap_app.models.bundles import StoredFile, load_bundle, store_bundle
 from hotlap_app.models.problems import Content
+from hotlap_protocol import syntax
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.features import features_of
 from hotlap_protocol.problem import Manifest, Problem
 
 _UNJUDGED: dict[str, Any] = dict.fromkeys(("title", "hardware", "unit", "held_out"), True) | {
     cases: {"__all__": {"operations"}} for cases in ("tests", "benchmarks", "secret")
 }
 _FOR_RUNS = Cache[tuple[str, bool], Problem](8 << 20, lambda problem: len(problem.model_dump_json()))
-_FEATURES = Cache[str, tuple[str, ...]](1024)
+_DEFINES_CHECK = Cache[str, bool](1024)
 
 
 def store(db: Session, problem: Problem) -> dict[str, Any]:
@@ -54,18 +56,33 @@ def for_run(db: Session, content: Content, *, held_out: bool) -> Problem:
     return _FOR_RUNS.once((content.digest, held_out), read)
 
 
-def reference_of(db: Session, content: Content) -> bytes:
-    reference = db.get(StoredFile, (content.code_digest, "reference.py"))
-    return reference.content if reference else b""
-
-
-def features(db: Session, content: Content) -> tuple[str, ...]:
-    return _FEATURES.once(content.digest, lambda: features_of(content.manifest, reference_of(db, content)))
-
-
 def has_checker(db: Session, content: Content) -> bool:
     """Whether its own code compares the outputs, in place of a tolerance."""
-    return content.manifest.interface == "gpumode" or "check()" in features(db, content)
+    if content.manifest.interface != "hotlap":
+        return content.manifest.interface == "gpumode"
+    return _DEFINES_CHECK.once(content.code_digest, lambda: _defines_check(db, content.code_digest))
+
+
+def _defines_check(db: Session, code_digest: str) -> bool:
+    """The source is parsed, and never run."""
+    reference = db.get(StoredFile, (code_digest, "reference.py"))
+    try:
+        names = set(_names_bound(syntax.parse(reference.content if reference else b"")))
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return False
+    return not names.isdisjoint(("check", "*"))
+
+
+def _names_bound(node: ast.AST) -> Iterator[str]:
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield child.name
+        elif isinstance(child, ast.alias):
+            yield child.asname or child.name
+        elif isinstance(child, ast.Name) and isinstance(child.ctx, ast.Store):
+            yield child.id
+        else:
+            yield from _names_bound(child)
 
 
 def judge_alike(before: Content, manifest: Manifest, code_digest: str) -> bool:

@@ -1,21 +1,24 @@
 """The routes that workers call. `hotlap_protocol.job` describes them."""
 
+import logging
 from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Depends, Header, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
-from hotlap_app.core.errors import HotlapError
-from hotlap_app.jobs import dialects, leases, queue
-from hotlap_app.jobs.wakeups import wake_after_commit
-from hotlap_app.jobs.workers import cards, hosts
+from hotlap_app.core.errors import ConflictError, HotlapError
+from hotlap_app.jobs import leases
+from hotlap_app.jobs.workers import hosts
 from hotlap_app.jobs.workers import registration as workers
 from hotlap_app.models.workers import Worker
 from hotlap_app.web.common.dependencies import BearerToken, Db, SiteSettings, site_of
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
     HOLDS,
+    PROTOCOL,
+    PROTOCOL_MISMATCH,
+    PROTOCOL_VERSION,
     WORKER_API,
     Broker,
     BuilderHello,
@@ -29,15 +32,30 @@ from hotlap_protocol.job import (
     Joined,
     Lease,
     WorkerHello,
+    describe_mismatch,
 )
 from hotlap_protocol.replies.status import WorkerIdentity
+
+log = logging.getLogger(__name__)
 
 router = APIRouter(prefix=WORKER_API, include_in_schema=False)
 _Body = TypeVar("_Body", bound=BaseModel)
 
 
-def _worker(token: BearerToken, db: Db, settings: SiteSettings) -> Worker:
-    return workers.authenticate(db, token, settings.lease_seconds)
+def _worker(request: Request, token: BearerToken, db: Db, settings: SiteSettings) -> Worker:
+    worker = workers.authenticate(db, token, settings.lease_seconds)
+    if (version := request.headers.get(PROTOCOL)) != PROTOCOL_VERSION:
+        message = describe_mismatch(worker=version, site=PROTOCOL_VERSION)
+        log.warning("Refusing the worker %s. %s", worker.name, message)
+        hosts.sign_off(db, worker)
+        leases.release_all(db, worker)
+        db.commit()  # the error would roll that back
+        raise ConflictError(message, code=PROTOCOL_MISMATCH)
+    return worker
+
+
+async def _tell_version(response: Response) -> None:
+    response.headers[PROTOCOL] = PROTOCOL_VERSION
 
 
 async def _large_body(request: Request, token: BearerToken) -> bytes:
@@ -67,13 +85,13 @@ def broker(settings: SiteSettings) -> Broker:
     return Broker(url=settings.worker_broker_url or None)
 
 
-@router.post("/hello", status_code=204)
+@router.post("/hello", status_code=204, dependencies=[Depends(_tell_version)])
 def hello(body: WorkerHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
     workers.introduce(db, worker, body)
     leases.recover_after_restart(db, worker, settings.max_attempts)
 
 
-@router.post("/builder-hello", status_code=204)
+@router.post("/builder-hello", status_code=204, dependencies=[Depends(_tell_version)])
 def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
     workers.introduce_builder(worker, body)
     leases.recover_after_restart(db, worker, settings.max_attempts)
@@ -87,18 +105,16 @@ def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitn
 
 @router.post("/leave", status_code=204)
 def leave(worker: Caller, db: Db, holds: Holds = None) -> None:
-    worker.live_until = None
+    hosts.sign_off(db, worker)
     leases.release_unreceived(db, worker, holds)
-    wake_after_commit(db, queue.lengths(db))  # what waited for it is now for others
 
 
 @router.post("/claim")
 def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -> Response:
-    cards.examine_unchecked(db, worker)
     job = None if worker.set_aside else leases.claim(db, worker, holds, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
-    return Response(dialects.dump_job(job, worker), media_type="application/json")
+    return Response(job.model_dump_json(), media_type="application/json")
 
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)

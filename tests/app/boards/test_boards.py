@@ -1,12 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from sqlalchemy import select
-
-from hotlap_app.boards import reading as boards
-from hotlap_app.models.accounts import User
-from hotlap_app.workflows.submissions import accepting as submissions
-from hotlap_app.workflows.submissions import waiting
-from hotlap_protocol.report import TIMING_METHODS, Verdict
+from hotlap_protocol.report import Verdict
 from tests.app.support import failed, passed
 
 
@@ -38,19 +32,6 @@ def test_each_competitors_best_passed_ranked_result_counts(site):
     assert rows(site.board()) == [(1, "bob", 1.0), (2, "ada", 2.0)]
     for submission, (competitor, _, _, reason) in zip(submissions, runs, strict=True):
         assert reason in competitor.state(submission)["standing"]["reason"]
-
-
-def test_a_program_reads_a_users_row_and_place_in_the_queue(site):
-    ada, worker = site.competitor(), site.worker()
-    first, second = ada.submit(), ada.submit()
-    worker.judge(passed(2.0))
-    with site.transaction() as db:
-        user = db.scalars(select(User).filter_by(name="ada")).one()
-        job = submissions.job_of(db, user, second)
-        row = boards.best_of(db, user, job.version, "cpu", TIMING_METHODS["cpu"])
-        assert (row.rank, row.submission_id) == (1, first)
-        assert waiting.waiting_for(db, job) == "Waiting for a free cpu worker."
-        assert waiting.place_of(db, job).position == 1
 
 
 def test_of_equal_scores_the_earlier_upload_leads_whenever_it_is_judged(site):

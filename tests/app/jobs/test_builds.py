@@ -1,8 +1,5 @@
 """The build queue, and which worker gets which job."""
 
-import json
-from pathlib import Path
-
 import pytest
 import redis
 from sqlalchemy.exc import IntegrityError
@@ -207,39 +204,6 @@ def test_what_could_never_be_judged_is_refused_at_once(site):
     )
     assert (reply.status_code, "No H100 worker has mojo" in reply.text) == (422, True)
     assert site.sql("SELECT count(*) FROM submissions") == [(0,)]
-
-
-def keys_of(value, path=""):
-    if isinstance(value, list):
-        return {key for item in value for key in keys_of(item, path)}
-    if isinstance(value, dict) and not path.endswith("params"):
-        return {key for name, item in value.items() for key in keys_of(item, f"{path}.{name}")}
-    return {path}
-
-
-def test_a_worker_of_the_first_release_gets_only_what_it_can_read_and_do(site):
-    ada, old, builder = site.competitor(), site.worker("old", "H100"), site.builder()
-    too_new = [
-        {"files": CU},
-        {"files": {"a.py": CODE} | TUNED},
-        {"files": {"a.py": b"import os, hotlap"}},
-        {"files": {"a.py": b"from hotlap import load"}},
-        {"files": {"a.py": b"import numba"}},
-        {"mode": "profile"},
-    ]
-    for upload in too_new:
-        assert "must upgrade" in refusal(ada.upload(hardware="H100", **upload))[2]
-    inline = submit(ada, INLINE)
-    assert builder.claim() is None
-    job = old.post(f"{WORKER_API}/claim").json()
-    known = json.loads((Path(__file__).parents[1] / "first_vectoradd.json").read_text())
-    assert (job["submission_id"], keys_of(job["problem"])) == (inline, keys_of(known))
-
-    site.runner(languages=["cuda", "numba"])
-    for upload in too_new:
-        ada.submit(hardware="H100", **upload)
-    plain = submit(ada, {"a.py": b"import triton"})
-    assert [job.submission_id for job in iter(old.claim, None)] == [plain]
 
 
 def test_a_result_is_read_only_from_a_known_worker(site):

@@ -134,16 +134,6 @@ def test_an_operator_pins_another_card(site):
     assert "slower" in check(first, card(flops=5e13))
 
 
-def test_a_worker_too_old_to_check_its_card_is_held_to_the_model(site):
-    here_first = site.worker("older", "H100")
-    check(site.runner(), card(model="NVIDIA H100 80GB HBM3"))
-    old = site.worker("old", "H100")
-    site.competitor().submit(hardware="H100")
-    assert old.claim() is here_first.claim() is None
-    old.post(f"{WORKER_API}/hello", json={"hardware": "H100", "model": "NVIDIA H100 80GB HBM3"})
-    assert old.claim()
-
-
 def test_a_worker_with_no_card_is_back_as_soon_as_its_fault_is_gone(site):
     cpu = site.worker()
     assert check(cpu, fault="No sandbox.") == "No sandbox."

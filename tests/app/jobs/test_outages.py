@@ -12,9 +12,9 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from hotlap_app.core import database
-from hotlap_app.jobs import dialects, leases, outages, series, wakeups
+from hotlap_app.jobs import leases, outages, series, wakeups
 from hotlap_client import Client
-from hotlap_protocol.job import WAKE_TASK, queue_name
+from hotlap_protocol.job import WAKE_TASK, Job, queue_name
 from hotlap_protocol.report import Verdict
 from hotlap_worker import claims
 from hotlap_worker.site import Site, SiteError, SiteUnavailableError
@@ -116,9 +116,9 @@ def test_a_claim_whose_reply_was_lost_is_answered_again_or_handed_back(site):
 def test_a_job_that_a_worker_cannot_read_uses_up_a_try(site, monkeypatch):
     site.competitor().submit()
     token = site.worker().headers["Authorization"].split()[1]
-    monkeypatch.setattr(dialects, "dump_job", lambda job, worker: "{}")
+    monkeypatch.setattr(Job, "model_dump_json", lambda job: "{}")
     with closing(Site(site.url, token)) as worker:
-        with pytest.raises(SiteError, match="Is it out of date"):
+        with pytest.raises(SiteError, match="cannot read the site's job"):
             worker.claim()
         worker.leave()
     with Worker(site.url, token) as restarted:

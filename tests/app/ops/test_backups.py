@@ -20,10 +20,10 @@ from hotlap_app.ops import schema
 from hotlap_cli.main import main
 from hotlap_cli.operate.backups import archive, backup, restore, tools
 from hotlap_protocol.problem import Problem
-from hotlap_protocol.report import Download
+from hotlap_protocol.report import TIMING_METHODS, Download
 from tests.app.competing import Cup
 from tests.app.jobs.test_builds import built, submit
-from tests.app.ops.test_upgrade import FIRST_METHOD, SCORE, VECTORADD, board, fill
+from tests.app.ops.test_upgrade import SCORE, VECTORADD, board, fill
 from tests.app.publishing import Organizer
 from tests.app.support import SOLVE, Worker, passed, serve
 from tests.stack.harness import hotlap
@@ -160,9 +160,10 @@ def test_an_older_backup_is_migrated_and_its_jobs_go_on(old_backup, database_url
     with serve(settings) as site, Worker(site.url, "worker") as worker:
         assert board(site) == (1, [(1, SCORE)])
         assert site.sql("SELECT status, failures FROM jobs WHERE id = 2") == [("queued", 0)]
+        worker.hello()
         for _ in range(2):
-            worker.judge(passed(SCORE / 2, FIRST_METHOD))
-        assert board(site) == (1, [(2, SCORE / 2)])
+            worker.judge(passed(SCORE / 2))
+        assert board(site, method=TIMING_METHODS["cpu"]) == (1, [(2, SCORE / 2)])
 
         before = everything(empty_url)
         assert "never overwrites" in refusal(run("restore", old_backup, empty_url))

@@ -13,7 +13,6 @@ from hotlap_app import admin
 from hotlap_app.core import retention_bounds
 from hotlap_app.core.database import connect
 from hotlap_app.core.settings import Settings
-from hotlap_app.jobs import builds
 from hotlap_app.models.bundles import delete_unused, store_bundle
 from hotlap_app.ops import schema
 from hotlap_app.ops.retention import tidy
@@ -156,8 +155,7 @@ def test_what_was_stored_before_there_were_bounds_is_weighed_and_kept(database_u
     with pytest.raises(Exception, match="immutable"):
         site.sql("UPDATE builds SET size = 0")
 
-    with site.transaction() as db:
-        builds.forget_old(db, INSTANT)
+    tidy_up(site, build_days=INSTANT)
     assert site.sql("SELECT id FROM builds") == []
     assert site.sql("SELECT content FROM bundle_files WHERE path = 'a.py'") == [(source,)]
 

@@ -16,16 +16,17 @@ from hotlap_app.core.tokens import token_hash
 from hotlap_app.ops import schema
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
+from hotlap_protocol.job import PROTOCOL, WORKER_API
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.replies.quotas import Quota
+from hotlap_protocol.report import TIMING_METHODS
 from tests.app.publishing import Organizer, checker, inspect
 from tests.app.support import CODE, Site, Worker, eventually, passed, serve
 
 VECTORADD = (Path(__file__).parents[1] / "first_vectoradd.json").read_text()
 REPORT = (Path(__file__).parents[2] / "protocol" / "format_1" / "passed_report.json").read_text()
 SCORE = json.loads(REPORT)["score"]
-FIRST_METHOD = "monotonic-1"
-"""What the worker of that release times by."""
+NEW_METHOD = TIMING_METHODS["cpu"]
 ROWS = """
 INSERT INTO problems (slug, current_version) VALUES ('vectoradd', 1);
 INSERT INTO problem_versions (problem_id, number, digest, manifest, statement, code_digest, starters_digest)
@@ -81,8 +82,10 @@ def settings(database_url, broker_url):
     return Settings(database_url=database_url, broker_url=broker_url)
 
 
-def board(site):
-    board = site.api().get("/api/v1/problems/vectoradd/leaderboard?hardware=cpu").json()
+def board(site, **query):
+    board = (
+        site.api().get("/api/v1/problems/vectoradd/leaderboard", params={"hardware": "cpu"} | query).json()
+    )
     return board["version"], [(entry["submission_id"], entry["score"]) for entry in board["entries"]]
 
 
@@ -104,14 +107,17 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
         for page in ("/submissions", "/submissions/1", "/submissions/2", "/submissions/3"):
             assert browser.get(page).status_code == 200
 
-        queued = worker.claim()
-        running = queued.model_copy(update={"id": 2})
-        assert worker.tell("report", running, report=passed(SCORE / 2, FIRST_METHOD)) == 204
-        assert board(site) == (2, [(2, SCORE / 2)])
-        assert worker.tell("report", queued, report=passed(SCORE, FIRST_METHOD)) == 204
+        version = worker.headers.pop(PROTOCOL)
+        assert worker.post(f"{WORKER_API}/jobs/2/heartbeat", json={"attempt": 1}).status_code == 409
+        worker.headers[PROTOCOL] = version
+        worker.hello()
+        assert site.sql("SELECT status, failures FROM jobs WHERE id > 1") == [("queued", 0)] * 2
+        worker.judge(passed(SCORE / 2))
+        worker.judge(passed(SCORE))
+        assert board(site, method=NEW_METHOD) == (2, [(2, SCORE / 2)])
         newest = ada.submit(slug="vectoradd")
-        worker.judge(passed(SCORE / 4, FIRST_METHOD))
-        assert board(site) == (2, [(newest, SCORE / 4)])
+        worker.judge(passed(SCORE / 4))
+        assert board(site, method=NEW_METHOD) == (2, [(newest, SCORE / 4)])
 
         other_answers = load_problem("vectoradd").model_copy(
             update={"code": Bundle.of({"reference.py": b""})}

@@ -2,9 +2,11 @@ from html.parser import HTMLParser
 
 import pytest
 
+from hotlap_app import admin
 from hotlap_app.problems.figures import Figures, Yardstick
 from hotlap_app.web.common.statements import statement_html
 from hotlap_evaluator.timing.statistics import summarize
+from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.inspection import Inspection, Peak
 from hotlap_protocol.problem import Case, Tolerance
 from hotlap_protocol.report import CaseResult, Throughput, Verdict
@@ -128,3 +130,15 @@ def test_pages_show_the_rules_the_starters_and_the_figures(site):
     page = ada.get("/submissions/1").text
     for text in (">2.00x<", ">50.0x<", ">3.000 G&lt;u&gt;/s<", ">25.0%<", "12 trials", "<li>2.100 ms</li>"):
         assert text in page
+
+
+def test_the_rules_say_whether_the_problem_has_its_own_checker(site):
+    for reference, has_checker in {
+        "def check(output): pass": True,
+        "if True:\n    from helpers import compare as check": True,
+        "def reference(data):\n    check = 1": False,
+        "def (": False,
+    }.items():
+        code = Bundle.of({"reference.py": reference.encode()})
+        admin.publish_problem(site.database_url, problem().model_copy(update={"code": code}))
+        assert ("own checker decides" in site.browser().get("/problems/add").text) == has_checker, reference

@@ -5,7 +5,7 @@ import pytest
 from hotlap_app import admin
 from hotlap_app.core.settings import Settings
 from hotlap_app.jobs import checks
-from hotlap_protocol.job import Job
+from hotlap_protocol.job import WORKER_API, Job
 from hotlap_protocol.report import TIMING_METHODS, Verdict
 from tests.app.channels.test_competitor_commands import home, hotlap  # noqa: F401
 from tests.app.competing import code, hours, reason
@@ -94,10 +94,10 @@ def test_the_sweeps_of_several_processes_queue_each_submission_once(up, database
 
 def test_hardware_with_no_upgraded_worker_keeps_its_board_and_holds_up_no_other(up):
     up.finish(up.worker())
-    assert up.old_worker("old-gpu").claim() is None
+    assert refusal(up.old_worker("old-gpu").post(f"{WORKER_API}/claim"))[1] == "protocol_mismatch"
     up.sweep()
     assert (up.rows()[0], up.rows(hardware="H100")) == (NEW, ("gated-events-1", [("ada", 1)]))
-    waiting = f"No H100 worker times by {TIMING_METHODS['cuda']}. An organizer must upgrade one."
+    waiting = "No H100 worker is live: 1 is offline."
     assert up.board(hardware="H100")["retiming"]["waiting"] == waiting
     assert waiting in up.site.browser().get("/problems/add?hardware=H100").text
 
@@ -105,34 +105,28 @@ def test_hardware_with_no_upgraded_worker_keeps_its_board_and_holds_up_no_other(
     assert up.rows(hardware="H100") == (TIMING_METHODS["cuda"], [("ada", 2)])
 
 
-def test_what_an_old_worker_reports_is_measured_again(up):
-    old = up.old_worker()
-    (job_id,) = up.site.sql("SELECT id FROM jobs WHERE submission_id = 24")[0]
+def test_an_old_workers_run_goes_to_an_upgraded_one_and_keeps_its_try(up):
+    its_job = "SELECT id, status, failures FROM jobs WHERE submission_id = 24"
+    job_id = up.site.sql(its_job)[0].id
     running = Job.model_construct(id=job_id, attempt=1)
     up.sweep()
-    assert old.tell("report", running, report=result(0.5, method=OLD)) == 204
-    assert up.rows() == (OLD, [("bob", 0.5), ("ada", 1), ("cyd", 2)])
+    assert up.old_worker().tell("report", running, report=result(0.5, method=OLD)) == 409
+    assert (up.rows(), up.site.sql(its_job)) == (BEFORE, [(job_id, "queued", 0)])
+    assert up.finish(up.worker(), {24: 8}).count(24) == 1
+    assert up.rows() == (NEW, [("bob", 8), ("ada", 9), ("cyd", 9), ("eve", 9)])
+
+
+def test_jobs_whose_stored_needs_name_features_are_judged(up):
+    stored = '{"features": ["check()", "tolerances"], "first_release": false}'
+    up.site.sql(f"UPDATE jobs SET needs = needs || '{stored}' WHERE submission_id IN (1, 26)")
+    assert up.eve.state(26)["queue"]["position"] >= 1
+    assert {1, 26} <= set(up.finish(up.worker(), {26: 2}))
+    assert up.eve.state(26)["standing"]["rank"] == 1
+
+
+def test_our_own_fault_holds_the_switch_and_is_tried_again(up):
     worker = up.worker()
-    assert up.finish(worker, {24: 8}).count(24) == 1
-    after = (NEW, [("bob", 8), ("ada", 9), ("cyd", 9), ("eve", 9)])
-    assert up.rows() == after
-
-    late = up.cyd.submit(code("late"))
-    old.judge(result(0.1, method=OLD))
-    assert (
-        reason(up.cyd, late)
-        == f"It was timed by {OLD}, an earlier method. It ranks once it is measured again."
-    )
-    up.sweep()
-    assert (up.rows(), up.cyd.state(late)["status"], old.claim()) == (after, "queued", None)
-    worker.judge(result(7))
-    assert (up.rows()[1][0], up.cyd.state(late)["standing"]["rank"]) == (("cyd", 7), 1)
-
-
-@pytest.mark.parametrize("fault", [FAULT, result(0.1, method=OLD)], ids=["system error", "earlier method"])
-def test_our_own_fault_holds_the_switch_and_is_tried_again(up, fault):
-    worker = up.worker()
-    assert up.finish(worker, {1: fault}).count(1) == 1
+    assert up.finish(worker, {1: FAULT}).count(1) == 1
     assert (up.rows(), up.board()["retiming"]["unjudged"]) == (BEFORE, [1])
     assert reason(up.ada, 1) == "Ranked #1 on the cpu board."
     assert up.olga.get(f"/api/v1/submissions/1?method={NEW}").json()["faults"]
@@ -144,7 +138,7 @@ def test_our_own_fault_holds_the_switch_and_is_tried_again(up, fault):
         )
 
     let_minutes_pass(6)
-    assert up.finish(worker, {1: fault}) == [1]
+    assert up.finish(worker, {1: FAULT}) == [1]
     let_minutes_pass(6)
     assert (up.finish(worker), up.rows()) == ([], BEFORE)
     let_minutes_pass(6)
@@ -235,10 +229,8 @@ def test_a_freeze_that_moves_after_the_switch_brings_no_old_board_back(up):
 
 
 def test_a_close_that_was_under_way_begins_anew_on_an_upgraded_worker(up):
-    old = up.old_worker()
     up.sweep()
     assert up.rows("closing") == (OLD, [("ada", 1), ("bob", 2)])
-    assert {22, 23}.isdisjoint(up.judge(old, {25: failed(), 26: failed(), 21: failed()})[0])
     assert up.finish(up.worker(), {22: 4, 23: 3}).count(22) == 1 + 3
     assert (up.board("closing")["board"], up.rows("closing")) == ("final", (NEW, [("bob", 3), ("ada", 4)]))
 

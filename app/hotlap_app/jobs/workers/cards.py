@@ -28,28 +28,14 @@ def examine(db: Session, worker: Worker, health: Health, tolerance: float) -> No
         unpinned = update(HardwareType).filter_by(name=worker.hardware).where(HardwareType.card.is_(None))
         if reason is None:
             db.execute(unpinned.values(card=health.card))
-        reason = reason or difference(health.card, _pinned(db, worker), tolerance)
+        pinned = db.scalar(select(HardwareType.card).filter_by(name=worker.hardware))
+        reason = reason or difference(health.card, pinned, tolerance)
     if reason is not None:
         set_aside(db, worker, reason)
     elif worker.set_aside is not None:
         worker.passes += 1
         if health.card is None or worker.passes >= PASSES_TO_RETURN:
             _restore(db, worker)
-
-
-def examine_model(db: Session, worker: Worker) -> None:
-    """At its hello, which is all that a worker too old to check its card tells."""
-    pinned = _pinned(db, worker)
-    if pinned is not None and worker.model != pinned.model:
-        set_aside(db, worker, _other_model(worker.model or "", pinned))
-    elif worker.set_aside is not None and worker.checked_at is None:
-        _restore(db, worker)
-
-
-def examine_unchecked(db: Session, worker: Worker) -> None:
-    """Before its claim, since a card may have been pinned after its hello."""
-    if worker.checked_at is None and worker.set_aside is None and worker.hardware not in (None, CPU):
-        examine_model(db, worker)
 
 
 def pin(db: Session, worker: Worker) -> Card:
@@ -68,7 +54,7 @@ def difference(card: Card, pinned: Card | None, tolerance: float) -> str | None:
     if pinned is None:
         return None
     if card.model != pinned.model:
-        return _other_model(card.model, pinned)
+        return f"Its model is {card.model}, and the pinned card's is {pinned.model}."
     ours, theirs = card.calibration, pinned.calibration
     if ours.multiprocessors != theirs.multiprocessors:
         return f"It has {ours.multiprocessors} multiprocessors, and the pinned card {theirs.multiprocessors}."
@@ -101,11 +87,3 @@ def _restore(db: Session, worker: Worker) -> None:
     worker.set_aside = None
     log.info("The worker %s takes jobs again", worker.name)
     audit.record(db, None, "worker.restore", f"worker {worker.name}")
-
-
-def _pinned(db: Session, worker: Worker) -> Card | None:
-    return db.scalar(select(HardwareType.card).filter_by(name=worker.hardware))
-
-
-def _other_model(model: str, pinned: Card) -> str:
-    return f"Its model is {model}, and the pinned card's is {pinned.model}."

@@ -36,6 +36,12 @@ def join(db: Session, host: Worker, slots: Collection[str]) -> dict[str, str]:
     return {slot: registration.issue_slot_token(db, host, slot) for slot in dict.fromkeys(slots)}
 
 
+def sign_off(db: Session, worker: Worker) -> None:
+    """No job waits for it until it calls again, and what did is now for others."""
+    worker.live_until = None
+    wake_after_commit(db, queue.lengths(db))
+
+
 def check_up(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
     """The job of a worker that is set aside goes to another, and keeps its try."""
     was_fit = worker.set_aside is None

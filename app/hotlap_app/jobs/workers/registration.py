@@ -9,7 +9,6 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError, NotFoundError, UnauthenticatedError, quote
 from hotlap_app.core.tokens import new_token, token_hash
-from hotlap_app.jobs.workers import cards
 from hotlap_app.models.workers import Worker
 from hotlap_app.problems import hardware
 from hotlap_protocol.job import BuilderHello, WorkerHello, queue_name
@@ -92,9 +91,8 @@ def introduce(db: Session, worker: Worker, hello: WorkerHello) -> None:
     worker.hardware = hardware.register(db, hello.hardware)
     worker.queue = hello.queue or queue_name(hello.hardware)
     worker.model = hello.model
-    worker.runner = hello if hello.target else None
+    worker.runner = hello
     worker.builder = None
-    cards.examine_model(db, worker)
 
 
 def introduce_builder(worker: Worker, hello: BuilderHello) -> None:

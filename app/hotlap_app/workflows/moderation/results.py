@@ -92,14 +92,13 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
     if decision is Decision.RERUN:
         job.stands = False
         db.flush()
-        needs = job.needs.model_copy(update={"built_for": None, "retimes": False})
         queue.add(
             db,
             Job(
                 submission=job.submission,
                 version=job.version,
                 hardware=job.hardware,
-                needs=needs,
+                needs=job.needs.afresh(),
                 stands=True,
                 turn=fair_order.next_turn(db, job.hardware),
             ),

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.jobs import blocked_reasons, checks
 from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Check, Status
 from hotlap_app.models.problems import Content, Override
 from hotlap_app.problems import hardware as hardware_types
@@ -91,11 +92,9 @@ def _view(db: Session, fleet: Fleet, problem: Content, hardware: str, check: Che
             hardware=hardware, state="running", note=(check.progress and check.progress.case) or ""
         )
     if check is None or check.inspection is None:
-        needs = checks.needs_of(db, problem)
-        if not fleet.has_live_taker(hardware, needs):
-            note = fleet.obstacle(hardware, needs) or f"No {hardware} worker is running."
-            return CheckView(hardware=hardware, state="not_run", note=note)
-        stall = blocked_reasons.of_kind(db, fleet, hardware, needs)
+        if not fleet.has_live_taker(hardware, Needs()):
+            return CheckView(hardware=hardware, state="not_run", note=f"No {hardware} worker is running.")
+        stall = blocked_reasons.of_kind(db, fleet, hardware, Needs())
         note = stall.message if stall else f"Waiting for a free {hardware} worker."
         return CheckView(hardware=hardware, state="queued", note=note)
     found = check.inspection

@@ -60,14 +60,6 @@ def wait_of(db: Session, job: Job) -> Wait:
     return Wait(words, _place(db, fleet, job, is_moving=not (stall or room.full or room.is_shut)), stall)
 
 
-def waiting_for(db: Session, job: Job) -> str | None:
-    return wait_of(db, job).words
-
-
-def place_of(db: Session, job: Job) -> Place | None:
-    return wait_of(db, job).place
-
-
 def _place(db: Session, fleet: Fleet, job: Job, *, is_moving: bool) -> Place:
     """The wait is until its run begins, if all take as long as of late. Stalled jobs are left out."""
     workers = [worker.id for worker in fleet.live(job.hardware)]
