@@ -10,6 +10,7 @@ from hotlap_protocol.config import Parameters
 from hotlap_protocol.hardware import DeviceKind
 from hotlap_protocol.problem import Case
 
+HOST_BUSY = "The host was busy, and most calls had to wait for a CPU core. So the times may be too long."
 TIMING_METHODS: dict[DeviceKind, str] = {"cpu": "judge-clock-1", "cuda": "replay-1"}
 """A change that moves honest times gets a new name here, since a board never mixes methods."""
 
@@ -224,6 +225,11 @@ class Report(Model):
     """What the kernel needs more of than it can have, such as shared memory, where that is why it failed."""
     downloads: tuple[Download, ...] = ()
     tuning: Tuning | None = None
+
+    @property
+    def is_disturbed(self) -> bool:
+        """Whether another run would do better. A busy host may stay busy, and it only lengthens times."""
+        return self.disturbance not in (None, HOST_BUSY)
 
     @model_validator(mode="after")
     def _only_a_pass_scores(self) -> Self:

@@ -15,9 +15,6 @@ from click.testing import CliRunner
 from hotlap_app import admin
 from hotlap_cli.main import main
 from hotlap_evaluator.devices import find_devices
-from hotlap_evaluator.timing.series import HOST_BUSY
-from hotlap_protocol.report import Interval, Mode, Report, Verdict
-from hotlap_worker.slot import discount_disturbance
 from tests.stack.harness import (
     CPP,
     RIGHT,
@@ -169,16 +166,3 @@ def test_a_bad_setting_is_named(settings, complaint, broker_url, tmp_path):
     assert result.returncode != 0
     assert complaint in result.stderr
     assert "hunter2" not in result.stderr
-
-
-def test_only_a_disturbed_timed_run_becomes_a_system_error():
-    calm = Report(verdict=Verdict.PASSED, message="", score=2.0, score_interval=Interval(low=1, high=3))
-    disturbed = calm.model_copy(update={"disturbance": "another process used the GPU"})
-    assert discount_disturbance(calm, Mode.RANKED) == calm
-    assert discount_disturbance(disturbed, Mode.TEST) == disturbed
-    busy = calm.model_copy(update={"disturbance": HOST_BUSY})
-    assert discount_disturbance(busy, Mode.RANKED) == busy
-    for mode in (Mode.BENCHMARK, Mode.RANKED):
-        sent = Report.model_validate_json(discount_disturbance(disturbed, mode).model_dump_json())
-        assert (sent.verdict, sent.score, sent.score_interval) == (Verdict.SYSTEM_ERROR, None, None)
-        assert "another process used the GPU" in sent.message

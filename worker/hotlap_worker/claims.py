@@ -168,7 +168,7 @@ class Claims(ABC):
             return Report(
                 verdict=Verdict.SYSTEM_ERROR, message="The evaluator failed.", log=traceback.format_exc()
             )
-        is_doubtful = isinstance(result, Report) and result.verdict in _SIGNALS_WORK
+        is_doubtful = isinstance(result, Report) and (result.verdict in _SIGNALS_WORK or result.is_disturbed)
         return None if is_doubtful and self._winding_down.is_set() else result
 
     def _deliver(self, job: Job | CheckJob, result: Result, heartbeats: Heartbeats) -> None:

@@ -5,29 +5,15 @@ from collections.abc import Callable
 
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_evaluator.inspection import inspect
-from hotlap_evaluator.timing.series import HOST_BUSY
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import CheckJob, Job
-from hotlap_protocol.report import Mode, Progress, Report, Verdict
+from hotlap_protocol.report import Mode, Progress, Report
 from hotlap_worker.claims import Claims
 from hotlap_worker.cpu_lock import Turns
 from hotlap_worker.site import Site
 
 _ATTEMPTS_EXCUSED = 4
 """A job after which card upon card fails its check may be the cause, so it must come to an end."""
-
-
-def discount_disturbance(report: Report, mode: Mode) -> Report:
-    """A disturbed timed run is our fault. As a system error it is run again, and never ranks.
-
-    A busy host may stay busy, and it only lengthens times. So that run stands, with its warning.
-    """
-    if report.disturbance in (None, HOST_BUSY) or mode is Mode.TEST:
-        return report
-    message = f"The times cannot be relied on: {report.disturbance}"
-    return report.model_copy(
-        update={"verdict": Verdict.SYSTEM_ERROR, "message": message, "score": None, "score_interval": None}
-    )
 
 
 class Slot(Claims):
@@ -69,4 +55,4 @@ class Slot(Claims):
             )
         if is_timed and report.disturbance is not None and job.attempt <= _ATTEMPTS_EXCUSED:
             self._require_fitness()  # if the card is at fault, the job keeps its try
-        return discount_disturbance(report, job.mode)
+        return report

@@ -20,7 +20,7 @@ _MAX_LOG = 100_000
 _NOTHING = Bundle(files=()).digest
 
 
-def keep(db: Session, fleet: Fleet, job: Job, target: Target, toolchain: str, build: Build) -> None:
+def keep(db: Session, job: Job, target: Target, toolchain: str, build: Build) -> None:
     key, log = _key(job, target, toolchain), shorten(build.log, _MAX_LOG)
     digest = store_bundle(db, build.artifact)
     size = len(log.encode()) + sum(len(file.content) for file in build.artifact.files)
@@ -29,17 +29,17 @@ def keep(db: Session, fleet: Fleet, job: Job, target: Target, toolchain: str, bu
     stored = db.scalars(select(StoredBuild).filter_by(**key).with_for_update(read=True, key_share=True)).one()
     if stored.artifact_digest != digest:
         delete_unused(db, [digest])
-    _attach(fleet, job, stored, reused=build.reused)
+    _attach(db, job, stored, reused=build.reused)
 
 
-def reuse(db: Session, fleet: Fleet, job: Job) -> bool:
+def reuse(db: Session, job: Job) -> bool:
     """Give the job an earlier build that a builder of today would repeat, if there is one."""
-    for taker in fleet.builders(job.hardware, job.needs):
+    for taker in Fleet.read(db).builders(job.hardware, job.needs):
         target, builder = taker.builds_for, taker.worker.builder
         if target and builder and target != job.needs.built_for:
             same = select(StoredBuild).filter_by(**_key(job, target, builder.toolchain))
             if stored := db.scalar(same.with_for_update(read=True, key_share=True)):
-                _attach(fleet, job, stored, reused=True)
+                _attach(db, job, stored, reused=True)
                 return True
     return False
 
@@ -78,10 +78,10 @@ def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:
     }
 
 
-def _attach(fleet: Fleet, job: Job, stored: StoredBuild, *, reused: bool) -> None:
+def _attach(db: Session, job: Job, stored: StoredBuild, *, reused: bool) -> None:
     job.build, job.build_reused = stored, reused
     # A file that cannot be imported without a GPU yields nothing, so its run worker needs the compilers.
-    if stored.artifact_digest == _NOTHING and fleet.can_judge(job.hardware, job.needs.on_one_host()):
+    if stored.artifact_digest == _NOTHING and Fleet.read(db).can_judge(job.hardware, job.needs.on_one_host()):
         job.needs = job.needs.on_one_host()
     else:
         job.needs = job.needs.model_copy(update={"built_for": stored.target})

@@ -7,8 +7,8 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.timing_methods import method_of
+from hotlap_app.jobs import queue
 from hotlap_app.jobs.eligibility import Fleet
-from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Attempt, Check, Job, Priority, Status
 from hotlap_app.models.problems import Content, Draft, DraftState, ProblemVersion
@@ -28,10 +28,10 @@ def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
 
 def start(db: Session, problem: Draft | ProblemVersion, *, again: bool = False) -> None:
     """Check it on each of its hardware types, unless that is under way or, without `again`, done."""
-    fleet, known = Fleet.read(db), latest(db, problem, whole=True)
-    for hardware in sorted(filter(problem.manifest.allows, fleet.hardware_types())):
+    known = latest(db, problem, whole=True)
+    for hardware in sorted(filter(problem.manifest.allows, Fleet.read(db).hardware_types())):
         if hardware not in known or (again and known[hardware].has_ended):
-            _add(db, fleet, problem, hardware, Priority.URGENT, Needs(), measures_only=False)
+            _add(db, problem, hardware, Priority.URGENT, Needs(), measures_only=False)
 
 
 def catch_up(db: Session) -> None:
@@ -45,7 +45,7 @@ def measure(db: Session, rest_seconds: float) -> None:
     """Time the references that have no time by the current method, unless the hardware just gave way."""
     if not db.scalar(select(func.pg_try_advisory_xact_lock(func.hashtext("hotlap.measure")))):
         return
-    fleet, versions = Fleet.read(db), {version.subject: version for version in problems.current_versions(db)}
+    versions = {version.subject: version for version in problems.current_versions(db)}
     is_outdated = (Check.status == Status.DONE) & Check.method.is_distinct_from(method_of(Check.hardware))
     past = select(Check.subject, Check.hardware, Check.status, is_outdated).where(Check.subject.in_(versions))
     rows = db.execute(past).all()
@@ -59,7 +59,7 @@ def measure(db: Session, rest_seconds: float) -> None:
         .where(Check.subject.in_(versions), Check.measures_only, Check.status == Status.CANCELLED)
         .where(Attempt.ended_at > func.now() - timedelta(seconds=rest_seconds))
     )
-    rested = fleet.hardware_types().difference(db.scalars(gave_way))
+    rested = Fleet.read(db).hardware_types().difference(db.scalars(gave_way))
     owed = {
         subject: {name for name in rested if version.manifest.allows(name) and not seen[subject, name, False]}
         for subject, version in versions.items()
@@ -71,7 +71,7 @@ def measure(db: Session, rest_seconds: float) -> None:
             is_overdue = seen[version.subject, hardware, True] >= _TIMES_TO_GIVE_WAY
             priority = Priority.LOW if is_overdue else Priority.IDLE
             needs = Needs(retimes=(version.subject, hardware) in outdated)
-            _add(db, fleet, version, hardware, priority, needs, measures_only=True)
+            _add(db, version, hardware, priority, needs, measures_only=True)
 
 
 def _is_used(db: Session, version: ProblemVersion) -> bool:
@@ -80,7 +80,6 @@ def _is_used(db: Session, version: ProblemVersion) -> bool:
 
 def _add(
     db: Session,
-    fleet: Fleet,
     problem: Draft | ProblemVersion,
     hardware: str,
     priority: Priority,
@@ -98,4 +97,4 @@ def _add(
         checked_version=problem if isinstance(problem, ProblemVersion) else None,
     )
     db.add(check)
-    wake_after_commit(db, fleet.queues(hardware, check.needs))
+    queue.offer(db, check)

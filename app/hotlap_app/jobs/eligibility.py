@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from sqlalchemy import Text, cast, func, literal, or_, select
+from sqlalchemy import Text, cast, event, func, literal, or_, select
 from sqlalchemy.dialects.postgresql import aggregate_order_by
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, object_session
 
 from hotlap_app.models.job_requirements import COMPILED, Needs
 from hotlap_app.models.workers import Worker
@@ -29,6 +29,7 @@ _ALL_FACTS = func.string_agg(func.concat_ws("|", *_FACTS), aggregate_order_by(li
 _STAMP = select(func.hashtextextended(func.coalesce(_ALL_FACTS, ""), 0)).where(*_ADMITTED)
 _MEMBERS = select(_STAMP.correlate(None).scalar_subquery(), *_FACTS).where(*_ADMITTED).order_by(Worker.id)
 _KINDS_REMEMBERED = 1024
+_READ = "hotlap.workers"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,16 @@ class Fleet:
 
     @classmethod
     def read(cls, db: Session) -> "Fleet":
+        """It costs one statement for each transaction, and another after that has changed a worker."""
+        fleet: Fleet | None
+        transaction, fleet = db.info.get(_READ, (None, None))
+        if fleet is None or transaction is not db.get_transaction():
+            fleet = cls._load(db)
+            db.info[_READ] = db.get_transaction(), fleet
+        return fleet
+
+    @classmethod
+    def _load(cls, db: Session) -> "Fleet":
         """Mostly the same one as before, which a hash of the rows shows."""
         stamp, latest = db.scalars(_STAMP).one(), cls._latest
         if latest is None or latest[0] != stamp:
@@ -193,6 +204,15 @@ class Fleet:
             for worker in self._workers
             if (languages := _builder_languages(worker, target)) and needs.all_languages <= languages
         ]
+
+
+def _forget(worker: Worker, *_: object) -> None:
+    if db := object_session(worker):
+        db.info.pop(_READ, None)
+
+
+for _column in Worker.__table__.columns:
+    event.listen(getattr(Worker, _column.name), "set", _forget)
 
 
 @lru_cache(256)

@@ -1,245 +1,145 @@
-"""A job from its claim to its end. Every change is made under the lock on the job's row."""
+"""Granting, renewing and ending leases. Only this module writes them, under the lock on the job's row."""
 
-import logging
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
-from sqlalchemy import Select, func, select
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    any_,
+    bindparam,
+    func,
+    literal,
+    select,
+    text,
+    update,
+)
 from sqlalchemy.orm import Session
+from sqlalchemy.orm.attributes import set_committed_value
 
-from hotlap_app.boards import reading as boards
 from hotlap_app.core import topics
-from hotlap_app.core.database import MAX_ID
-from hotlap_app.core.errors import ConflictError, HotlapError
-from hotlap_app.core.timing_methods import current_method
-from hotlap_app.jobs import builds, downloads, job_log, queue, series
-from hotlap_app.jobs.eligibility import Fleet
-from hotlap_app.jobs.quotas import usage
-from hotlap_app.jobs.wakeups import wake_after_commit
-from hotlap_app.models.jobs import Attempt, Check, Evaluation, Job, Outcome, Priority, Status, Task
+from hotlap_app.core.database import MAX_ID, Document
+from hotlap_app.core.errors import ConflictError
+from hotlap_app.jobs import job_log, queue
+from hotlap_app.jobs.quotas import gpu_admission, usage
+from hotlap_app.models.jobs import (
+    ENDED,
+    Attempt,
+    Outcome,
+    Status,
+    Task,
+)
 from hotlap_app.models.workers import Worker
-from hotlap_protocol.base import shorten
-from hotlap_protocol.inspection import Inspection
-from hotlap_protocol.job import BuildResult, CheckResult, Claim, Heartbeat, JobResult
-from hotlap_protocol.log_fields import fields
-from hotlap_protocol.report import Environment, Report, Verdict
+from hotlap_protocol.build import Target
 
-log = logging.getLogger(__name__)
-
-_MAX_DETAIL = 20_000
-_EXPIRED_PER_SWEEP = 500
-
-
-def claim(db: Session, worker: Worker, holds: str | None, lease_seconds: float) -> Claim | None:
-    """A worker that says which leases it `holds` gets the same job when it repeats a claim."""
-    if not (unreceived := _unreceived(db, worker, holds)):
-        return queue.claim(db, worker, lease_seconds)
-    job = unreceived[0]
-    job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
-    builds_for = db.get_one(Attempt, (job.id, job.attempt)).builds_for
-    return queue.describe(db, job, worker, builds_for, lease_seconds)
+# By hand, since the session's flush would be a fifth of a claim's time.
+_GRANT = text("""
+    WITH leased AS (
+        UPDATE jobs SET status = :status, attempt = :attempt, worker_id = :worker_id,
+            reserved_seconds = :reserved_seconds, lease_expires_at = now() + :span
+        WHERE id = :id
+    )
+    INSERT INTO job_attempts (job_id, number, worker_id, builds_for)
+    VALUES (:id, :attempt, :worker_id, :builds_for)
+""").bindparams(bindparam("builds_for", type_=Document(Target)))
 
 
-def heartbeat(db: Session, worker: Worker, job_id: int, beat: Heartbeat, lease_seconds: float) -> bool:
-    """Whether the worker is to go on. Idle work is given up when any other comes, and queued again later."""
-    job = _leased(_lock(db, job_id), worker, beat.attempt)
-    if job.priority == Priority.IDLE and queue.has_better_use(db, worker):
-        queue.cancel(db, Task.id == job.id)
-        queue.cancel(db, Task.id.in_(_idle_queue(job.hardware)))
-        return False
-    job.lease_expires_at = func.now() + timedelta(seconds=lease_seconds)
-    if beat.progress not in (None, job.progress):
-        job.progress = beat.progress
-        if isinstance(job, Job):
-            topics.announce(db, topics.submission(job.submission_id))
-    return True
+def grant(db: Session, task: Task, worker: Worker, builds_for: Target | None, seconds: float) -> None:
+    leased = {
+        "status": Status.BUILDING if builds_for else Status.RUNNING,
+        "attempt": task.attempt + 1,
+        "worker_id": worker.id,
+        "reserved_seconds": None if builds_for else gpu_admission.reservation(db, task),
+    }
+    db.execute(_GRANT, leased | {"id": task.id, "span": timedelta(seconds=seconds), "builds_for": builds_for})
+    for name, value in leased.items():
+        set_committed_value(task, name, value)
+    db.expire(task, ["lease_expires_at"])
+    queue.announce(db, task)
+    job_log.claimed(db, task, worker.name)
 
 
-def report(db: Session, worker: Worker, job_id: int, result: JobResult, max_attempts: int) -> None:
-    """Take a worker's result. A repeat of one that was taken changes nothing."""
-    job = _lock(db, job_id)
-    if job is not None and _has_reported(db, job, worker, result.attempt):
-        return
-    if job is not None and job.attempt > result.attempt:
-        about = fields(submission_id=job.submission_id if isinstance(job, Job) else None, job_id=job.id)
-        log.warning("Refusing the late report of %s on attempt %d", worker.name, result.attempt, extra=about)
-    job = _leased(job, worker, result.attempt)
-    if job.status is Status.BUILDING and result.report.verdict is Verdict.PASSED:
-        raise HotlapError("A builder runs nothing, so it cannot report a pass.")
-    if result.report.verdict is Verdict.SYSTEM_ERROR:
-        _fail(db, job, Outcome.FAULT, f"{result.report.message}\n{result.report.log}".strip(), max_attempts)
-    elif isinstance(job, Job):
-        _end_attempt(db, job, Outcome.JUDGED)
-        _finish(db, job, result.report)
-    else:
-        raise HotlapError("A check ends with an inspection, and not with a verdict.")
+def renew(task: Task, seconds: float) -> None:
+    task.lease_expires_at = func.now() + timedelta(seconds=seconds)
 
 
-def inspected(db: Session, worker: Worker, job_id: int, result: CheckResult, max_attempts: int) -> None:
-    """Take the result of a check. A repeat of one that was taken changes nothing."""
-    check = _lock(db, job_id)
-    if check is not None and _has_reported(db, check, worker, result.attempt):
-        return
-    check = _leased(check, worker, result.attempt)
-    if not isinstance(check, Check):
-        raise HotlapError("This route takes only the result of a check.")
-    if result.inspection.fault is not None:
-        _fail(db, check, Outcome.FAULT, result.inspection.fault, max_attempts)
-    else:
-        _end_attempt(db, check, Outcome.JUDGED)
-        check.status, check.inspection = Status.DONE, result.inspection
-        check.method = current_method(check.hardware)
+def postpone_all(db: Session, by: timedelta, now: datetime, at_most: datetime) -> None:
+    """Move every lease on, but one that is locked, which is being renewed or ended."""
+    free = (
+        select(Task.id).where(Task.worker_id.is_not(None)).with_for_update(skip_locked=True, key_share=True)
+    )
+    later = update(Task).values(lease_expires_at=func.least(Task.lease_expires_at + by, at_most))
+    held = db.scalars(later.where(Task.id.in_(free)).returning(Task.id)).all()
+    # A run that could not report has neither overrun its limits nor used anyone's GPU seconds.
+    running = update(Attempt).where(Attempt.job_id.in_(held), Attempt.ended_at.is_(None))
+    db.execute(running.values(started_at=func.least(Attempt.started_at + by, now)))
 
 
-def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
-    """Take a builder's artifact, and queue the run. A repeat of one that was taken changes nothing."""
-    job = _lock(db, job_id)
-    if job is not None and _has_reported(db, job, worker, result.attempt):
-        return
-    job = _leased(job, worker, result.attempt)
-    target = db.get_one(Attempt, (job.id, job.attempt)).builds_for
-    if (
-        not isinstance(job, Job)
-        or target is None
-        or worker.builder is None
-        or result.build.failure is not None
-    ):
-        raise HotlapError("This route takes only a builder's artifact. Send any other result as a report.")
-    builds.keep(db, Fleet.read(db), job, target, worker.builder.toolchain, result.build)
-    _end_attempt(db, job, Outcome.BUILT)
-    job.failures, job.needs = 0, job.needs.avoiding()
-    _requeue(db, job)
+def end(db: Session, task: Task, outcome: Outcome, detail: str | None = None) -> None:
+    attempt = latest_attempt(db, task)
+    job_log.attempt_ended(db, task, attempt, outcome, detail)
+    attempt.ended_at = func.now()
+    attempt.outcome = outcome
+    attempt.detail = detail
+    task.worker_id = task.lease_expires_at = task.progress = None
+    queue.announce(db, task)
+    usage.charge_attempt(db, task, outcome)
 
 
-def release(db: Session, worker: Worker, job_id: int, attempt: int) -> None:
-    _give_back(db, _leased(_lock(db, job_id), worker, attempt))
+def release(db: Session, *tasks: Task) -> None:
+    """Queue them again without using up a try."""
+    for task in tasks:
+        end(db, task, Outcome.RELEASED)
+        queue.offer(db, task)
 
 
 def release_all(db: Session, worker: Worker) -> None:
-    for job in _held_by(db, worker):
-        _give_back(db, job)
+    release(db, *held_by(db, worker))
 
 
-def release_unreceived(db: Session, worker: Worker, holds: str | None) -> None:
-    for job in _unreceived(db, worker, holds):
-        _give_back(db, job)
+def cancel(db: Session, *which: ColumnElement[bool]) -> None:
+    """End these without a result. A worker that has one stops at its next heartbeat."""
+    unleased = {"worker_id": None, "lease_expires_at": None, "progress": None}
+    ended = update(Task).where(Task.status.not_in(ENDED), *which).values(status=Status.CANCELLED, **unleased)
+    rows = db.execute(ended.returning(Task.id, Task.hardware, Task.__table__.c.submission_id)).all()
+    ids = [row.id for row in rows]
+    job_log.cancelled(db, [(row.id, row.submission_id) for row in rows])
+    topics.announce(
+        db, *{topic for row in rows for topic in queue.topics_of(row.hardware, row.submission_id)}
+    )
+    attempts = update(Attempt).where(
+        Attempt.job_id == any_(literal(ids, ARRAY(BigInteger))), Attempt.ended_at.is_(None)
+    )
+    stopped = attempts.values(ended_at=func.now(), outcome=Outcome.CANCELLED).returning(Attempt.job_id)
+    usage.charge_cancelled(db, db.scalars(stopped).all())
 
 
-def recover_after_restart(db: Session, worker: Worker, max_attempts: int) -> None:
-    """This uses up a try, since the job itself may be what killed the worker."""
-    for job in _held_by(db, worker):
-        _fail(db, job, Outcome.LOST, "The worker restarted during the job.", max_attempts)
+def require(db: Session, worker: Worker, job_id: int, attempt: int) -> Task:
+    return checked(lock(db, job_id), worker, attempt)
 
 
-def recover_expired(db: Session, max_attempts: int) -> None:
-    expired = select(Task).where(Task.worker_id.is_not(None), Task.lease_expires_at < func.now())
-    for job in db.scalars(
-        expired.limit(_EXPIRED_PER_SWEEP).with_for_update(skip_locked=True, key_share=True)
-    ).all():
-        _fail(db, job, Outcome.LOST, "The worker stopped sending heartbeats.", max_attempts)
-
-
-def stop_overruns(db: Session, max_attempts: int) -> None:
-    """The bound on GPU seconds must not rest on a worker's keeping its own limits."""
-    latest = (Attempt.job_id == Task.id) & (Attempt.number == Task.attempt)
-    seconds = select(func.extract("epoch", func.now() - Attempt.started_at)).where(latest).scalar_subquery()
-    overrun = select(Task).where(Task.worker_id.is_not(None), seconds > Task.reserved_seconds)
-    for job in db.scalars(overrun.with_for_update(skip_locked=True, key_share=True)).all():
-        detail = f"It held the GPU for more than the {job.reserved_seconds:,.0f} s that its limits allow."
-        _fail(db, job, Outcome.LOST, detail, max_attempts)
-
-
-def _lock(db: Session, job_id: int) -> Task | None:
+def lock(db: Session, job_id: int) -> Task | None:
     return db.get(Task, job_id, with_for_update={"key_share": True}) if 0 < job_id <= MAX_ID else None
 
 
-def _idle_queue(hardware: str) -> Select[int]:
-    idle = select(Task.id).filter_by(hardware=hardware, priority=Priority.IDLE, status=Status.QUEUED)
-    return idle.with_for_update(skip_locked=True, key_share=True)
+def checked(task: Task | None, worker: Worker, attempt: int) -> Task:
+    if task is None or task.worker_id != worker.id or task.attempt != attempt:
+        raise ConflictError("This worker does not hold the lease on that attempt.", code="lease_lost")
+    return task
 
 
-def _held_by(db: Session, worker: Worker) -> Sequence[Task]:
+def held_by(db: Session, worker: Worker) -> Sequence[Task]:
     held = select(Task).where(Task.worker_id == worker.id).order_by(Task.id)
     return db.scalars(held.with_for_update(key_share=True)).all()
 
 
-def _unreceived(db: Session, worker: Worker, holds: str | None) -> list[Task]:
-    if holds is None:  # it cannot know, as when a host speaks for a dead slot
+def unreceived(db: Session, worker: Worker, holds: str | None) -> list[Task]:
+    """Those from a claim whose reply was lost. `holds` is None when a host speaks for a dead slot."""
+    if holds is None:
         return []
-    return [job for job in _held_by(db, worker) if f"{job.id}.{job.attempt}" not in holds.split()]
+    return [task for task in held_by(db, worker) if f"{task.id}.{task.attempt}" not in holds.split()]
 
 
-def _leased(job: Task | None, worker: Worker, attempt: int) -> Task:
-    if job is None or job.worker_id != worker.id or job.attempt != attempt:
-        raise ConflictError("This worker does not hold the lease on that attempt.", code="lease_lost")
-    return job
-
-
-def _has_reported(db: Session, job: Task, worker: Worker, number: int) -> bool:
-    attempt = db.get(Attempt, (job.id, number)) if 0 < number <= job.attempt else None
-    return (
-        attempt is not None
-        and attempt.worker_id == worker.id
-        and attempt.outcome in (Outcome.BUILT, Outcome.JUDGED, Outcome.FAULT)
-    )
-
-
-def _end_attempt(db: Session, job: Task, outcome: Outcome, detail: str | None = None) -> None:
-    attempt = db.get_one(Attempt, (job.id, job.attempt))
-    job_log.attempt_ended(db, job, attempt, outcome, detail)
-    attempt.ended_at = func.now()
-    attempt.outcome = outcome
-    attempt.detail = detail
-    job.worker_id = job.lease_expires_at = job.progress = None
-    queue.announce(db, job)
-    usage.charge_attempt(db, job, outcome)
-
-
-def _requeue(db: Session, job: Task) -> None:
-    job.status = Status.QUEUED
-    wake_after_commit(db, Fleet.read(db).queues(job.hardware, job.needs))
-
-
-def _give_back(db: Session, job: Task) -> None:
-    _end_attempt(db, job, Outcome.RELEASED)
-    _requeue(db, job)
-
-
-def _fail(db: Session, job: Task, outcome: Outcome, detail: str, max_attempts: int) -> None:
-    detail = shorten(detail, _MAX_DETAIL)
-    assert job.worker_id is not None
-    job.needs = job.needs.avoiding(*job.needs.avoid, job.worker_id)
-    _end_attempt(db, job, outcome, detail)
-    job.failures += 1
-    if job.failures < max_attempts:
-        _requeue(db, job)
-    elif isinstance(job, Check):
-        job.status, job.inspection = Status.DONE, Inspection(fault=detail)
-        job.method = current_method(job.hardware)
-    elif isinstance(job, Job):
-        _give_up(db, job)
-
-
-def _give_up(db: Session, job: Job) -> None:
-    tries = "1 try" if job.failures == 1 else f"{job.failures} tries"
-    message = (
-        f"Hotlap could not judge this submission in {tries}. "
-        "This does not count against you. Submit it again, or ask an organizer, who can see the cause."
-    )
-    environment = Environment(hardware=job.hardware)
-    _finish(db, job, Report(verdict=Verdict.SYSTEM_ERROR, message=message, environment=environment))
-
-
-def _finish(db: Session, job: Job, result: Report) -> None:
-    job.status, job.needs = Status.DONE, job.needs.avoiding()
-    usage.charge_result(db, job, result)
-    job_log.judged(db, job, result.verdict, result.score)
-    result = downloads.set_apart(db, job, result)
-    job.evaluation = evaluation = Evaluation(
-        verdict=result.verdict, score=result.score, method=result.environment.method, report=result
-    )
-    db.flush()
-    if job.series is None:
-        boards.enter(db, job, evaluation)
-    else:
-        series.advance(db, job.series)
+def latest_attempt(db: Session, task: Task) -> Attempt:
+    return db.get_one(Attempt, (task.id, task.attempt))

@@ -3,11 +3,12 @@
 import logging
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, func, select, update
+from sqlalchemy import func, select, update
 from sqlalchemy.dialects.postgresql import insert
-from sqlalchemy.orm import InstrumentedAttribute, Session
+from sqlalchemy.orm import Session
 
-from hotlap_app.models.jobs import Attempt, Sweep, Task
+from hotlap_app.jobs import leases
+from hotlap_app.models.jobs import Sweep
 from hotlap_app.models.workers import Worker
 
 log = logging.getLogger(__name__)
@@ -28,16 +29,7 @@ def discount(db: Session, sweep_seconds: float, lease_seconds: float) -> None:
         log.warning("No sweep ran for %.0f s, so leases are extended", (now - last).total_seconds())
     fresh = now + timedelta(seconds=lease_seconds)
 
-    was_live = _unlocked(Worker.id, Worker.live_until > last, Worker.live_until < fresh)
-    db.execute(update(Worker).where(was_live).values(live_until=func.least(Worker.live_until + away, fresh)))
-    leased = update(Task).where(_unlocked(Task.id, Task.worker_id.is_not(None)))
-    leased = leased.values(lease_expires_at=func.least(Task.lease_expires_at + away, fresh))
-    held = db.scalars(leased.returning(Task.id)).all()
-    # A run that could not report has neither overrun its limits nor used anyone's GPU seconds.
-    running = update(Attempt).where(Attempt.job_id.in_(held), Attempt.ended_at.is_(None))
-    db.execute(running.values(started_at=func.least(Attempt.started_at + away, now)))
-
-
-def _unlocked(key: InstrumentedAttribute[int], *which: ColumnElement[bool]) -> ColumnElement[bool]:
-    """A row that is locked is being renewed or ended."""
-    return key.in_(select(key).where(*which).with_for_update(skip_locked=True, key_share=True))
+    was_live = select(Worker.id).where(Worker.live_until > last, Worker.live_until < fresh)
+    free = Worker.id.in_(was_live.with_for_update(skip_locked=True, key_share=True))  # the others are calling
+    db.execute(update(Worker).where(free).values(live_until=func.least(Worker.live_until + away, fresh)))
+    leases.postpone_all(db, away, now, at_most=fresh)

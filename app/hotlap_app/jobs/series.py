@@ -10,7 +10,7 @@ from datetime import datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
 
-from hotlap_app.jobs import queue
+from hotlap_app.jobs import leases, queue
 from hotlap_app.jobs.eligibility import Fleet
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Series
@@ -51,7 +51,7 @@ def progress(db: Session, series: Series) -> tuple[int, int]:
 
 def cancel(db: Session, series: Series) -> None:
     _lock(db, series)
-    queue.cancel(db, Job.series_id == series.id)
+    leases.cancel(db, Job.series_id == series.id)
     series.ended_at = series.ended_at or _now(db)
 
 
@@ -63,7 +63,7 @@ def advance(db: Session, series: Series) -> None:
         if rounds and rounds[-1].verdict is not Verdict.PASSED
     }
     members, fleet, needs = series.submission_ids, Fleet.read(db), _needs(db, series)
-    if series.worker_id not in _candidates(fleet, series, needs):
+    if series.worker_id not in _candidates(db, series, needs):
         series.worker_id = None  # the sweep finds another
         return
     while series.position < series.rounds * len(members):
@@ -93,7 +93,7 @@ def move_stranded(db: Session) -> None:
         if workers and series.worker_id not in workers:
             _lock(db, series)
             if series.ended_at is None and series.worker_id not in workers:
-                queue.cancel(db, Job.series_id == series.id)
+                leases.cancel(db, Job.series_id == series.id)
                 _begin(db, series, workers)
 
 
@@ -115,13 +115,13 @@ def _begin(db: Session, series: Series, workers: Sequence[int]) -> None:
 
 
 def _live_candidates(db: Session, series: Series) -> list[int]:
-    fleet = Fleet.read(db)
-    candidates = _candidates(fleet, series, _needs(db, series))
-    return [worker.id for worker in fleet.live(series.hardware) if worker.id in candidates]
+    candidates = _candidates(db, series, _needs(db, series))
+    return [worker.id for worker in Fleet.read(db).live(series.hardware) if worker.id in candidates]
 
 
-def _candidates(fleet: Fleet, series: Series, needs: dict[int, Needs]) -> list[int]:
+def _candidates(db: Session, series: Series, needs: dict[int, Needs]) -> list[int]:
     """The workers that can judge the most of its submissions."""
+    fleet = Fleet.read(db)
     reach = {
         worker.id: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
         for worker in fleet.on(series.hardware)

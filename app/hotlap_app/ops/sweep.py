@@ -14,7 +14,7 @@ from hotlap_app.accounts.rate_limits import forget_full
 from hotlap_app.accounts.sessions import delete_expired
 from hotlap_app.core import counters
 from hotlap_app.core.settings import Settings
-from hotlap_app.jobs import checks, leases, outages, queue, series
+from hotlap_app.jobs import checks, outages, queue, results, series
 from hotlap_app.jobs.quotas import usage
 from hotlap_app.jobs.wakeups import Waker
 from hotlap_app.ops.retention import Tidier
@@ -94,8 +94,8 @@ class Sweeper:
 
     def _recover_leases(self, db: Session) -> None:
         outages.discount(db, self._settings.sweep_seconds, self._settings.lease_seconds)
-        leases.recover_expired(db, self._settings.max_attempts)
-        leases.stop_overruns(db, self._settings.max_attempts)
+        results.recover_expired(db, self._settings.max_attempts)
+        results.stop_overruns(db, self._settings.max_attempts)
 
     def _wake(self, db: Session) -> None:
         for name, jobs in queue.lengths(db).items():

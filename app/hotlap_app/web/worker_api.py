@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import BaseModel, ValidationError
 
 from hotlap_app.core.errors import ConflictError, HotlapError
-from hotlap_app.jobs import leases
+from hotlap_app.jobs import claims, leases, results
 from hotlap_app.jobs.workers import hosts
 from hotlap_app.jobs.workers import registration as workers
 from hotlap_app.models.workers import Worker
@@ -88,13 +88,13 @@ def broker(settings: SiteSettings) -> Broker:
 @router.post("/hello", status_code=204, dependencies=[Depends(_tell_version)])
 def hello(body: WorkerHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
     workers.introduce(db, worker, body)
-    leases.recover_after_restart(db, worker, settings.max_attempts)
+    results.recover_after_restart(db, worker, settings.max_attempts)
 
 
 @router.post("/builder-hello", status_code=204, dependencies=[Depends(_tell_version)])
 def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSettings) -> None:
     workers.introduce_builder(worker, body)
-    leases.recover_after_restart(db, worker, settings.max_attempts)
+    results.recover_after_restart(db, worker, settings.max_attempts)
 
 
 @router.post("/health")
@@ -106,12 +106,12 @@ def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitn
 @router.post("/leave", status_code=204)
 def leave(worker: Caller, db: Db, holds: Holds = None) -> None:
     hosts.sign_off(db, worker)
-    leases.release_unreceived(db, worker, holds)
+    leases.release(db, *leases.unreceived(db, worker, holds))
 
 
 @router.post("/claim")
 def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -> Response:
-    job = None if worker.set_aside else leases.claim(db, worker, holds, settings.lease_seconds)
+    job = None if worker.set_aside else claims.claim(db, worker, holds, settings.lease_seconds)
     if job is None:
         return Response(status_code=204, headers={CLAIM_AGAIN: f"{settings.lease_seconds / 3:g}"})
     return Response(job.model_dump_json(), media_type="application/json")
@@ -119,28 +119,28 @@ def claim(worker: Caller, db: Db, settings: SiteSettings, holds: Holds = None) -
 
 @router.post("/jobs/{job_id}/heartbeat", status_code=204)
 def heartbeat(job_id: int, body: Heartbeat, worker: Caller, db: Db, settings: SiteSettings) -> Response:
-    goes_on = leases.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
+    goes_on = claims.heartbeat(db, worker, job_id, _storable(body), settings.lease_seconds)
     return Response(status_code=204 if goes_on else 409)  # an error would roll the change back
 
 
 @router.post("/jobs/{job_id}/build", status_code=204)
 def build(job_id: int, body: LargeBody, worker: Caller, db: Db) -> None:
-    leases.built(db, worker, job_id, _parsed(BuildResult, body))
+    results.built(db, worker, job_id, _parsed(BuildResult, body))
 
 
 @router.post("/jobs/{job_id}/report", status_code=204)
 def report(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
-    leases.report(db, worker, job_id, _storable(_parsed(JobResult, body)), settings.max_attempts)
+    results.report(db, worker, job_id, _storable(_parsed(JobResult, body)), settings.max_attempts)
 
 
 @router.post("/jobs/{job_id}/inspection", status_code=204)
 def inspection(job_id: int, body: LargeBody, worker: Caller, db: Db, settings: SiteSettings) -> None:
-    leases.inspected(db, worker, job_id, _storable(_parsed(CheckResult, body)), settings.max_attempts)
+    results.inspected(db, worker, job_id, _storable(_parsed(CheckResult, body)), settings.max_attempts)
 
 
 @router.post("/jobs/{job_id}/release", status_code=204)
 def release(job_id: int, body: Lease, worker: Caller, db: Db) -> None:
-    leases.release(db, worker, job_id, body.attempt)
+    leases.release(db, leases.require(db, worker, job_id, body.attempt))
 
 
 def _parsed(model: type[_Body], body: bytes) -> _Body:

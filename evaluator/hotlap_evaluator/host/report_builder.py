@@ -6,13 +6,13 @@ from contextlib import suppress
 from hotlap_evaluator.exchange.host_messages import BaselineTimed, CaseFinished, Concluded
 from hotlap_evaluator.exchange.runner_messages import MAX_DOWNLOAD_BYTES, Profiled
 from hotlap_evaluator.timing.plan import Step
-from hotlap_evaluator.timing.series import HOST_BUSY
 from hotlap_evaluator.timing.statistics import score
 from hotlap_protocol.build import Build
 from hotlap_protocol.bundle import File
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import (
+    HOST_BUSY,
     CaseResult,
     Download,
     Environment,

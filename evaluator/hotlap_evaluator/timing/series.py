@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from hotlap_evaluator.exchange.replayer_messages import Clocks
 from hotlap_evaluator.timing.statistics import FEWEST_SAMPLES, enough_samples, summarize
 from hotlap_protocol.problem import Sampling
-from hotlap_protocol.report import Timing
+from hotlap_protocol.report import HOST_BUSY, Timing
 
 _SHORT_SECONDS = 20e-6
 _CALLS_PER_SHORT_SAMPLE = 4
@@ -17,7 +17,6 @@ _BUSY_HOST_SECONDS = 2
 _CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 1.2e-6, 0.008
 _MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
 _THROTTLED = "The GPU was throttled for most samples."
-HOST_BUSY = "The host was busy, and most calls had to wait for a CPU core. So the times may be too long."
 
 
 class Reading(NamedTuple):

@@ -8,6 +8,8 @@ import pytest
 
 from hotlap_app import admin
 from hotlap_app.core.errors import HotlapError
+from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.workers import hosts
 from hotlap_app.jobs.workers.cards import PASSES_TO_RETURN, difference
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.card import Calibration, Card
@@ -208,3 +210,13 @@ def test_only_a_worker_is_told_the_broker_and_only_the_one_meant_for_it(start_si
     assert plain.worker().post(f"{WORKER_API}/broker").json() == {"url": None}
     assert telling.worker().post(f"{WORKER_API}/broker").json() == {"url": "rediss://:secret@127.0.0.1:1/0"}
     assert telling.competitor().post(f"{WORKER_API}/broker").status_code == 401
+
+
+def test_a_transaction_reads_the_workers_once_and_again_after_it_changes_one(site):
+    site.worker("first"), site.worker("second")
+    with site.transaction() as db:
+        assert len(Fleet.read(db).live()) == 2
+        admin.revoke_worker(site.database_url, "first")
+        assert len(Fleet.read(db).live()) == 2
+        hosts.turn_away(db, "second")
+        assert Fleet.read(db).live() == []

@@ -8,7 +8,7 @@ import redis
 
 from hotlap_app import admin
 from hotlap_protocol.job import WAKE_TASK, WORKER_API, queue_name
-from hotlap_protocol.report import Verdict
+from hotlap_protocol.report import HOST_BUSY, Verdict
 from tests.app.support import JUDGE_CODE, eventually, failed, passed, refusal
 
 EXPIRE_LEASES = "UPDATE jobs SET lease_expires_at = now() WHERE worker_id IS NOT NULL"
@@ -197,3 +197,20 @@ def test_a_dead_broker_neither_loses_nor_delays_an_upload(start_site, frozen):
         assert [job.submission_id for job in iter(site.worker().claim, None)] == [
             r.json()["id"] for r in replies
         ]
+
+
+def test_only_a_disturbed_timed_run_is_tried_again(site):
+    ada, organizer, worker = site.competitor(), site.organizer_api(), site.worker()
+    intruder = "Another process used the GPU."
+    for mode, disturbance in (("test", intruder), ("ranked", HOST_BUSY)):
+        submission = ada.submit(mode=mode)
+        worker.judge(passed(disturbance=disturbance))
+        assert ada.state(submission)["report"]["disturbance"] == disturbance
+    for mode in ("benchmark", "ranked"):
+        submission = ada.submit(mode=mode)
+        worker.judge(passed(1e-9, disturbance=intruder))
+        state = organizer.state(submission)
+        assert (state["status"], state["report"]) == ("queued", None)
+        assert state["faults"][0]["detail"] == f"The times cannot be relied on: {intruder}"
+        worker.judge(passed())
+    assert [entry["score"] for entry in site.board()["entries"]] == [1e-3]

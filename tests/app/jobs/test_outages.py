@@ -12,7 +12,7 @@ from sqlalchemy import create_engine, text
 from sqlalchemy.exc import DBAPIError
 
 from hotlap_app.core import database
-from hotlap_app.jobs import leases, outages, series, wakeups
+from hotlap_app.jobs import outages, results, series, wakeups
 from hotlap_client import Client
 from hotlap_protocol.job import WAKE_TASK, Job, queue_name
 from hotlap_protocol.report import Verdict
@@ -36,8 +36,8 @@ def sweep_after(site, seconds):
     )
     with site.transaction() as db:
         outages.discount(db, sweep_seconds=5, lease_seconds=30)
-        leases.recover_expired(db, max_attempts=3)
-        leases.stop_overruns(db, max_attempts=3)
+        results.recover_expired(db, max_attempts=3)
+        results.stop_overruns(db, max_attempts=3)
 
 
 def test_an_outage_uses_no_try_and_a_dead_worker_still_loses_its_job(site):

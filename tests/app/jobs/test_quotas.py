@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from hotlap_app import admin
-from hotlap_app.jobs import leases, queue
+from hotlap_app.jobs import queue, results
 from hotlap_app.jobs.quotas import usage
 from hotlap_protocol.report import TIMING_METHODS, Configuration, Phase, PhaseName, Tuning, Verdict
 from tests.app.competing import Cup
@@ -222,7 +222,7 @@ def test_a_run_past_its_reservation_is_stopped_and_costs_its_owner_nothing(site)
     for seconds, status in ((RESERVED - 60, 204), (RESERVED + 60, 409)):
         let_pass(site, seconds)
         with site.transaction() as db:
-            leases.stop_overruns(db, 3)
+            results.stop_overruns(db, 3)
         assert gpu.tell("heartbeat", job) == status
     assert (ada.state(submission)["status"], used(ada)["user_gpu_seconds"]) == ("queued", 0)
     assert olga.get("/api/v1/quotas").json()["budget"]["used"] == RESERVED

@@ -1,9 +1,8 @@
 from hotlap_evaluator.exchange.host_messages import CaseFinished, Concluded
 from hotlap_evaluator.host.report_builder import ReportBuilder
 from hotlap_evaluator.timing.plan import plan_cases
-from hotlap_evaluator.timing.series import HOST_BUSY
 from hotlap_evaluator.timing.statistics import summarize
-from hotlap_protocol.report import Environment, Mode, Verdict
+from hotlap_protocol.report import HOST_BUSY, Environment, Mode, Verdict
 from tests.evaluator.support import small_vectoradd
 
 

@@ -8,8 +8,7 @@ from contextlib import ExitStack
 import psutil
 import pytest
 
-from hotlap_evaluator.timing.series import HOST_BUSY
-from hotlap_protocol.report import Verdict
+from hotlap_protocol.report import HOST_BUSY, Verdict
 
 SHARES_ITS_CORE = """
 import os, time

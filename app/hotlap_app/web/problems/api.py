@@ -30,7 +30,7 @@ def list_problems(
 def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) -> ProblemView:
     problem = access.problem(db, user, slug, version)
     offered, fleet = starters.of(db, problem), Fleet.read(db)
-    summary = _summary(db, problem, blocked_reasons.of_hardware(db, hardware.known(db), fleet))
+    summary = _summary(db, problem, blocked_reasons.of_hardware(db, hardware.known(db)))
     contest, allowed = competition_rules.contest_of(db, slug), problem.manifest.languages
     return ProblemView(
         **dict(summary),

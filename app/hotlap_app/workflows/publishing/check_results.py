@@ -64,8 +64,7 @@ def of(db: Session, problem: Content, *, measurements: bool = False) -> Review:
     found = checks.latest(db, problem, whole=True)
     if measurements:
         found = checks.latest(db, problem, whole=False) | found
-    fleet = Fleet.read(db)
-    views = [_view(db, fleet, problem, name, found.get(name)) for name in _hardware(db, problem)]
+    views = [_view(db, problem, name, found.get(name)) for name in _hardware(db, problem)]
     findings = _findings(db, problem, found)
     is_checking = any(view.state in ("queued", "running") for view in views)
     standing = sum(finding.override is None for finding in findings)
@@ -86,15 +85,15 @@ def _hardware(db: Session, problem: Content) -> list[str]:
     return known + [name for name in problem.manifest.hardware if name.lower() not in covered]
 
 
-def _view(db: Session, fleet: Fleet, problem: Content, hardware: str, check: Check | None) -> CheckView:
+def _view(db: Session, problem: Content, hardware: str, check: Check | None) -> CheckView:
     if check is not None and check.status is Status.RUNNING:
         return CheckView(
             hardware=hardware, state="running", note=(check.progress and check.progress.case) or ""
         )
     if check is None or check.inspection is None:
-        if not fleet.has_live_taker(hardware, Needs()):
+        if not Fleet.read(db).has_live_taker(hardware, Needs()):
             return CheckView(hardware=hardware, state="not_run", note=f"No {hardware} worker is running.")
-        stall = blocked_reasons.of_kind(db, fleet, hardware, Needs())
+        stall = blocked_reasons.of_kind(db, hardware, Needs())
         note = stall.message if stall else f"Waiting for a free {hardware} worker."
         return CheckView(hardware=hardware, state="queued", note=note)
     found = check.inspection

@@ -10,7 +10,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts import audit
 from hotlap_app.core.database import MAX_ID
 from hotlap_app.core.errors import ConflictError, NotFoundError, quote
-from hotlap_app.jobs import checks, queue
+from hotlap_app.jobs import checks, leases
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Check
 from hotlap_app.models.problems import Draft, DraftState, Override, ProblemVersion
@@ -159,7 +159,7 @@ def _lock_open(db: Session, draft: Draft, *, or_already: DraftState | None = Non
 
 
 def _stop_checks(db: Session, draft: Draft) -> None:
-    queue.cancel(db, Check.subject == draft.subject, Check.draft_id.is_not(None))
+    leases.cancel(db, Check.subject == draft.subject, Check.draft_id.is_not(None))
 
 
 def _record(

@@ -10,7 +10,7 @@ from hotlap_app.boards import entries
 from hotlap_app.core.database import MAX_ID
 from hotlap_app.core.errors import ConflictError, NotFoundError
 from hotlap_app.core.timing_methods import method_of
-from hotlap_app.jobs import queue
+from hotlap_app.jobs import leases, queue
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import IS_OUTDATED, Board
 from hotlap_app.models.jobs import Evaluation, Job, Priority, Purpose, Status
@@ -123,7 +123,7 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
     again = aliased(Job)
     superseded = exists().where(again.submission_id == Job.submission_id, *preview.jobs_of(rejudge, again))
     queue.hand_over(db, *preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
-    queue.cancel(db, Job.stands.is_(True), superseded)
+    leases.cancel(db, Job.stands.is_(True), superseded)
     db.execute(update(Job).where(Job.stands, superseded).values(stands=False))
     db.execute(update(Job).where(*preview.jobs_of(rejudge)).values(stands=True))
     arrived = update(Job).where(*preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
@@ -136,7 +136,7 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
 def cancel(db: Session, organizer: User, rejudge: Rejudge) -> None:
     """Competitors never see its version or its results."""
     if _lock_open(db, rejudge, or_already=RejudgeState.CANCELLED):
-        queue.cancel(db, Job.problem_version_id == rejudge.version_id)
+        leases.cancel(db, Job.problem_version_id == rejudge.version_id)
         _end(db, rejudge, RejudgeState.CANCELLED)
         _record(db, organizer, rejudge, "cancel")
 

@@ -11,7 +11,6 @@ from sqlalchemy.orm import Session, aliased
 from hotlap_app.boards import ranks
 from hotlap_app.core.timing_methods import method_of
 from hotlap_app.jobs import blocked_reasons
-from hotlap_app.jobs.eligibility import Fleet
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Evaluation, Job, Purpose, Status
 from hotlap_app.models.rejudges import BoardChange, Changes, Move, Place, Rejudge, RejudgeState, VerdictChange
@@ -107,10 +106,10 @@ def progress(db: Session, rejudge: Rejudge) -> list[Tally]:
         .group_by(Job.hardware)
         .order_by(Job.hardware)
     )
-    fleet, obstacles = Fleet.read(db), {}
+    obstacles = {}
     queued = select(Job.hardware, Job.needs).where(*jobs_of(rejudge), Job.status == Status.QUEUED).distinct()
     for hardware, needs in db.execute(queued):
-        if stall := blocked_reasons.of_kind(db, fleet, hardware, needs):
+        if stall := blocked_reasons.of_kind(db, hardware, needs):
             obstacles[hardware] = stall.message
     return [Tally(**row, waiting=obstacles.get(row["hardware"])) for row in db.execute(rows).mappings()]
 

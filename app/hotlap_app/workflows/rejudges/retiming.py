@@ -15,8 +15,7 @@ from hotlap_app.accounts import audit
 from hotlap_app.boards import entries, visibility
 from hotlap_app.core import topics
 from hotlap_app.core.timing_methods import current_method
-from hotlap_app.jobs import blocked_reasons, queue
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs import blocked_reasons, leases, queue
 from hotlap_app.models.boards import Board, Kind
 from hotlap_app.models.jobs import Job, Purpose, Status
 from hotlap_app.problems import competition_rules
@@ -98,7 +97,7 @@ def _cancel_all_but(db: Session, key: Key, wanted: Sequence[Item]) -> None:
     )
     if others := set(db.scalars(queued)).difference(item.job_id for item in wanted):
         free = select(Job.id).where(_among(others), queue.IS_QUEUED)
-        queue.cancel(db, _among(db.scalars(free.with_for_update(skip_locked=True, key_share=True))))
+        leases.cancel(db, _among(db.scalars(free.with_for_update(skip_locked=True, key_share=True))))
 
 
 def _store_progress(db: Session, key: Key, owed: Owed | None) -> None:
@@ -133,11 +132,9 @@ def _progress(key: Key, owed: Owed, before: datetime | None, stall: str | None) 
 
 
 def _stall(db: Session, key: Key, owed: Owed) -> str | None:
-    fleet = Fleet.read(db)
     queued = select(Job.needs).where(_among(item.job_id for item in owed.unfinished), queue.IS_QUEUED)
     found = (
-        blocked_reasons.of_kind(db, fleet, key.hardware, needs)
-        for needs in db.scalars(queued.distinct()).all()
+        blocked_reasons.of_kind(db, key.hardware, needs) for needs in db.scalars(queued.distinct()).all()
     )
     return min((stall.message for stall in found if stall), default=None)
 

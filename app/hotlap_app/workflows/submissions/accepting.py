@@ -20,6 +20,7 @@ from hotlap_app.core.errors import (
     UnauthenticatedError,
     quote,
 )
+from hotlap_app.jobs import queue
 from hotlap_app.models.accounts import User
 from hotlap_app.models.bundles import load_bundle, store_bundle
 from hotlap_app.models.job_requirements import needs_of
@@ -122,7 +123,7 @@ def _accept(
     }
     key = {"user_id": user.id, "idempotency_key": idempotency_key}
     with syntax.sharing_trees():
-        asks = needs_of(bundle, mode, device_kind(hardware))
+        at_most, at_least = needs_of(bundle, mode, device_kind(hardware))
         code = fingerprint(bundle) if mode is Mode.RANKED else None  # last, as it strips the trees
     facts = {
         "competition_id": contest.competition_id if contest else None,
@@ -136,7 +137,8 @@ def _accept(
         disk.require_room(db)
         if contest:
             closing.hold_for(db, contest, new)
-        admission.enter(db, new, version, bundle, asks)
+        admission.require_valid(version.manifest, mode, bundle)
+        queue.enqueue(db, new, version, admission.require_worker(db, hardware, at_most, at_least))
         return new
     first = db.scalars(select(Submission).filter_by(**key)).one()
     if any(getattr(first, column) != value for column, value in request.items()):

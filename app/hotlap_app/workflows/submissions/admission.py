@@ -1,44 +1,19 @@
-"""Letting a new submission into the queue, or refusing it at once."""
+"""Refusing a new submission at once, if it could never be judged."""
 
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.jobs.eligibility import Fleet
-from hotlap_app.jobs.queue import enqueue
-from hotlap_app.models.job_requirements import Needs, needs_of
-from hotlap_app.models.problems import ProblemVersion
-from hotlap_app.models.submissions import Submission
+from hotlap_app.models.job_requirements import Needs
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
 from hotlap_protocol.config import ConfigError, read_config
-from hotlap_protocol.hardware import device_kind
 from hotlap_protocol.problem import Manifest
 from hotlap_protocol.report import Mode
 from hotlap_protocol.rules import language_refusal
 
 
-def enter(
-    db: Session,
-    submission: Submission,
-    version: ProblemVersion,
-    files: Bundle,
-    asks: tuple[Needs, Needs] | None = None,
-) -> None:
-    """Only for a new one, so that a repeat uses no quota. `asks` is its `needs_of`, if that is known."""
-    fleet = Fleet.read(db)
-    needs = admit(db, version.manifest, submission.hardware, submission.mode, files, fleet, asks)
-    enqueue(db, submission, version, needs, fleet)
-
-
-def admit(
-    db: Session,
-    manifest: Manifest,
-    hardware: str,
-    mode: Mode,
-    submission: Bundle,
-    fleet: Fleet | None = None,
-    asks: tuple[Needs, Needs] | None = None,
-) -> Needs:
-    """Refuse what could never be judged. Return what its job will ask of the workers."""
+def require_valid(manifest: Manifest, mode: Mode, submission: Bundle) -> None:
+    """Refuse what the problem's rules or the mode rule out."""
     if refusal := language_refusal(manifest, submission):
         raise HotlapError(refusal, code="language_not_allowed")
     config = read_config(submission)
@@ -53,8 +28,11 @@ def admit(
             config.require_tune()
         except ConfigError as error:
             raise HotlapError(str(error), code="nothing_to_tune") from error
-    fleet = fleet or Fleet.read(db)
-    at_most, at_least = asks or needs_of(submission, mode, device_kind(hardware))
+
+
+def require_worker(db: Session, hardware: str, at_most: Needs, at_least: Needs) -> Needs:
+    """Refuse what no worker could judge. Return what its job will ask of the workers."""
+    fleet = Fleet.read(db)
     if fleet.can_judge(hardware, at_most):
         return at_most
     if obstacle := fleet.obstacle(hardware, at_least):

@@ -5,7 +5,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit
 from hotlap_app.core.errors import ConflictError, ForbiddenError, HotlapError
-from hotlap_app.jobs import fair_order, queue
+from hotlap_app.jobs import fair_order, leases
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Evaluation, Job, Status
 from hotlap_app.problems import lookup as problems
@@ -27,7 +27,7 @@ def cancel(db: Session, user: User, submission_id: int) -> Job:
     if job.status is not Status.CANCELLED:
         if job.status is not Status.RUNNING:
             fair_order.give_up(db, job)
-        queue.cancel(db, Job.submission_id == submission_id)
+        leases.cancel(db, Job.submission_id == submission_id)
         db.refresh(job)
         if job.submission.user_id != user.id:
             details = {"user": job.submission.user.name, "problem": job.version.manifest.slug}

@@ -46,7 +46,7 @@ def wait_of(db: Session, job: Job) -> Wait:
     if job.status is not Status.QUEUED:
         return Wait()
     fleet, room = Fleet.read(db), gpu_admission.room_for(db, job)
-    if stall := blocked_reasons.of_task(db, fleet, job, room):
+    if stall := blocked_reasons.of_task(db, job, room):
         words = f"{stall.message} The submission is stored, and goes on when that changes."
     elif room.full:
         whose = "your team's" if room.full.quota in OF_TEAMS else "your"
@@ -57,11 +57,12 @@ def wait_of(db: Session, job: Job) -> Wait:
         words = "Waiting for a run to end: those in progress might use up the site's GPU budget."
     else:
         words = f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
-    return Wait(words, _place(db, fleet, job, is_moving=not (stall or room.full or room.is_shut)), stall)
+    return Wait(words, _place(db, job, is_moving=not (stall or room.full or room.is_shut)), stall)
 
 
-def _place(db: Session, fleet: Fleet, job: Job, *, is_moving: bool) -> Place:
+def _place(db: Session, job: Job, *, is_moving: bool) -> Place:
     """The wait is until its run begins, if all take as long as of late. Stalled jobs are left out."""
+    fleet = Fleet.read(db)
     workers = [worker.id for worker in fleet.live(job.hardware)]
     rivals = [
         head
