@@ -1,31 +1,49 @@
 """All that a board's reader needs besides its entries, for one statement in place of ten.
 
-That statement applies the rule of access, and sums up every row and time that a scene is worked out from.
-While the sum stays the same, so does the scene. Whatever `_worked_out` comes to read must join the sum.
+That statement applies the rule of access and reads the context stamp, which triggers renew whenever a watched
+table changes. A cached context holds while the stamp is the same, and until a time in one of its rows comes.
+One that has read anything unwatched is not cached, so a missing trigger costs speed and never truth.
 """
 
+import logging
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+from uuid import UUID
 
-from sqlalchemy import ColumnElement, Select, Text, bindparam, cast, func, literal_column, select
-from sqlalchemy.dialects.postgresql import aggregate_order_by
+from sqlalchemy import (
+    Connection,
+    Select,
+    bindparam,
+    event,
+    func,
+    select,
+)
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import visibility
+from hotlap_app.boards import cache, visibility
 from hotlap_app.boards.visibility import View
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import Role, User
-from hotlap_app.models.boards import Board, Kind
-from hotlap_app.models.competitions import Competition, CompetitionProblem
-from hotlap_app.models.jobs import Check, Status
+from hotlap_app.models.boards import Board, ContextStamp, Kind
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
-from hotlap_app.models.rejudges import Rejudge
-from hotlap_app.models.workers import HardwareType
 from hotlap_app.problems import access, competition_rules
 from hotlap_app.problems import hardware as hardware_types
 from hotlap_app.problems import lookup as problems
 from hotlap_app.problems.figures import Yardstick
+
+log = logging.getLogger(__name__)
+
+WATCHED = frozenset(
+    """problems problem_versions rejudges competitions competition_problems invitations hardware_types boards
+    workers.hardware workers.token_hash jobs.id jobs.kind jobs.status jobs.subject jobs.hardware
+    jobs.inspection""".split()  # noqa: SIM905
+)
+"""The tables and columns that have the trigger `stamp_context`. Of jobs, it watches finished checks."""
+_COLUMN = re.compile(r'\b(\w+?)(?:_\d+)?\."?(\w+)')
 
 
 class Asked(NamedTuple):
@@ -49,43 +67,41 @@ class Scene:
     """None where the problem has no hardware."""
 
 
-class _Kept(NamedTuple):
+class _Cached(NamedTuple):
     scene: Scene
-    values: dict[str, Any]
-    """For the statement."""
-    state: str | None
+    until: datetime | None
 
 
-_KEPT = Cache[tuple[Asked, bool], _Kept](300)
+_CONTEXTS = cache.Section[_Cached](lambda _: 30_000)
 
 
 def of(db: Session, viewer: User | None, asked: Asked) -> Scene:
-    def read(values: dict[str, Any]) -> tuple[Any, ...]:
-        statement = _statement(viewer.role if viewer else None)
-        row = db.connection().execute(statement, values | {"viewer": viewer and viewer.id}).first()
-        return tuple(row or (None, None))
-
     spelling = asked.hardware and asked.hardware.strip().lower()
     key = asked._replace(hardware=spelling), viewer is not None and viewer.is_organizer
-    kept = _KEPT.get(key)
-    before, stamp = read(kept.values) if kept else (None, None)
-    if kept and before is not None and before == kept.state:
-        view = kept.scene.view
-        if view is None or view.board is None:
-            return kept.scene
-        board = Board(id=view.board.id, competition_id=view.board.competition_id, stamp=stamp)
-        return replace(kept.scene, view=replace(view, by_method=view.by_method | {view.method: board}))
-
-    with Session(db.connection()) as own:
-        scene = _worked_out(own, viewer, asked)
-    view = scene.view
+    view = earlier.scene.view if (earlier := _CONTEXTS.outdated(key)) else None
     values = {
         "slug": asked.slug,
-        "subject": view and view.version.subject,
+        "viewer": viewer and viewer.id,
         "board": view and view.board and view.board.id,
     }
-    # Only a sum that held all the while is this scene's.
-    _KEPT.put(key, _Kept(scene, values, before if before and before == read(values)[0] else None))
+    statement = _stamps(viewer.role if viewer else None)
+    if not asked.slug.isprintable() or not (row := db.connection().execute(statement, values).first()):
+        return _worked_out(db, viewer, asked)  # which refuses
+    stamp, board_stamp, now = row
+    cached = _CONTEXTS.get(key, stamp)
+    if cached and cached is earlier and (cached.until is None or now < cached.until):
+        if view is None or view.board is None:
+            return cached.scene
+        board = Board(id=view.board.id, competition_id=view.board.competition_id, stamp=board_stamp)
+        return replace(cached.scene, view=replace(view, by_method=view.by_method | {view.method: board}))
+
+    with _unwatched_reads(db.connection()) as unwatched, Session(db.connection()) as own:
+        scene = _worked_out(own, viewer, asked)
+        times = [value for one in own for value in vars(one).values() if isinstance(value, datetime)]
+    if unwatched:
+        log.warning("A board's context is not cached, since no trigger watches %s", ", ".join(unwatched))
+    else:
+        _CONTEXTS.put(key, stamp, _Cached(scene, min((time for time in times if time > now), default=None)))
     return scene
 
 
@@ -114,40 +130,25 @@ def _worked_out(db: Session, viewer: User | None, asked: Asked) -> Scene:
     return Scene(problem, problems.current_number(db, problem), earlier, offered, view)
 
 
+@contextmanager
+def _unwatched_reads(connection: Connection) -> Iterator[set[str]]:
+    found: set[str] = set()
+
+    def note(_connection: Connection, _cursor: object, sql: str, *_: object) -> None:
+        read = {f"{table}.{column}" for table, column in _COLUMN.findall(sql) if table not in WATCHED}
+        found.update(read - WATCHED)
+
+    event.listen(connection, "before_cursor_execute", note)
+    try:
+        yield found
+    finally:
+        event.remove(connection, "before_cursor_execute", note)
+
+
 @lru_cache(maxsize=4)
-def _statement(role: Role | None) -> Select[Any, Any]:
-    """The sum and the board's stamp, or no row for a viewer who may not see the problem."""
-
-    def listed(key: Any, value: Any) -> Select[Any]:
-        return select(func.array_agg(aggregate_order_by(func.concat(key, value), key)))
-
-    def revision(table: type[Any]) -> ColumnElement[Any]:
-        return literal_column(f"{table.__tablename__}.xmin")  # new with each update of the row
-
-    times = ("opens", "freeze", "deadline")
-    have_come = (
-        func.coalesce(getattr(CompetitionProblem, f"own_{time}"), getattr(Competition, time)) <= func.now()
-        for time in times
-    )
-    of_problem = select(ProblemVersion.id).where(ProblemVersion.problem_id == PublishedProblem.id)
-    parts = (
-        select(func.row(revision(CompetitionProblem), revision(Competition), *have_come))
-        .join_from(CompetitionProblem, Competition)
-        .where(CompetitionProblem.slug == PublishedProblem.slug),
-        listed(HardwareType.name, hardware_types.IS_STAFFED),
-        listed(Rejudge.id, Rejudge.state).where(Rejudge.problem_id == PublishedProblem.id),
-        listed(Board.id, func.row(visibility.IS_SHOWN, Board.is_replaced, Board.retiming)).where(
-            Board.problem_version_id.in_(of_problem.correlate(PublishedProblem))
-        ),
-        select(func.count(Check.id)).filter_by(subject=bindparam("subject"), status=Status.DONE),
-    )
-    state = func.row(
-        revision(PublishedProblem),
-        PublishedProblem.created_at,
-        bindparam("subject", type_=Text),
-        *(part.scalar_subquery() for part in parts),
-    )
-    stamp = select(Board.stamp).where(Board.id == bindparam("board")).scalar_subquery()
-    return select(cast(state, Text), stamp).where(
+def _stamps(role: Role | None) -> Select[UUID, UUID, datetime]:
+    """The context's, the board's and the time, or no row for a viewer who may not see the problem."""
+    board = select(Board.stamp).where(Board.id == bindparam("board")).scalar_subquery()
+    return select(select(ContextStamp.stamp).scalar_subquery(), board, func.now()).where(
         PublishedProblem.slug == bindparam("slug"), access.visible_to(role)
     )

@@ -1,17 +1,16 @@
 """Some entries of one ranking, and the forms that they are sent in."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import details
+from hotlap_app.boards import cache, details
 from hotlap_app.boards.best_run import FINALIST
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.visibility import View
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.competitions import CompetitionProblem
 from hotlap_app.problems.figures import Yardstick
 from hotlap_protocol.replies.boards import CaseTime, Entry, InCompetition, Leaderboard
@@ -21,10 +20,7 @@ from hotlap_protocol.scores import RULES
 Texts = tuple[str, ...]
 Writer = Callable[[Entry], Texts]
 """What it makes of an entry is kept, so it may use no rank, neighbour or viewer."""
-_OVERHEAD_BYTES = 150
-_WRITTEN = Cache[Hashable, tuple[datetime, Texts]](
-    18 << 20, lambda kept: sum(len(text) + _OVERHEAD_BYTES for text in (*kept[1], "", ""))
-)
+_WRITTEN = cache.Section[tuple[datetime, Texts]](lambda written: sum(len(text) + 150 for text in written[1]))
 
 
 class Row(NamedTuple):
@@ -62,7 +58,8 @@ class Stretch:
         if view.board and ranking:
             self._yardstick = view.yardstick or Yardstick.read(db, view.version, view.hardware, view.method)
             if only_for:
-                found = _WRITTEN.each(self._key(only_for, index) for index in self.indexes)
+                serials = ranking.columns.serials
+                found = _WRITTEN.each([(only_for, serials[at]) for at in self.indexes], self._yardstick.token)
                 self._written = {index: kept for index, kept in zip(self.indexes, found, strict=True) if kept}
             wanted = {0, own or 0, *(index for index in self.indexes if index not in self._written)}
             self._known = details.of(db, view.board, ranking, list(wanted))
@@ -140,12 +137,10 @@ class Stretch:
         return f'{rest[:-1]},"entries":[{entries}]}}'
 
     def _write(self, write: Writer, index: int) -> tuple[datetime, Texts]:
-        return _WRITTEN.once(
-            self._key(write, index), lambda: (self._known[index].submitted_at, write(self.entry(index)))
+        key, token = (write, self._ranking.columns.serials[index]), self._yardstick.token
+        return _WRITTEN.get(key, token) or _WRITTEN.put(
+            key, token, (self._known[index].submitted_at, write(self.entry(index)))
         )
-
-    def _key(self, write: Writer, index: int) -> Hashable:
-        return write, self._ranking.columns.serials[index], self._yardstick.token
 
 
 def json_fields(entry: Entry) -> Texts:

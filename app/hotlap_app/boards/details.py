@@ -7,9 +7,9 @@ from typing import NamedTuple
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, func, select
 from sqlalchemy.orm import Session
 
+from hotlap_app.boards import cache
 from hotlap_app.boards.pooling import Time
 from hotlap_app.boards.rankings import Ranking
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import ORDER, Board, BoardEntry
 from hotlap_app.models.competitions import Team
@@ -28,7 +28,7 @@ class OutdatedError(Exception):
     """One of the entries has changed since the ranking was read."""
 
 
-_KEPT = Cache[int, Details](2000)
+_BY_SERIAL = cache.Section[Details](lambda details: 600 + 32 * len(details.time.cases))
 _DETAILS = (
     select(
         *(BoardEntry.__table__.c[name] for name in ("user_id", "team_id", "low", "high", "runs", "cases")),
@@ -47,7 +47,7 @@ _DETAILS = (
 def of(db: Session, board: Board, ranking: Ranking, indexes: Sequence[int]) -> dict[int, Details]:
     """By index."""
     columns = ranking.columns
-    kept = _KEPT.each([columns.serials[index] for index in indexes])
+    kept = _BY_SERIAL.each([columns.serials[index] for index in indexes], board.id)
     found = {index: details for index, details in zip(indexes, kept, strict=True) if details}
     if missing := {columns.users[index]: index for index in indexes if index not in found}:
         rows = db.execute(_DETAILS, {"board": board.id, "users": list(missing)}).all()
@@ -58,7 +58,7 @@ def of(db: Session, board: Board, ranking: Ranking, indexes: Sequence[int]) -> d
                     row.score, row.low or row.score, row.high or row.score, row.runs, tuple(row.cases)
                 )
                 details = Details(row.name, tuple(members[row.team_id]), row.created_at, time)
-                found[index] = _KEPT.put(columns.serials[index], details)
+                found[index] = _BY_SERIAL.put(columns.serials[index], board.id, details)
     if len(found) < len(indexes):
         raise OutdatedError
     return found

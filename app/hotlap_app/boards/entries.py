@@ -132,7 +132,7 @@ def copy(db: Session, live: Board, kind: Kind) -> None:
     shared = ("problem_version_id", "hardware", "method", "competition_id")
     key = {column: getattr(live, column) for column in shared} | {"kind": kind}
     db.execute(delete(Board).filter_by(**key))
-    db.add(board := Board(**key, is_replaced=live.is_replaced))
+    db.add(board := Board(**key, is_replaced=live.is_replaced, is_empty=live.is_empty))
     db.flush()
     for table in (BoardEntry, PersonalBest):
         kept = [column for column in table.__table__.columns if column.name != "board_id"]

@@ -13,18 +13,27 @@ from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import ARRAY, BigInteger, any_, bindparam, delete, func, insert, select, true, update
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    Integer,
+    any_,
+    bindparam,
+    delete,
+    func,
+    insert,
+    literal_column,
+    select,
+    true,
+    update,
+)
 from sqlalchemy.orm import Session, aliased
 
+from hotlap_app.boards import cache
 from hotlap_app.boards.pooling import are_close
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.boards import ORDER, Board, BoardChange, BoardEntry
 
-_ENTRIES_KEPT = 300_000
-"""About 65 bytes each."""
 _CHANGES_KEPT = 2000
-_LEAST_SIZE = 50
-"""What a ranking weighs with no entries."""
 
 _serials = itertools.count()
 _shared = lru_cache(maxsize=1024)(lambda languages: languages)
@@ -128,7 +137,7 @@ def _ranking(stamp: UUID | None, rows: Sequence[Sequence[Any]]) -> Ranking:
 
 
 EMPTY = _ranking(None, ())
-_KEPT = Cache[int, Ranking](_ENTRIES_KEPT, lambda ranking: len(ranking) + _LEAST_SIZE)
+_RANKINGS = cache.Section[Ranking](lambda ranking: 65 * len(ranking) + 3000)
 
 _ENTRY = (
     *ORDER,
@@ -163,10 +172,13 @@ _forgotten = delete(BoardChange).where(
     BoardChange.board_id == _BOARDS,
     BoardChange.id < select(func.max(_left.id) - _CHANGES_KEPT).scalar_subquery(),
 )
+# EXISTS might scan all entries. With a parameter for the limit, Postgres would plan anew each time.
+_first = select(BoardEntry.user_id).where(BoardEntry.board_id == Board.id).order_by(*ORDER)
+_is_empty = _first.limit(literal_column("1", Integer)).scalar_subquery().is_(None)
 _RESTAMP = (
     update(Board)
     .where(Board.id == _BOARDS)
-    .values(stamp=func.gen_random_uuid())
+    .values(stamp=func.gen_random_uuid(), is_empty=_is_empty)
     .add_cte(_noted.cte(), _forgotten.cte())
 )
 
@@ -176,15 +188,15 @@ def restamp(db: Session, boards: Collection[Board], user_ids: Collection[int]) -
     if boards and user_ids:
         db.connection().execute(_RESTAMP, {"boards": [board.id for board in boards], "users": list(user_ids)})
         for board in boards:
-            db.expire(board, ["stamp"])
+            db.expire(board, ["stamp", "is_empty"])
 
 
 def of(db: Session, board: Board | None) -> Ranking:
     """As new as `board`, or newer."""
     if board is None:
         return EMPTY
-    kept = _KEPT.get(board.id)
-    return kept if kept is not None and kept.stamp == board.stamp else latest(db, board, kept)
+    cached = _RANKINGS.get(board.id, board.stamp)
+    return latest(db, board, _RANKINGS.outdated(board.id)) if cached is None else cached
 
 
 def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
@@ -194,6 +206,7 @@ def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
             return known
         if restated := {row[1] for row in rows} - {None}:
             entries = [row[2:] for row in rows if row.submission_id is not None]
-            return _KEPT.put(board.id, known.changed(stamp, restated, entries))
+            return _RANKINGS.put(board.id, stamp, known.changed(stamp, restated, entries))
     # These rows may be newer than the stamp. That is safe, since reading a change twice does no harm.
-    return _KEPT.put(board.id, _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).all()))
+    whole = _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).all())
+    return _RANKINGS.put(board.id, board.stamp, whole)

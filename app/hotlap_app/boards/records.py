@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from sqlalchemy import bindparam, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import board_context, reading
+from hotlap_app.boards import board_context, cache, reading
 from hotlap_app.boards.visibility import View
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import Board, Kind, PersonalBest
 from hotlap_app.models.competitions import Team
@@ -19,12 +17,11 @@ from hotlap_protocol.replies.boards import RecentRecord, Record
 
 
 class _Known(NamedTuple):
-    stamp: UUID
     rows: Sequence[object]
     records: tuple[Record, ...]
 
 
-_KEPT = Cache[int, _Known](5000, lambda known: len(known.records) + 1)
+_KNOWN = cache.Section[_Known](lambda known: 1000 * len(known.records))
 _RECORDS = (
     select(
         Submission.created_at.label("set_at"),
@@ -83,14 +80,13 @@ def latest(db: Session, shown: Iterable[tuple[ProblemVersion, list[View]]], limi
 
 
 def _stored(db: Session, board: Board) -> tuple[Record, ...]:
-    known = _KEPT.get(board.id)
-    if known is not None and known.stamp == board.stamp:
+    if known := _KNOWN.get(board.id, board.stamp):
         return known.records
-    rows = db.execute(_RECORDS, {"board": board.id}).all()
+    rows, known = db.execute(_RECORDS, {"board": board.id}).all(), _KNOWN.outdated(board.id)
     if known is not None and known.rows == rows:  # the same object, which a page's cache knows at a glance
-        return _KEPT.put(board.id, known._replace(stamp=board.stamp)).records
+        return _KNOWN.put(board.id, board.stamp, known).records
     previous = [None, *(row.score for row in rows)]
     records = tuple(
         Record(**row._mapping, previous=before) for row, before in zip(rows, previous, strict=False)
     )
-    return _KEPT.put(board.id, _Known(board.stamp, rows, records)).records
+    return _KNOWN.put(board.id, board.stamp, _Known(rows, records)).records

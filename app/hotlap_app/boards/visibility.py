@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sqlalchemy import Integer, bindparam, literal_column, or_, select
+from sqlalchemy import bindparam, or_, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import NotFoundError, quote
 from hotlap_app.core.timing_methods import current_method
 from hotlap_app.models.accounts import User
-from hotlap_app.models.boards import ORDER, Board, BoardEntry, Kind
+from hotlap_app.models.boards import Board, Kind
 from hotlap_app.models.competitions import CompetitionProblem
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import competition_rules
@@ -17,15 +17,11 @@ from hotlap_app.problems import lookup as problems
 from hotlap_app.problems.figures import Yardstick
 from hotlap_protocol.replies.boards import Retiming
 
-_ONE = literal_column("1", Integer)
-"""EXISTS might scan all entries. With a parameter for the limit, Postgres would plan anew each time."""
-_first_entry = select(BoardEntry.user_id).where(BoardEntry.board_id == Board.id).order_by(*ORDER).limit(_ONE)
-IS_SHOWN = or_(Board.kind != Kind.FROZEN, _first_entry.scalar_subquery().is_not(None))
-"""An empty frozen board would tell that someone has uploaded since the freeze."""
 _BOARDS = (
     select(Board)
     .where(
-        IS_SHOWN,
+        # An empty frozen board would tell that someone has uploaded since the freeze.
+        or_(Board.kind != Kind.FROZEN, ~Board.is_empty),
         Board.problem_version_id == bindparam("version"),
         or_(Board.competition_id.is_(None), Board.competition_id == bindparam("owner")),
     )

@@ -48,12 +48,23 @@ class Board(Base):
     """Whether that series is the one that orders them."""
     stamp: Mapped[UUID] = mapped_column(server_default=text("gen_random_uuid()"))
     """New whenever the results that count for it may have changed."""
+    is_empty: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it has no entry. It is written with the stamp."""
     is_replaced: Mapped[bool] = mapped_column(server_default="false")
     """Whether the board of a later timing method is in view in its place."""
     queued_for: Mapped[str | None]
     """The timing method for which each submission that counts has a result or a job. None if unknown."""
     retiming: Mapped[Retiming | None] = mapped_column(Document(Retiming))
     """Set while its submissions are measured again."""
+
+
+class ContextStamp(Base):
+    """One row. Triggers give it a new stamp with each commit that changes what `board_context` reads."""
+
+    __tablename__ = "context_stamps"
+
+    id: Mapped[int] = mapped_column(primary_key=True, autoincrement=False)
+    stamp: Mapped[UUID]
 
 
 IS_OUTDATED = (Board.method != method_of(Board.hardware)) & (

@@ -5,12 +5,14 @@ import statistics
 
 import pytest
 from alembic.script import ScriptDirectory
-from sqlalchemy import text
+from sqlalchemy import select, text
 
-from hotlap_app.boards import details, entries, rankings
+from hotlap_app.boards import board_context, cache, entries, rankings
 from hotlap_app.boards import reading as boards
 from hotlap_app.core.caches import Cache
+from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Check
+from hotlap_app.models.workers import Worker
 from hotlap_app.ops import schema
 from hotlap_app.problems import lookup as problems
 from hotlap_protocol.inspection import Inspection
@@ -95,17 +97,17 @@ def test_a_result_in_the_middle_of_a_read_mixes_no_two_boards(site, monkeypatch)
         return ranking
 
     monkeypatch.setattr(rankings, "of", overtaken)
-    monkeypatch.setattr(details, "_KEPT", Cache(1))
+    monkeypatch.setattr(cache, "_ITEMS", Cache(1))
     assert cup.rows() == [("bob", 1), ("ada", 2)]
 
 
 def test_a_cache_is_bounded():
-    cache = Cache(5, len)
+    small = Cache(5, len)
     for key in ("ab", "cd", "too long"):
-        cache.put(key, key)
-    cache.get("ab")
-    cache.put("ef", "ef")
-    assert cache.each(["ab", "cd", "ef", "too long"]) == ["ab", None, "ef", None]
+        small.put(key, key)
+    small.get("ab")
+    small.put("ef", "ef")
+    assert small.each(["ab", "cd", "ef", "too long"]) == ["ab", None, "ef", None]
 
 
 def test_what_is_kept_around_a_board_follows_each_change_and_each_viewer(site):
@@ -113,7 +115,7 @@ def test_what_is_kept_around_a_board_follows_each_change_and_each_viewer(site):
     cup = Cup(site, access="invitation", invited=["ada", "eve"], freeze=hours(1))
 
     def board(viewer):
-        """Only the third reading is from what was kept."""
+        """The later readings are from what was kept."""
         replies = [viewer.get("/api/v1/problems/add/leaderboard?hardware=cpu").json() for _ in range(3)]
         assert replies[0] == replies[1] == replies[2]
         return replies[0]
@@ -141,6 +143,31 @@ def test_what_is_kept_around_a_board_follows_each_change_and_each_viewer(site):
     assert [board(viewer)["entries"][0]["score"] for viewer in (ada, cup.organizer, ada)] == [2, 1, 2]
     site.publish("Other words.")
     assert board(ada)["version"] == 2
+
+
+def test_each_watched_table_has_its_trigger(site):
+    tables = site.sql("SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = 'stamp_context'")
+    assert {table for (table,) in tables} == {name.split(".")[0] for name in board_context.WATCHED}
+
+
+def test_a_context_outlasts_results_and_is_not_cached_if_it_reads_what_no_trigger_watches(site, monkeypatch):
+    cup, ada, built = Cup(site, freeze=hours(1)), site.competitor("ada"), []
+    cup.enter(ada, 2.0)
+    build, also_read = board_context._worked_out, []
+
+    def counted(db, *arguments):
+        built.append([db.scalars(statement).all() for statement in also_read])
+        return build(db, *arguments)
+
+    monkeypatch.setattr(board_context, "_worked_out", counted)
+    assert cup.rows() == [("ada", 2)]
+    cup.enter(ada, 1.0, "better")
+    assert (cup.rows(), len(built)) == ([("ada", 1)], 1)
+
+    for column in (User.name, Worker.live_until):
+        also_read[:], built[:] = [select(column)], []
+        site.sql("UPDATE competitions SET title = 'Another'")
+        assert (cup.rows(), cup.rows(), len(built)) == ([("ada", 1)], [("ada", 1)], 2)
 
 
 def test_a_page_shows_new_hardware_and_only_its_visitors_own_row(site):

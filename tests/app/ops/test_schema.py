@@ -19,9 +19,10 @@ SELECT concat_ws(' ', relname, attname, format_type(atttypid, atttypmod), attnot
     FROM own JOIN pg_attribute ON attrelid = own.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON adrelid = attrelid AND adnum = attnum
 UNION SELECT concat_ws(' ', relname, conname, pg_get_constraintdef(pg_constraint.oid))
-    FROM own JOIN pg_constraint ON conrelid = own.oid AND contype <> 'n'
+    FROM own JOIN pg_constraint ON conrelid = own.oid AND contype NOT IN ('n', 't')
 UNION SELECT pg_get_indexdef(indexrelid, 0, true) FROM own JOIN pg_index ON indrelid = own.oid
 """
+"""Models declare no triggers. The tests of what each trigger is for check those."""
 
 
 def differences(connection):

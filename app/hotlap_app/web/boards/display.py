@@ -10,10 +10,9 @@ from fastapi import Depends
 from markupsafe import Markup, escape
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import board_context, reading, records
+from hotlap_app.boards import board_context, cache, reading, records
 from hotlap_app.boards.board_page import Stretch, Texts
 from hotlap_app.boards.visibility import View
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import User
 from hotlap_app.web.common import charts
 from hotlap_app.web.common.paging import PAGE_SIZE, Page
@@ -25,7 +24,7 @@ from hotlap_protocol.units import format_seconds
 LEADERS = 10
 _METHOD_FIELDS = {"method", "usual_method", "retiming"}
 
-_HISTORIES = Cache[int, tuple[list[Record], datetime, Markup]](2 << 20, lambda kept: len(kept[2]))
+_HISTORIES = cache.Section[Markup](len)
 
 
 class _Choice(NamedTuple):
@@ -135,11 +134,10 @@ def _history(view: View, history: list[Record]) -> Markup:
     end, contest = datetime.now(UTC).replace(second=0, microsecond=0), view.contest
     if contest and view.kind in (Kind.LIVE, Kind.FROZEN, Kind.FINAL):
         end = min(end, contest.freeze if view.kind is Kind.FROZEN and contest.freeze else contest.deadline)
-    kept = _HISTORIES.get(view.board.id)
-    if kept is None or kept[:2] != (history, end):
-        steps = tuple(charts.Step(record.set_at, record.score, record.name) for record in history)
-        drawn = [charts.record_chart(steps, end, width, 170) for width in (760, 340)]
-        kept = _HISTORIES.put(
-            view.board.id, (history, end, macros("boards/history.html").history(history, drawn))
-        )
-    return kept[2]
+    if cached := _HISTORIES.get(view.board.id, (history, end)):
+        return cached
+    steps = tuple(charts.Step(record.set_at, record.score, record.name) for record in history)
+    drawn = [charts.record_chart(steps, end, width, 170) for width in (760, 340)]
+    return _HISTORIES.put(
+        view.board.id, (history, end), macros("boards/history.html").history(history, drawn)
+    )

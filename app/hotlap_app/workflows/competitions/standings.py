@@ -10,9 +10,8 @@ from pydantic import BaseModel
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import rankings, visibility
+from hotlap_app.boards import cache, rankings, visibility
 from hotlap_app.boards.rankings import Ranking
-from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import Board, Kind
 from hotlap_app.models.competitions import Competition, Phase, Team
@@ -63,7 +62,7 @@ class _Totals(NamedTuple):
     """In order. A team is the negative of its id."""
 
 
-_KEPT = Cache[tuple[int, ...], _Totals](200_000, lambda totals: sum(map(len, totals.points)) + 100)
+_TOTALS = cache.Section[_Totals](lambda totals: 80 * sum(map(len, totals.points)))
 _users, _teams = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("users", "teams"))
 _NAMES = (
     select(User.id, User.name)
@@ -119,8 +118,8 @@ def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[
 def _totals(db: Session, boards: Collection[Board]) -> _Totals:
     """Of equal sums, the one whose last upload came first leads."""
     key, current = tuple(board.id for board in boards), [rankings.of(db, board) for board in boards]
-    if (kept := _KEPT.get(key)) and kept.rankings == current:
-        return kept
+    if cached := _TOTALS.get(key, current):
+        return cached
     points = [_points(ranking) for ranking in current]
     sums, last_uploads = defaultdict[int, int](int), defaultdict[int, int](int)
     for ranking, each in zip(current, points, strict=True):
@@ -131,7 +130,7 @@ def _totals(db: Session, boards: Collection[Board]) -> _Totals:
             if upload > last_uploads[entrant]:
                 last_uploads[entrant] = upload
     order = sorted(sorted(sums, key=last_uploads.__getitem__), key=sums.__getitem__, reverse=True)
-    return _KEPT.put(key, _Totals(current, points, array("q", order)))
+    return _TOTALS.put(key, current, _Totals(current, points, array("q", order)))
 
 
 def _points(ranking: Ranking) -> Sequence[int]:

@@ -1,0 +1,45 @@
+"""The one cache of boards, in each site process. Nothing ever tells it of a change.
+
+Each value is stored with the version of what it was made from, and a reader gets it only by naming the same
+version. That is a stamp which the reader has just seen in the database, or a value that was read under one.
+"""
+
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from hotlap_app.core.caches import Cache
+
+_Value = TypeVar("_Value")
+
+
+class _Item(NamedTuple):
+    version: object
+    value: Any
+    size: int
+
+
+_ITEM_BYTES = 300
+_ITEMS = Cache[Hashable, _Item](32 << 20, lambda item: item.size)
+
+
+class Section(Generic[_Value]):
+    """The values of one type. All sections share one bound, and what was used longest ago goes first."""
+
+    def __init__(self, bytes_of: Callable[[_Value], int]) -> None:
+        self._bytes_of = bytes_of
+
+    def get(self, key: Hashable, version: object) -> _Value | None:
+        return self.each([key], version)[0]
+
+    def each(self, keys: Iterable[Hashable], version: object) -> list[_Value | None]:
+        items = _ITEMS.each([(self, key) for key in keys])
+        return [item.value if item and item.version == version else None for item in items]
+
+    def outdated(self, key: Hashable) -> _Value | None:
+        """Of whatever version, to make the current value from."""
+        item = _ITEMS.get((self, key))
+        return item.value if item else None
+
+    def put(self, key: Hashable, version: object, value: _Value) -> _Value:
+        _ITEMS.put((self, key), _Item(version, value, _ITEM_BYTES + self._bytes_of(value)))
+        return value
