@@ -65,7 +65,7 @@ def announce_worker(database_url: str, name: str, hello: WorkerHello) -> None:
 def revoke_worker(database_url: str, name: str) -> None:
     """Its token stops working, as do its slots', and their jobs go back to the queue."""
     with _transaction(database_url) as db:
-        hosts.turn_away(db, name)
+        hosts.revoke(db, name)
 
 
 def pin_card(database_url: str, name: str) -> Card:

@@ -16,7 +16,7 @@ from hotlap_app.channels.popcorn import routes as popcorn
 from hotlap_app.core import disk
 from hotlap_app.core.database import connect, unlock_if_frozen
 from hotlap_app.core.settings import Settings
-from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.jobs.wakeups import WakeupSender
 from hotlap_app.ops.status import PublicStatus
 from hotlap_app.ops.sweep import Sweeper
 from hotlap_app.web import home as home_pages
@@ -30,9 +30,9 @@ from hotlap_app.web.boards import api as boards_api
 from hotlap_app.web.boards import pages as board_pages
 from hotlap_app.web.common.dependencies import Site
 from hotlap_app.web.common.error_replies import handle_failures
-from hotlap_app.web.common.event_hub import Hub
+from hotlap_app.web.common.event_hub import EventHub
 from hotlap_app.web.common.middleware import BodyLimit, SecurityHeaders
-from hotlap_app.web.common.request_log import Observed
+from hotlap_app.web.common.request_log import RequestLogger
 from hotlap_app.web.compare import api as compare_api
 from hotlap_app.web.compare import pages as compare_pages
 from hotlap_app.web.competitions import api as competitions_api
@@ -107,7 +107,7 @@ _ROUTERS = (
 
 class _ObservedApp(FastAPI):
     def build_middleware_stack(self) -> ASGIApp:
-        return Observed(super().build_middleware_stack())
+        return RequestLogger(super().build_middleware_stack())
 
 
 def create_app(settings: Settings | None = None) -> FastAPI:
@@ -116,11 +116,11 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     engine = connect(settings.database_url, connections=settings.database_connections + 1)
     unlock_if_frozen(engine)
     sessions = sessionmaker(engine, expire_on_commit=False, info=disk.watched(settings))
-    waker = Waker(settings.broker_url)
+    waker = WakeupSender(settings.broker_url)
     waker.follow(sessions)
     sweeper = Sweeper(sessions, waker, settings)
     connections = anyio.Semaphore(settings.database_connections)
-    hub = Hub(engine, lambda: settings.database_connections - connections.value)
+    hub = EventHub(engine, lambda: settings.database_connections - connections.value)
     bot = None
     if settings.has_bot:
         from hotlap_app.channels.discord.bot import Bot  # its libraries take memory

@@ -17,7 +17,7 @@ from hotlap_app.models.accounts import Role, User
 from hotlap_app.models.jobs import Check, Status
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import hardware, versions
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_app.workflows.competitions import setup
 from hotlap_evaluator.problems import reference_problems
 from hotlap_protocol.competition import CompetitionSpec
@@ -64,7 +64,7 @@ def fill(database_url: str, size: Size) -> None:
         vacuum(engine)
         for slug in slugs:
             for first in range(1, size.users + 1, _USERS_AT_ONCE):
-                entries.restate(db, slug, range(first, first + _USERS_AT_ONCE))
+                entries.recompute(db, slug, range(first, first + _USERS_AT_ONCE))
                 db.commit()
     vacuum(engine)
     engine.dispose()
@@ -91,7 +91,9 @@ def _write_history(db: Session, size: Size, published: Sequence[ProblemVersion],
         "token_prefix": _TOKEN_PREFIX,
         "team_cup": team_cup,
         "versions": [version.id for version in published],
-        "cases": [len(Yardstick.given(one.manifest, HARDWARE, Inspection()).cases) for one in published],
+        "cases": [
+            len(ReferenceFigures.given(one.manifest, HARDWARE, Inspection()).cases) for one in published
+        ],
         "hardware": HARDWARE,
         "method": METHOD,
     }
@@ -101,7 +103,7 @@ def _write_history(db: Session, size: Size, published: Sequence[ProblemVersion],
 
 def _measured(version: ProblemVersion, name: str) -> Check:
     """With a reference's time, a board shows all its columns, and no worker is asked for one."""
-    cases = Yardstick.given(version.manifest, name, Inspection()).cases
+    cases = ReferenceFigures.given(version.manifest, name, Inspection()).cases
     inspection = Inspection(
         reference_times=(1e-3,) * len(cases),
         reference_score=1e-3,

@@ -20,7 +20,7 @@ from alembic import command
 from sqlalchemy.orm import sessionmaker
 
 from hotlap_app.core.database import connect
-from hotlap_app.jobs.wakeups import Waker
+from hotlap_app.jobs.wakeups import WakeupSender
 from hotlap_app.ops import schema
 from hotlap_app.ops.sweep import Sweeper
 from hotlap_protocol.hardware import device_kind
@@ -74,7 +74,7 @@ class Upgraded:
     def sweep(self):
         """As a site process that has just started does, so nothing is carried over in memory."""
         engine = connect(self.site.database_url)
-        sweeper = Sweeper(sessionmaker(engine), Waker(self.settings.broker_url), self.settings)
+        sweeper = Sweeper(sessionmaker(engine), WakeupSender(self.settings.broker_url), self.settings)
         sweeper._sweep()
         engine.dispose()
         assert sweeper.succeeded_at

@@ -16,7 +16,7 @@ import yaml
 from dockerfile_parse import DockerfileParser
 
 from hotlap_app.core.settings import Settings
-from hotlap_app.core.unsafe_settings import dangers
+from hotlap_app.core.unsafe_settings import unsafe_reasons
 from hotlap_app.web.common.middleware import MAX_RESULT_BYTES
 from hotlap_cli import main
 from hotlap_cli.system import programs
@@ -133,7 +133,7 @@ def test_the_site_accepts_its_settings_and_no_worker_reaches_the_database():
     found = services()
     given = {name[7:].lower(): value for name, value in found["site"]["environment"].items()}
     given = {name: given[name] for name in given.keys() - {"log_format", "database_folder"}}
-    assert dangers(Settings(**given), "0.0.0.0") == []
+    assert unsafe_reasons(Settings(**given), "0.0.0.0") == []
     assert found["postgres"]["image"] == f"postgres:{programs.POSTGRES_MAJOR}"
     assert [port for one in found.values() for port in one.get("ports", ())] == ["127.0.0.1:8000:8000"]
     for worker in (found["cpu"], found["cuda"]):

@@ -16,7 +16,7 @@ from hotlap_protocol.card import Card
 from hotlap_protocol.job import BuilderHello, CheckJob, Job, WorkerHello
 from hotlap_protocol.log_fields import about
 from hotlap_protocol.report import Progress, Report, Verdict
-from hotlap_worker.health import Checkups
+from hotlap_worker.health import HealthChecks
 from hotlap_worker.heartbeat import Heartbeats
 from hotlap_worker.site import (
     LeaseLostError,
@@ -40,7 +40,7 @@ _Answer = TypeVar("_Answer")
 logger = logging.getLogger(__name__)
 
 
-class Claims(ABC):
+class ClaimLoop(ABC):
     """`wind_down` and `stop` are meant for another thread than `drain` and `poll`."""
 
     doing: ClassVar[str]
@@ -53,7 +53,7 @@ class Claims(ABC):
         self._winding_down = threading.Event()
         self._stopping = threading.Event()
         self._cancel = threading.Event()
-        self._checkups = Checkups(site, self._prepare, check_card, self._winding_down)
+        self._health_checks = HealthChecks(site, self._prepare, check_card, self._winding_down)
         self._job: Job | CheckJob | None = None
 
     @abstractmethod
@@ -122,13 +122,13 @@ class Claims(ABC):
     def _wait_until_fit(self) -> bool:
         """False once we are stopping. Waiting here leaves the wake-ups to the workers that are fit."""
         while not self._winding_down.is_set():
-            if self._persist(self._checkups.is_fit):
+            if self._persist(self._health_checks.is_fit):
                 return True
             self._winding_down.wait(_SET_ASIDE_SECONDS)
         return False
 
     def _require_fitness(self) -> None:
-        if not self._persist(lambda: self._checkups.is_fit(afresh=True)):
+        if not self._persist(lambda: self._health_checks.is_fit(afresh=True)):
             raise EvaluationCancelledError
 
     def _run(self, job: Job | CheckJob) -> None:

@@ -13,24 +13,24 @@ Activity = Literal["building", "timing"]
 _LOOK_SECONDS = 0.01
 
 
-class Turns:
-    """Shared by the processes that name one folder. The kernel ends the turn of one that dies."""
+class CpuLock:
+    """Shared by the processes that name one folder. The kernel frees the lock of one that dies."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
     def prepare(self) -> None:
-        """Raises `OSError` if no turn could be taken, as on a full disk."""
+        """Raises `OSError` if the lock could not be taken, as on a full disk."""
         for name in ("gate", *get_args(Activity)):
             self._open(name).close()
 
     @contextmanager
-    def take(self, activity: Activity, cancel: threading.Event) -> Iterator[None]:
+    def hold(self, activity: Activity, cancel: threading.Event) -> Iterator[None]:
         """Any number may do the same at once. One that waits holds the gate, so none can starve it."""
         other = "timing" if activity == "building" else "building"
-        with ExitStack() as turn:
+        with ExitStack() as held:
             with self._lock("gate", fcntl.LOCK_EX, cancel), self._lock(other, fcntl.LOCK_EX, cancel):
-                turn.enter_context(self._lock(activity, fcntl.LOCK_SH, cancel))
+                held.enter_context(self._lock(activity, fcntl.LOCK_SH, cancel))
             yield
 
     @contextmanager

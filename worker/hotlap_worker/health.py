@@ -18,7 +18,7 @@ _IDLE_CHECK_SECONDS = 60
 logger = logging.getLogger(__name__)
 
 
-class Checkups:
+class HealthChecks:
     def __init__(
         self,
         site: Site,

@@ -8,26 +8,26 @@ from hotlap_evaluator.inspection import inspect
 from hotlap_protocol.inspection import Inspection
 from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.report import Mode, Progress, Report
-from hotlap_worker.claims import Claims
-from hotlap_worker.cpu_lock import Turns
+from hotlap_worker.claims import ClaimLoop
+from hotlap_worker.cpu_lock import CpuLock
 from hotlap_worker.site import Site
 
 _ATTEMPTS_EXCUSED = 4
 """A job after which card upon card fails its check may be the cause, so it must come to an end."""
 
 
-class Slot(Claims):
+class Slot(ClaimLoop):
     doing = "judging"
 
-    def __init__(self, site: Site, evaluator: Evaluator, turns: Turns | None = None) -> None:
+    def __init__(self, site: Site, evaluator: Evaluator, cpu_lock: CpuLock | None = None) -> None:
         check_card = evaluator.check_card if evaluator.device.kind == "cuda" else None
         super().__init__(site, check_card)
         self._evaluator = evaluator
-        self._turns = turns if evaluator.device.kind == "cpu" else None
+        self._cpu_lock = cpu_lock if evaluator.device.kind == "cpu" else None
 
     def _prepare(self) -> None:
-        if self._turns:
-            self._turns.prepare()
+        if self._cpu_lock:
+            self._cpu_lock.prepare()
         self._evaluator.wait_until_ready()
 
     def _work(self, job: Job | CheckJob, on_progress: Callable[[Progress], None]) -> Report | Inspection:
@@ -35,8 +35,8 @@ class Slot(Claims):
         if is_timed:
             self._require_fitness()
         with contextlib.ExitStack() as stack:
-            if self._turns and is_timed:
-                stack.enter_context(self._turns.take("timing", self._cancel))
+            if self._cpu_lock and is_timed:
+                stack.enter_context(self._cpu_lock.hold("timing", self._cancel))
             if isinstance(job, CheckJob):
                 return inspect(
                     self._evaluator,

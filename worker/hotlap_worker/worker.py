@@ -12,8 +12,8 @@ from hotlap_evaluator.devices import Device
 from hotlap_evaluator.evaluator import Evaluator
 from hotlap_protocol.hardware import CPU
 from hotlap_worker.build_slot import BuildSlot
-from hotlap_worker.claims import Claims
-from hotlap_worker.cpu_lock import Turns
+from hotlap_worker.claims import ClaimLoop
+from hotlap_worker.cpu_lock import CpuLock
 from hotlap_worker.hello import builder_hello, runner_hello
 from hotlap_worker.signals import Drain
 from hotlap_worker.site import Site
@@ -43,7 +43,7 @@ def run_worker(
     Raises `SandboxError` before it takes any job, and `SiteError` if the site will not work with it.
     """
     with contextlib.closing(site), Evaluator(device, bwrap, hidden=hidden, cache=cache) as evaluator:
-        slot, hello = Slot(site, evaluator, Turns(cache) if cache else None), runner_hello(device)
+        slot, hello = Slot(site, evaluator, CpuLock(cache) if cache else None), runner_hello(device)
         slot.greet(hello)
         logger.info("ready for %s jobs (%s) in %s", device.hardware, device.model, ", ".join(hello.languages))
         on_ready()
@@ -67,7 +67,10 @@ def run_builder(
             pass
 
     with contextlib.closing(site), Builder(bwrap, hidden=hidden, cache=cache) as builder:
-        slot, hello = BuildSlot(site, builder, check_sandbox, Turns(cache)), builder_hello(builder.toolchain)
+        slot, hello = (
+            BuildSlot(site, builder, check_sandbox, CpuLock(cache)),
+            builder_hello(builder.toolchain),
+        )
         slot.greet(hello)
         logger.info("ready to build for %s", hello.runtime)
         on_ready()
@@ -75,7 +78,7 @@ def run_builder(
 
 
 def _serve(
-    slot: Claims, broker_url: str | None, hardware: str, queue: str | None, drain_seconds: float
+    slot: ClaimLoop, broker_url: str | None, hardware: str, queue: str | None, drain_seconds: float
 ) -> NoReturn:
     poll = slot.poll
     if (broker_url := broker_url or slot.ask_for_broker()) is None:

@@ -45,7 +45,7 @@ class Account(BaseModel):
     handle: str = Field(validation_alias=AliasChoices("login", "username"))
 
 
-class Proofs(NamedTuple):
+class OAuthState(NamedTuple):
     """What ties the provider's answer to the browser that asked."""
 
     state: str
@@ -66,11 +66,11 @@ class Application:
     scope: str | None = None
     pkce: Literal["S256"] | None = None
 
-    async def authorization_url(self, redirect_uri: str, proofs: Proofs) -> str:
+    async def authorization_url(self, redirect_uri: str, proofs: OAuthState) -> str:
         async with self._client(redirect_uri) as client:
             return client.create_authorization_url(self.origin + self.authorize_path, *proofs)[0]
 
-    async def account(self, redirect_uri: str, proofs: Proofs, code: str) -> Account:
+    async def account(self, redirect_uri: str, proofs: OAuthState, code: str) -> Account:
         """The access token is used once, and not kept."""
         import httpx2
         from authlib.common.errors import AuthlibBaseError

@@ -33,7 +33,7 @@ from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.problems import access, competition_rules
 from hotlap_app.problems import hardware as hardware_types
 from hotlap_app.problems import lookup as problems
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ WATCHED = frozenset(
 _COLUMN = re.compile(r'\b(\w+?)(?:_\d+)?\."?(\w+)')
 
 
-class Asked(NamedTuple):
+class BoardQuery(NamedTuple):
     slug: str
     hardware: str | None = None
     """None for the first that is offered."""
@@ -56,7 +56,7 @@ class Asked(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
+class BoardContext:
     """Threads share it. Its rows belong to no session, so they load nothing more."""
 
     problem: ProblemVersion
@@ -68,66 +68,66 @@ class Scene:
 
 
 class _Cached(NamedTuple):
-    scene: Scene
+    context: BoardContext
     until: datetime | None
 
 
 _CONTEXTS = cache.Section[_Cached](lambda _: 30_000)
 
 
-def of(db: Session, viewer: User | None, asked: Asked) -> Scene:
-    spelling = asked.hardware and asked.hardware.strip().lower()
-    key = asked._replace(hardware=spelling), viewer is not None and viewer.is_organizer
-    view = earlier.scene.view if (earlier := _CONTEXTS.outdated(key)) else None
+def of(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
+    spelling = query.hardware and query.hardware.strip().lower()
+    key = query._replace(hardware=spelling), viewer is not None and viewer.is_organizer
+    view = earlier.context.view if (earlier := _CONTEXTS.outdated(key)) else None
     values = {
-        "slug": asked.slug,
+        "slug": query.slug,
         "viewer": viewer and viewer.id,
         "board": view and view.board and view.board.id,
     }
     statement = _stamps(viewer.role if viewer else None)
-    if not asked.slug.isprintable() or not (row := db.connection().execute(statement, values).first()):
-        return _worked_out(db, viewer, asked)  # which refuses
+    if not query.slug.isprintable() or not (row := db.connection().execute(statement, values).first()):
+        return _build(db, viewer, query)  # which refuses
     stamp, board_stamp, now = row
     cached = _CONTEXTS.get(key, stamp)
     if cached and cached is earlier and (cached.until is None or now < cached.until):
         if view is None or view.board is None:
-            return cached.scene
+            return cached.context
         board = Board(id=view.board.id, competition_id=view.board.competition_id, stamp=board_stamp)
-        return replace(cached.scene, view=replace(view, by_method=view.by_method | {view.method: board}))
+        return replace(cached.context, view=replace(view, by_method=view.by_method | {view.method: board}))
 
     with _unwatched_reads(db.connection()) as unwatched, Session(db.connection()) as own:
-        scene = _worked_out(own, viewer, asked)
+        context = _build(own, viewer, query)
         times = [value for one in own for value in vars(one).values() if isinstance(value, datetime)]
     if unwatched:
         log.warning("A board's context is not cached, since no trigger watches %s", ", ".join(unwatched))
     else:
-        _CONTEXTS.put(key, stamp, _Cached(scene, min((time for time in times if time > now), default=None)))
-    return scene
+        _CONTEXTS.put(key, stamp, _Cached(context, min((time for time in times if time > now), default=None)))
+    return context
 
 
 def of_all(db: Session, viewer: User | None) -> list[tuple[ProblemVersion, list[View]]]:
     """The viewer's problems, each with the board that they are shown first on each hardware type."""
     found = []
     for slug in access.slugs(db, viewer):
-        first = of(db, viewer, Asked(slug))
-        each = [first, *(of(db, viewer, Asked(slug, name)) for name in first.offered[1:])]
-        found.append((first.problem, [scene.view for scene in each if scene.view]))
+        first = of(db, viewer, BoardQuery(slug))
+        each = [first, *(of(db, viewer, BoardQuery(slug, name)) for name in first.offered[1:])]
+        found.append((first.problem, [context.view for context in each if context.view]))
     return found
 
 
-def _worked_out(db: Session, viewer: User | None, asked: Asked) -> Scene:
-    problem, view = access.problem(db, viewer, asked.slug, asked.version), None
+def _build(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
+    problem, view = access.problem(db, viewer, query.slug, query.version), None
     offered = competition_rules.offered(db, problem)
-    if asked.hardware is not None or offered:
+    if query.hardware is not None or offered:
         name = (
             offered[0]
-            if asked.hardware is None
-            else hardware_types.resolve(db, problem.manifest, asked.hardware)
+            if query.hardware is None
+            else hardware_types.resolve(db, problem.manifest, query.hardware)
         )
-        view = visibility.choose(db, viewer, problem, name, kind=asked.kind, method=asked.method)
-        view = replace(view, yardstick=Yardstick.read(db, view.version, name, view.method))
+        view = visibility.choose(db, viewer, problem, name, kind=query.kind, method=query.method)
+        view = replace(view, reference_figures=ReferenceFigures.read(db, view.version, name, view.method))
     earlier = [number for number in problems.released_numbers(db, problem) if number < problem.number]
-    return Scene(problem, problems.current_number(db, problem), earlier, offered, view)
+    return BoardContext(problem, problems.current_number(db, problem), earlier, offered, view)
 
 
 @contextmanager

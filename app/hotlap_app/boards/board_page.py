@@ -12,7 +12,7 @@ from hotlap_app.boards.best_run import FINALIST
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.competitions import CompetitionProblem
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_protocol.replies.boards import CaseTime, Entry, InCompetition, Leaderboard
 from hotlap_protocol.report import Interval
 from hotlap_protocol.scores import RULES
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     texts: Texts
 
 
-class Stretch:
+class BoardPage:
     """An index is a rank less one. It also holds the leader's entry, and the one at `own`."""
 
     def __init__(
@@ -56,10 +56,12 @@ class Stretch:
         self._known: dict[int, details.Details] = {}
         self._written: dict[int, tuple[datetime, Texts]] = {}
         if view.board and ranking:
-            self._yardstick = view.yardstick or Yardstick.read(db, view.version, view.hardware, view.method)
+            self._reference = view.reference_figures or ReferenceFigures.read(
+                db, view.version, view.hardware, view.method
+            )
             if only_for:
                 serials = ranking.columns.serials
-                found = _WRITTEN.each([(only_for, serials[at]) for at in self.indexes], self._yardstick.token)
+                found = _WRITTEN.each([(only_for, serials[at]) for at in self.indexes], self._reference.token)
                 self._written = {index: kept for index, kept in zip(self.indexes, found, strict=True) if kept}
             wanted = {0, own or 0, *(index for index in self.indexes if index not in self._written)}
             self._known = details.of(db, view.board, ranking, list(wanted))
@@ -70,11 +72,11 @@ class Stretch:
 
     def entry(self, index: int) -> Entry:
         name, members, submitted_at, (score, low, high, runs, cases) = self._known[index]
-        yardstick, columns = self._yardstick, self._ranking.columns
-        cases = cases if len(cases) == len(yardstick.cases) else ()
+        reference_figures, columns = self._reference, self._ranking.columns
+        cases = cases if len(cases) == len(reference_figures.cases) else ()
         if runs % 2 == 0 and cases and all(cases):
             # The mean of two geometric means lies a hair below the geometric mean of the cases' means.
-            scale = score / RULES[yardstick.manifest.score](cases)
+            scale = score / RULES[reference_figures.manifest.score](cases)
             cases = [seconds * scale for seconds in cases]
         return Entry(
             rank=index + 1,
@@ -90,9 +92,9 @@ class Stretch:
             languages=list(columns.languages[index]),
             cases=[
                 CaseTime(name=case.name, seconds=one)
-                for case, one in zip(yardstick.cases, cases, strict=False)
+                for case, one in zip(reference_figures.cases, cases, strict=False)
             ],
-            **dict(yardstick.of(score)),
+            **dict(reference_figures.of(score)),
         )
 
     def rows(self, indexes: Sequence[int], write: Writer) -> list[Row]:
@@ -115,7 +117,7 @@ class Stretch:
             methods=list(view.by_method),
             board=view.kind,
             boards=view.kinds,
-            competition=_described(view.contest) if view.contest else None,
+            competition=_described(view.competition_problem) if view.competition_problem else None,
             total=len(self._listed),
             entries=[self.entry(index) for index in self.indexes] if with_entries else [],
             score_rule=view.version.manifest.score,
@@ -137,7 +139,7 @@ class Stretch:
         return f'{rest[:-1]},"entries":[{entries}]}}'
 
     def _write(self, write: Writer, index: int) -> tuple[datetime, Texts]:
-        key, token = (write, self._ranking.columns.serials[index]), self._yardstick.token
+        key, token = (write, self._ranking.columns.serials[index]), self._reference.token
         return _WRITTEN.get(key, token) or _WRITTEN.put(
             key, token, (self._known[index].submitted_at, write(self.entry(index)))
         )
@@ -147,14 +149,14 @@ def json_fields(entry: Entry) -> Texts:
     return (entry.model_dump_json(exclude={"rank", "within_noise_of"})[1:-1],)
 
 
-def _described(contest: CompetitionProblem) -> InCompetition:
-    competition = contest.competition
+def _described(competition_problem: CompetitionProblem) -> InCompetition:
+    competition = competition_problem.competition
     return InCompetition(
         slug=competition.slug,
         title=competition.title,
-        phase=contest.phase,
-        opens=contest.opens,
-        freeze=contest.freeze,
-        deadline=contest.deadline,
+        phase=competition_problem.phase,
+        opens=competition_problem.opens,
+        freeze=competition_problem.freeze,
+        deadline=competition_problem.deadline,
         code_is_open=competition.code_is_open,
     )

@@ -1,4 +1,4 @@
-"""What is shown of an entry beyond its place. It holds until the entry is restated."""
+"""What is shown of an entry beyond its place. It holds until the entry is recomputed."""
 
 from collections.abc import Sequence
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""Keeping the stored entries true. Whatever bears on a rank calls `restate`, in its own transaction."""
+"""Keeping the stored entries true. Whatever bears on a rank calls `recompute`, in its own transaction."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
@@ -115,16 +115,18 @@ def enter(db: Session, job: Job, evaluation: Evaluation) -> None:
             languages=evaluation.report.languages,
         )
     )
-    restate(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
+    recompute(db, slug, [job.submission.user_id], only=(job.version.boards_id, job.hardware))
 
 
-def restate_uploaders(db: Session, contest: CompetitionProblem, *when: ColumnElement[bool]) -> None:
-    """`restate` for those with an upload of such a time, a few at a time so that memory stays flat."""
+def recompute_uploaders(
+    db: Session, competition_problem: CompetitionProblem, *when: ColumnElement[bool]
+) -> None:
+    """`recompute` for those with an upload of such a time, a few at a time so that memory stays flat."""
     uploaders = select(Submission.user_id).join(PublishedProblem).distinct()
-    uploaders = uploaders.where(Submission.competition_id == contest.competition_id, *when)
-    user_ids = db.scalars(uploaders.where(PublishedProblem.slug == contest.slug)).all()
+    uploaders = uploaders.where(Submission.competition_id == competition_problem.competition_id, *when)
+    user_ids = db.scalars(uploaders.where(PublishedProblem.slug == competition_problem.slug)).all()
     for start in range(0, len(user_ids), _USERS_AT_ONCE):
-        restate(db, contest.slug, user_ids[start : start + _USERS_AT_ONCE])
+        recompute(db, competition_problem.slug, user_ids[start : start + _USERS_AT_ONCE])
 
 
 def copy(db: Session, live: Board, kind: Kind) -> None:
@@ -140,7 +142,7 @@ def copy(db: Session, live: Board, kind: Kind) -> None:
         db.execute(insert(table).from_select(["board_id", *kept], rows))
 
 
-def restate(
+def recompute(
     db: Session, slug: str, user_ids: Collection[int], *, only: tuple[int, str] | None = None
 ) -> None:
     """Work out anew the entries of these users and their teams, on all the problem's boards.
@@ -148,8 +150,8 @@ def restate(
     `only` narrows it to one version's boards on one hardware type.
     """
     lock(db, slug)
-    contest = competition_rules.contest_of(db, slug)
-    competition_id = contest.competition_id if contest else None
+    competition_problem = competition_rules.find(db, slug)
+    competition_id = competition_problem.competition_id if competition_problem else None
     users = list(team_membership.with_teammates(db, competition_id, user_ids))
     version, hardware = only or (None, None)
     scope = {"slug": slug, "version": version, "hardware": hardware, "owner": competition_id, "users": users}
@@ -165,7 +167,7 @@ def restate(
     )
 
     rows, own_bests = [], set[personal_bests.Best]()
-    for key, entrants in _runs(contest, db.execute(_RESULTS[only is not None], scope)).items():
+    for key, entrants in _runs(competition_problem, db.execute(_RESULTS[only is not None], scope)).items():
         if key not in boards:
             if key.kind is Kind.FINAL:  # only the close makes one
                 continue
@@ -187,7 +189,7 @@ def restate(
     rankings.restamp(db, boards.values(), users)
     after = {tuple(row[column.key] for column in _SHOWN) for row in rows}
     changed = {board_id for board_id, *_ in after.symmetric_difference(map(tuple, before))}
-    announce(db, contest, [board for board in boards.values() if board.id in changed])
+    announce(db, competition_problem, [board for board in boards.values() if board.id in changed])
 
 
 def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
@@ -198,9 +200,12 @@ def remeasurements(db: Session, board: Board) -> dict[int, list[Remeasurement]]:
     return dict(found)
 
 
-def announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[Board]) -> None:
+def announce(db: Session, competition_problem: CompetitionProblem | None, changed: Iterable[Board]) -> None:
     """Tell the live pages of those who may see these."""
-    public = {Kind.OPEN, *(visibility.kinds_for(contest, organizer=False) if contest else ())}
+    public = {
+        Kind.OPEN,
+        *(visibility.kinds_for(competition_problem, organizer=False) if competition_problem else ()),
+    }
     audiences = {
         topics.boards(board.problem_version_id, board.hardware, organizers=organizers)
         for board in changed
@@ -210,7 +215,7 @@ def announce(db: Session, contest: CompetitionProblem | None, changed: Iterable[
 
 
 def _runs(
-    contest: CompetitionProblem | None, results: Iterable[Any]
+    competition_problem: CompetitionProblem | None, results: Iterable[Any]
 ) -> dict[_Key, dict[_Entrant, list[Run]]]:
     found: dict[_Key, dict[_Entrant, list[Run]]] = defaultdict(lambda: defaultdict(list))
     kept = set()
@@ -220,7 +225,9 @@ def _runs(
             row.submission_id, row.evaluation_id, row.user_id, row.code, time, row.languages, row.created_at
         )
         entrant = (row.team_id, None) if row.team_id else (None, row.user_id)
-        for kind in _kinds(contest, row.competition_id, row.by_organizer, row.created_at, row.entered_at):
+        for kind in _kinds(
+            competition_problem, row.competition_id, row.by_organizer, row.created_at, row.entered_at
+        ):
             key = _Key(row.problem_version_id, row.hardware, row.method, kind)
             if row.deleted_at is None:
                 kept.add((key, entrant, run.code))
@@ -231,7 +238,7 @@ def _runs(
 
 
 def _kinds(
-    contest: CompetitionProblem | None,
+    competition_problem: CompetitionProblem | None,
     competition_id: int | None,
     by_organizer: bool,
     uploaded_at: datetime,
@@ -239,15 +246,17 @@ def _kinds(
 ) -> Iterator[Kind]:
     if competition_id is None:
         yield Kind.OPEN
-    elif contest is None or contest.competition_id != competition_id:
+    elif competition_problem is None or competition_problem.competition_id != competition_id:
         return
-    elif not contest.counts(uploaded_at, by_organizer):
+    elif not competition_problem.counts(uploaded_at, by_organizer):
         yield Kind.PRACTICE
     else:
         yield Kind.LIVE
-        if contest.freeze and uploaded_at < contest.freeze:
+        if competition_problem.freeze and uploaded_at < competition_problem.freeze:
             yield Kind.FROZEN
-        if contest.final_version_id and (contest.settled_at is None or entered_at <= contest.settled_at):
+        if competition_problem.final_version_id and (
+            competition_problem.settled_at is None or entered_at <= competition_problem.settled_at
+        ):
             yield Kind.FINAL
 
 

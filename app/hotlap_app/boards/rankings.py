@@ -1,7 +1,7 @@
 """A board's order, kept in each site process, so that a deep page or one's own rank is cheap.
 
 A board gets a new stamp with each change, and a ranking is used only for the stamp that the reader has just
-seen in the database. One that has fallen behind reads the entries of the users who were restated since.
+seen in the database. One that has fallen behind reads the entries of the users who were recomputed since.
 """
 
 import itertools
@@ -149,7 +149,7 @@ _ENTRY = (
 )
 _WHOLE = select(*_ENTRY).where(BoardEntry.board_id == bindparam("board")).order_by(*ORDER)
 _left = aliased(BoardChange)
-_restated = (
+_recomputed = (
     select(func.unnest(BoardChange.user_ids).label("user_id"))
     .where(BoardChange.board_id == bindparam("board"))
     .where(BoardChange.id >= select(_left.id).where(_left.stamp == bindparam("stamp")).scalar_subquery())
@@ -157,9 +157,9 @@ _restated = (
     .subquery()
 )
 _SINCE = (
-    select(Board.stamp, _restated, *_ENTRY)
-    .outerjoin_from(Board, _restated, true())
-    .outerjoin(BoardEntry, (BoardEntry.board_id == Board.id) & (BoardEntry.user_id == _restated.c.user_id))
+    select(Board.stamp, _recomputed, *_ENTRY)
+    .outerjoin_from(Board, _recomputed, true())
+    .outerjoin(BoardEntry, (BoardEntry.board_id == Board.id) & (BoardEntry.user_id == _recomputed.c.user_id))
     .where(Board.id == bindparam("board"))
 )
 
@@ -204,9 +204,9 @@ def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
     if known is not None and (rows := db.execute(_SINCE, {"board": board.id, "stamp": known.stamp}).all()):
         if (stamp := rows[0].stamp) == known.stamp:
             return known
-        if restated := {row[1] for row in rows} - {None}:
+        if recomputed := {row[1] for row in rows} - {None}:
             entries = [row[2:] for row in rows if row.submission_id is not None]
-            return _RANKINGS.put(board.id, stamp, known.changed(stamp, restated, entries))
+            return _RANKINGS.put(board.id, stamp, known.changed(stamp, recomputed, entries))
     # These rows may be newer than the stamp. That is safe, since reading a change twice does no harm.
     whole = _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).all())
     return _RANKINGS.put(board.id, board.stamp, whole)

@@ -25,7 +25,7 @@ class Rank(BaseModel):
 
 
 def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
-    boards = visibility.boards_of(db, competition_rules.contest_of(db, version.manifest.slug), version)
+    boards = visibility.boards_of(db, competition_rules.find(db, version.manifest.slug), version)
     entries = (
         select(BoardEntry.team_id, func.coalesce(Team.name, User.name), *ORDER[1:])
         .join_from(BoardEntry, User)

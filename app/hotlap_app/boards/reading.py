@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import details, rankings, visibility
-from hotlap_app.boards.board_page import Stretch, Writer
+from hotlap_app.boards.board_page import BoardPage, Writer
 from hotlap_app.boards.entries import enter as enter
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.visibility import View
@@ -29,10 +29,10 @@ def read(
     limit: int,
 ) -> Leaderboard:
     view = visibility.choose(db, viewer, version, hardware, kind=kind, method=method)
-    return stretch(db, view, viewer if find_own else None, language, offset, limit).board()
+    return page(db, view, viewer if find_own else None, language, offset, limit).board()
 
 
-def stretch(
+def page(
     db: Session,
     view: View,
     owner: User | None = None,
@@ -40,7 +40,7 @@ def stretch(
     offset: int = 0,
     limit: int = 0,
     only_for: Writer | None = None,
-) -> Stretch:
+) -> BoardPage:
     """With `language`, only the entries that use it, under their ranks on the whole board.
 
     A result may enter between two statements. It then begins again, so its ranks are all of one moment.
@@ -49,7 +49,7 @@ def stretch(
     while True:
         try:
             own = _index_of(db, view, ranking, owner)
-            return Stretch(db, view, ranking, own, language, offset, limit, only_for)
+            return BoardPage(db, view, ranking, own, language, offset, limit, only_for)
         except details.OutdatedError:
             assert view.board is not None
             newer = rankings.latest(db, view.board, ranking)
@@ -57,19 +57,19 @@ def stretch(
 
 
 def entry_of(db: Session, view: View, user: User) -> Entry | None:
-    found = stretch(db, view, user)
+    found = page(db, view, user)
     return None if found.own is None else found.entry(found.own)
 
 
 def leader_of(db: Session, view: View) -> Entry | None:
-    return stretch(db, view).leader
+    return page(db, view).leader
 
 
 def _index_of(db: Session, view: View, ranking: Ranking, user: User | None) -> int | None:
     if user is None or view.board is None:
         return None
     index = ranking.find([user.id])
-    if index is None and view.contest and view.contest.competition.team_size > 1:
+    if index is None and view.competition_problem and view.competition_problem.competition.team_size > 1:
         return ranking.find(
             team_membership.with_teammates(db, view.board.competition_id, [user.id]) - {user.id}
         )

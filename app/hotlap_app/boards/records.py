@@ -42,13 +42,13 @@ def of_board(db: Session, view: View) -> list[Record]:
     if view.board is None:
         return []
     records = list(_stored(db, view.board))
-    if view.kind is Kind.FINAL and view.contest and view.contest.settled_at:
+    if view.kind is Kind.FINAL and view.competition_problem and view.competition_problem.settled_at:
         last = records[-1] if records else None
         winner = reading.leader_of(db, view)
         if winner and last and (winner.submission_id, winner.score) != (last.submission_id, last.score):
             records.append(
                 Record(
-                    set_at=view.contest.settled_at,
+                    set_at=view.competition_problem.settled_at,
                     name=winner.name,
                     score=winner.score,
                     previous=last.score,

@@ -14,7 +14,7 @@ from hotlap_app.models.competitions import CompetitionProblem
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import competition_rules
 from hotlap_app.problems import lookup as problems
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_protocol.replies.boards import Retiming
 
 _BOARDS = (
@@ -31,7 +31,7 @@ _BOARDS = (
 
 @dataclass(frozen=True)
 class View:
-    contest: CompetitionProblem | None
+    competition_problem: CompetitionProblem | None
     version: ProblemVersion
     hardware: str
     kind: Kind
@@ -41,7 +41,7 @@ class View:
     usual_method: str
     retiming: Retiming | None
     """Of the usual method's board."""
-    yardstick: Yardstick | None = None
+    reference_figures: ReferenceFigures | None = None
     """If it has been read already."""
 
     @property
@@ -50,18 +50,18 @@ class View:
         return self.by_method.get(self.method)
 
     def timed_by(self, method: str) -> "View":
-        return replace(self, method=method, yardstick=None)
+        return replace(self, method=method, reference_figures=None)
 
 
-def kinds_for(contest: CompetitionProblem, *, organizer: bool) -> list[Kind]:
+def kinds_for(competition_problem: CompetitionProblem, *, organizer: bool) -> list[Kind]:
     """The first is the competition's standings, as far as the viewer may know them."""
-    if contest.settled_at:
+    if competition_problem.settled_at:
         kinds = [Kind.FINAL, Kind.LIVE]
-    elif contest.is_frozen:
+    elif competition_problem.is_frozen:
         kinds = [Kind.LIVE, Kind.FROZEN] if organizer else [Kind.FROZEN]
     else:
         kinds = [Kind.LIVE]
-    return [*kinds, Kind.PRACTICE] if organizer or contest.is_over else kinds
+    return [*kinds, Kind.PRACTICE] if organizer or competition_problem.is_over else kinds
 
 
 def choose(
@@ -74,18 +74,22 @@ def choose(
     method: str | None = None,
 ) -> View:
     """The viewer must be able to see the problem."""
-    contest = competition_rules.contest_of(db, version.manifest.slug)
-    boards = boards_of(db, contest, version, hardware)
-    kinds = kinds_for(contest, organizer=viewer is not None and viewer.is_organizer) if contest else []
-    if contest is None or any(board.kind is Kind.OPEN for board in boards):
+    competition_problem = competition_rules.find(db, version.manifest.slug)
+    boards = boards_of(db, competition_problem, version, hardware)
+    kinds = (
+        kinds_for(competition_problem, organizer=viewer is not None and viewer.is_organizer)
+        if competition_problem
+        else []
+    )
+    if competition_problem is None or any(board.kind is Kind.OPEN for board in boards):
         kinds.append(Kind.OPEN)
-    if contest and contest.final_version and kinds[0] is Kind.FINAL:
-        final = contest.final_version
+    if competition_problem and competition_problem.final_version and kinds[0] is Kind.FINAL:
+        final = competition_problem.final_version
         if final.boards_id != version.boards_id:  # the final standings stay with their version
             if kind is None and not problems.has_current_boards(db, version):
                 kind = Kind.LIVE
             elif kind in (None, Kind.FINAL):
-                version, boards = final, boards_of(db, contest, final, hardware)
+                version, boards = final, boards_of(db, competition_problem, final, hardware)
     kind = kind or kinds[0]
     if kind not in kinds:
         raise NotFoundError(f"No {kind} board is shown now. Choose one of: {', '.join(kinds)}.")
@@ -94,7 +98,9 @@ def choose(
         raise NotFoundError(f"There is no board for the timing method {quote(method)}.")
     usual = usual_method(hardware, list(by_method.values()))
     retiming = by_method[usual].retiming if usual in by_method else None
-    return View(contest, version, hardware, kind, kinds, method or usual, by_method, usual, retiming)
+    return View(
+        competition_problem, version, hardware, kind, kinds, method or usual, by_method, usual, retiming
+    )
 
 
 def usual_method(hardware: str, boards: Sequence[Board]) -> str:
@@ -103,10 +109,16 @@ def usual_method(hardware: str, boards: Sequence[Board]) -> str:
 
 
 def boards_of(
-    db: Session, contest: CompetitionProblem | None, version: ProblemVersion, hardware: str | None = None
+    db: Session,
+    competition_problem: CompetitionProblem | None,
+    version: ProblemVersion,
+    hardware: str | None = None,
 ) -> Sequence[Board]:
     """Newest first."""
-    values = {"version": version.boards_id, "owner": contest.competition_id if contest else None}
+    values = {
+        "version": version.boards_id,
+        "owner": competition_problem.competition_id if competition_problem else None,
+    }
     boards = db.scalars(_BOARDS, values, execution_options={"populate_existing": True})
     return [board for board in boards if hardware in (None, board.hardware)]
 

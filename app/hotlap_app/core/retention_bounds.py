@@ -12,7 +12,7 @@ _BATCH_BYTES = 256 << 20
 
 
 @dataclass(frozen=True)
-class Bound:
+class RetentionBound:
     days: float
     gib: float
 

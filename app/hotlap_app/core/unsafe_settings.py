@@ -39,7 +39,7 @@ def is_local(host: str | None) -> bool:
         return False
 
 
-def dangers(settings: Settings, host: str = "127.0.0.1") -> list[str]:
+def unsafe_reasons(settings: Settings, host: str = "127.0.0.1") -> list[str]:
     """Each with its remedy, for a site that listens on `host`. None repeats a value."""
     if is_local(host) and is_local(urlsplit(settings.public_url or "").hostname):
         return []

@@ -8,8 +8,8 @@ from sqlalchemy import delete, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.core.retention_bounds import Bound
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.core.retention_bounds import RetentionBound
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.bundles import delete_unused, load_bundle, store_bundle
 from hotlap_app.models.jobs import ENDED, Job, StoredBuild
 from hotlap_protocol.base import shorten
@@ -34,8 +34,8 @@ def keep(db: Session, job: Job, target: Target, toolchain: str, build: Build) ->
 
 def reuse(db: Session, job: Job) -> bool:
     """Give the job an earlier build that a builder of today would repeat, if there is one."""
-    for taker in Fleet.read(db).builders(job.hardware, job.needs):
-        target, builder = taker.builds_for, taker.worker.builder
+    for candidate in WorkerPool.read(db).builders(job.hardware, job.needs):
+        target, builder = candidate.builds_for, candidate.worker.builder
         if target and builder and target != job.needs.built_for:
             same = select(StoredBuild).filter_by(**_key(job, target, builder.toolchain))
             if stored := db.scalar(same.with_for_update(read=True, key_share=True)):
@@ -57,7 +57,7 @@ def load(db: Session, job: Job, target: Target | None) -> Build | None:
     )
 
 
-def forget(db: Session, bound: Bound) -> bool:
+def forget(db: Session, bound: RetentionBound) -> bool:
     """Delete a batch of those that are over the bound. Return whether there may be more."""
     in_use = select(Job.id).where(Job.build_id == StoredBuild.id, Job.status.not_in(ENDED))
     is_unused = in_use.limit(1).scalar_subquery().is_(None)  # for NOT EXISTS, Postgres may read all jobs
@@ -81,7 +81,9 @@ def _key(job: Job, target: Target, toolchain: str) -> dict[str, object]:
 def _attach(db: Session, job: Job, stored: StoredBuild, *, reused: bool) -> None:
     job.build, job.build_reused = stored, reused
     # A file that cannot be imported without a GPU yields nothing, so its run worker needs the compilers.
-    if stored.artifact_digest == _NOTHING and Fleet.read(db).can_judge(job.hardware, job.needs.on_one_host()):
+    if stored.artifact_digest == _NOTHING and WorkerPool.read(db).can_judge(
+        job.hardware, job.needs.on_one_host()
+    ):
         job.needs = job.needs.on_one_host()
     else:
         job.needs = job.needs.model_copy(update={"built_for": stored.target})

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.core.timing_methods import method_of
 from hotlap_app.jobs import queue
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Attempt, Check, Job, Priority, Status
 from hotlap_app.models.problems import Content, Draft, DraftState, ProblemVersion
@@ -29,7 +29,7 @@ def latest(db: Session, problem: Content, *, whole: bool) -> dict[str, Check]:
 def start(db: Session, problem: Draft | ProblemVersion, *, again: bool = False) -> None:
     """Check it on each of its hardware types, unless that is under way or, without `again`, done."""
     known = latest(db, problem, whole=True)
-    for hardware in sorted(filter(problem.manifest.allows, Fleet.read(db).hardware_types())):
+    for hardware in sorted(filter(problem.manifest.allows, WorkerPool.read(db).hardware_types())):
         if hardware not in known or (again and known[hardware].has_ended):
             _add(db, problem, hardware, Priority.URGENT, Needs(), measures_only=False)
 
@@ -59,7 +59,7 @@ def measure(db: Session, rest_seconds: float) -> None:
         .where(Check.subject.in_(versions), Check.measures_only, Check.status == Status.CANCELLED)
         .where(Attempt.ended_at > func.now() - timedelta(seconds=rest_seconds))
     )
-    rested = Fleet.read(db).hardware_types().difference(db.scalars(gave_way))
+    rested = WorkerPool.read(db).hardware_types().difference(db.scalars(gave_way))
     owed = {
         subject: {name for name in rested if version.manifest.allows(name) and not seen[subject, name, False]}
         for subject, version in versions.items()

@@ -11,8 +11,8 @@ from sqlalchemy.orm import Session
 from hotlap_app.core import topics
 from hotlap_app.core.errors import ConflictError
 from hotlap_app.jobs import builds, crash_isolation, fair_order, leases, queue
-from hotlap_app.jobs.eligibility import Fleet
-from hotlap_app.jobs.fair_order import Head
+from hotlap_app.jobs.eligibility import WorkerPool
+from hotlap_app.jobs.fair_order import QueueHead
 from hotlap_app.jobs.quotas import gpu_admission
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.bundles import load_bundle
@@ -88,10 +88,10 @@ def _choose(db: Session, worker: Worker) -> tuple[Task, Target | None] | None:
                 return task, builds_for
             queue.offer(db, task)  # its twin was built while it waited
             continue
-        if (room := gpu_admission.room_for(db, task, claiming=True)).is_shut:
+        if (headroom := gpu_admission.headroom_for(db, task, claiming=True)).budget_is_full:
             return None
-        if room.full:
-            gpu_admission.hold(db, task, room.full)
+        if headroom.full:
+            gpu_admission.hold(db, task, headroom.full)
             holds += 1
             continue
         fair_order.start(db, task, queue.with_live_workers(db, heads))
@@ -107,14 +107,14 @@ def _has_better_use(db: Session, worker: Worker) -> bool:
     return any(head.priority < Priority.IDLE for head in mine) or db.scalars(select(building)).one()
 
 
-def _kinds_for(db: Session, worker: Worker, heads: list[Head]) -> dict[Head, Target | None]:
+def _kinds_for(db: Session, worker: Worker, heads: list[QueueHead]) -> dict[QueueHead, Target | None]:
     """Those that it may take, and for each, what it would build for."""
-    mine: dict[Head, Target | None] = {}
-    fleet = Fleet.read(db)
+    mine: dict[QueueHead, Target | None] = {}
+    pool = WorkerPool.read(db)
     for head in heads:
-        for taker in fleet.takers(head.hardware, head.needs):
-            if taker.worker.id == worker.id:
-                mine.setdefault(head, taker.builds_for)
+        for candidate in pool.eligible(head.hardware, head.needs):
+            if candidate.worker.id == worker.id:
+                mine.setdefault(head, candidate.builds_for)
     return mine
 
 

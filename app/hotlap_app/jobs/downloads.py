@@ -14,7 +14,7 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_.+-]|\A[.-]")
 _MAX_PART, _MAX_PARTS = 120, 4
 
 
-def set_apart(db: Session, job: Job, report: Report) -> Report:
+def store(db: Session, job: Job, report: Report) -> Report:
     """Store the report's files, and return it with only their names and sizes."""
     listed: dict[str, Download] = {}
     for number, download in enumerate(report.downloads):

@@ -33,7 +33,7 @@ _READ = "hotlap.workers"
 
 
 @dataclass(frozen=True, eq=False)
-class Member:
+class WorkerInfo:
     """What the queue needs to know of a worker."""
 
     id: int
@@ -50,38 +50,38 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Taker:
-    worker: Member
+class EligibleWorker:
+    worker: WorkerInfo
     builds_for: Target | None = None
     """None for a worker that would run the job."""
 
 
-class Fleet:
+class WorkerPool:
     """The workers that have said hello and are not revoked. It never changes, so threads can share it."""
 
-    _latest: "tuple[int, Fleet] | None" = None
+    _latest: "tuple[int, WorkerPool] | None" = None
 
-    def __init__(self, workers: Sequence[Member], live: Iterable[Member] | None = None) -> None:
+    def __init__(self, workers: Sequence[WorkerInfo], live: Iterable[WorkerInfo] | None = None) -> None:
         self._workers = workers
         self._live = {worker for worker in workers if worker.is_live} if live is None else set(live)
         remember = lru_cache(_KINDS_REMEMBERED)
-        self.takers = remember(self._fresh_takers)
+        self.eligible = remember(self._preferred)
         self.builders = remember(self._all_builders)
         self.can_judge = remember(self._can_judge)
         self.languages = remember(self._languages)
 
     @classmethod
-    def read(cls, db: Session) -> "Fleet":
+    def read(cls, db: Session) -> "WorkerPool":
         """It costs one statement for each transaction, and another after that has changed a worker."""
-        fleet: Fleet | None
-        transaction, fleet = db.info.get(_READ, (None, None))
-        if fleet is None or transaction is not db.get_transaction():
-            fleet = cls._load(db)
-            db.info[_READ] = db.get_transaction(), fleet
-        return fleet
+        pool: WorkerPool | None
+        transaction, pool = db.info.get(_READ, (None, None))
+        if pool is None or transaction is not db.get_transaction():
+            pool = cls._load(db)
+            db.info[_READ] = db.get_transaction(), pool
+        return pool
 
     @classmethod
-    def _load(cls, db: Session) -> "Fleet":
+    def _load(cls, db: Session) -> "WorkerPool":
         """Mostly the same one as before, which a hash of the rows shows."""
         stamp, latest = db.scalars(_STAMP).one(), cls._latest
         if latest is None or latest[0] != stamp:
@@ -89,38 +89,40 @@ class Fleet:
             if not rows:
                 return cls(())
             members = [
-                Member(number, hardware, queue, _runner(runner), _builder(builder), is_live, is_set_aside)
+                WorkerInfo(number, hardware, queue, _runner(runner), _builder(builder), is_live, is_set_aside)
                 for _, number, hardware, queue, runner, builder, is_live, is_set_aside in rows
             ]
             cls._latest = latest = rows[0][0], cls(members)
         return latest[1]
 
-    def _fresh_takers(self, hardware: str, needs: Needs) -> list[Taker]:
+    def _preferred(self, hardware: str, needs: Needs) -> list[EligibleWorker]:
         """Those on which the job has failed are left out while any other is live."""
-        takers = self._takers(hardware, needs)
-        fresh = [taker for taker in takers if taker.worker.id not in needs.avoid]
-        return fresh if any(taker.worker in self._live for taker in fresh) else takers
+        eligible = self._all_eligible(hardware, needs)
+        fresh = [candidate for candidate in eligible if candidate.worker.id not in needs.avoid]
+        return fresh if any(candidate.worker in self._live for candidate in fresh) else eligible
 
-    def _takers(self, hardware: str, needs: Needs) -> list[Taker]:
+    def _all_eligible(self, hardware: str, needs: Needs) -> list[EligibleWorker]:
         """A run worker compiles only where no live builder fits, and no live worker can load the artifact."""
         runners = self._runners(hardware, needs)
         live = [worker for worker in runners if worker in self._live]
         loaders = [worker for worker in runners if needs.built_for and worker.target == needs.built_for]
         if self._live.intersection(loaders):
-            return [Taker(worker) for worker in loaders]
+            return [EligibleWorker(worker) for worker in loaders]
         builders = self._builders(live if live or needs.built_for else runners, needs)
-        return [taker for taker in builders if taker.worker in self._live] or [
-            Taker(worker) for worker in runners if worker in loaders or _has(worker, needs.compilers)
+        return [candidate for candidate in builders if candidate.worker in self._live] or [
+            EligibleWorker(worker) for worker in runners if worker in loaders or _has(worker, needs.compilers)
         ]
 
-    def _all_builders(self, hardware: str, needs: Needs) -> list[Taker]:
+    def _all_builders(self, hardware: str, needs: Needs) -> list[EligibleWorker]:
         """Those that fit, live or not."""
         runners = self._runners(hardware, needs)
         return self._builders([worker for worker in runners if worker in self._live] or runners, needs)
 
     def queues(self, hardware: str, needs: Needs) -> set[str]:
         """Where to send a wake-up."""
-        queues = {taker.worker.queue for taker in self.takers(hardware, needs) if taker.worker.queue}
+        queues = {
+            candidate.worker.queue for candidate in self.eligible(hardware, needs) if candidate.worker.queue
+        }
         return queues if self.on(hardware) else {queue_name(hardware)}
 
     def _can_judge(self, hardware: str, needs: Needs) -> bool:
@@ -156,19 +158,19 @@ class Fleet:
                 )
         return sorted(found - {"cuda"} if hardware == CPU else found)
 
-    def on(self, hardware: str) -> list[Member]:
+    def on(self, hardware: str) -> list[WorkerInfo]:
         return [worker for worker in self._workers if worker.hardware == hardware]
 
     def hardware_types(self) -> set[str]:
         return {worker.hardware for worker in self._workers if worker.hardware}
 
-    def has_live_taker(self, hardware: str, needs: Needs) -> bool:
-        return any(taker.worker in self._live for taker in self.takers(hardware, needs))
+    def has_live_worker(self, hardware: str, needs: Needs) -> bool:
+        return any(candidate.worker in self._live for candidate in self.eligible(hardware, needs))
 
-    def is_live(self, worker: Member | Worker) -> bool:
+    def is_live(self, worker: WorkerInfo | Worker) -> bool:
         return any(member.id == worker.id for member in self._live)
 
-    def live(self, hardware: str | None = None) -> list[Member]:
+    def live(self, hardware: str | None = None) -> list[WorkerInfo]:
         """With no type named, the builders too."""
         return [
             worker for worker in self._workers if worker in self._live and hardware in (None, worker.hardware)
@@ -188,7 +190,7 @@ class Fleet:
         )
         return f"No {hardware} worker is live: {' and '.join(states)}."
 
-    def _runners(self, hardware: str, needs: Needs) -> list[Member]:
+    def _runners(self, hardware: str, needs: Needs) -> list[WorkerInfo]:
         """Those that could run it once it is built."""
         return [
             worker
@@ -196,10 +198,10 @@ class Fleet:
             if needs.worker in (None, worker.id) and _has(worker, needs.languages)
         ]
 
-    def _builders(self, runners: Sequence[Member], needs: Needs) -> list[Taker]:
+    def _builders(self, runners: Sequence[WorkerInfo], needs: Needs) -> list[EligibleWorker]:
         targets = dict.fromkeys(worker.target for worker in runners if needs.build)
         return [
-            Taker(worker, target)
+            EligibleWorker(worker, target)
             for target in filter(None, targets)
             for worker in self._workers
             if (languages := _builder_languages(worker, target)) and needs.all_languages <= languages
@@ -225,11 +227,11 @@ def _builder(hello: str | None) -> BuilderHello | None:
     return BuilderHello.model_validate_json(hello) if hello else None
 
 
-def _has(worker: Member, languages: Iterable[str]) -> bool:
+def _has(worker: WorkerInfo, languages: Iterable[str]) -> bool:
     return worker.runner is not None and set(languages).issubset(worker.runner.languages)
 
 
-def _builder_languages(worker: Member, target: Target) -> set[str]:
+def _builder_languages(worker: WorkerInfo, target: Target) -> set[str]:
     """Empty unless the worker is a builder with the target's runtime."""
     if worker.builder is None or worker.builder.runtime != target.runtime:
         return set()

@@ -15,7 +15,7 @@ from sqlalchemy import bindparam, select, text
 from sqlalchemy.orm import Session, joinedload
 
 from hotlap_app.jobs.quotas.gpu_admission import IS_NOT_HELD
-from hotlap_app.jobs.quotas.headroom import Account
+from hotlap_app.jobs.quotas.headroom import QuotaAccount
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Job, Priority, Task
 
@@ -132,7 +132,7 @@ _PROMOTE = text(f"""
 
 
 @dataclass(frozen=True)
-class Head:
+class QueueHead:
     """The first job of a kind."""
 
     hardware: str
@@ -148,17 +148,17 @@ class Head:
         return _needs(self.key)
 
 
-def next_turn(db: Session, hardware: str, account: Account | None = None) -> int:
+def next_turn(db: Session, hardware: str, account: QuotaAccount | None = None) -> int:
     """The caller holds the account's lock. With none, the turn is the site's own."""
     return int(db.scalar(_NEXT_TURN, {"hardware": hardware, **_line(account)}))
 
 
-def heads(db: Session, hardware: str | None = None) -> list[Head]:
+def heads(db: Session, hardware: str | None = None) -> list[QueueHead]:
     """One for each kind that waits, in order, less what a quota holds back."""
-    return [Head(*row) for row in db.execute(_HEADS, {"hardware": hardware})]
+    return [QueueHead(*row) for row in db.execute(_HEADS, {"hardware": hardware})]
 
 
-def lock_first(db: Session, kinds: Sequence[Head]) -> Task | None:
+def lock_first(db: Session, kinds: Sequence[QueueHead]) -> Task | None:
     """The first job of these kinds that nobody else is changing."""
     for query, among in ((_FIRST_AT_THE_FRONT, kinds[:_DEPTH]), (_FIRST_ANYWHERE, kinds)):
         if among and (found := db.scalar(query, _kinds(among))):
@@ -166,7 +166,7 @@ def lock_first(db: Session, kinds: Sequence[Head]) -> Task | None:
     return None
 
 
-def start(db: Session, task: Task, able: Sequence[Head]) -> None:
+def start(db: Session, task: Task, able: Sequence[QueueHead]) -> None:
     """Move the round on as a run starts, but never past a job that a live worker is about to take.
 
     Builds move nothing, so a builder that has raced through someone's jobs puts no newcomer behind them.
@@ -178,19 +178,19 @@ def start(db: Session, task: Task, able: Sequence[Head]) -> None:
             db.execute(_ADVANCE, {"hardware": task.hardware, "turn": reached})
 
 
-def ahead_of(db: Session, task: Task, kinds: Sequence[Head]) -> int:
+def ahead_of(db: Session, task: Task, kinds: Sequence[QueueHead]) -> int:
     place = {"priority": task.priority, "turn": task.turn, "id": task.id}
     return int(db.scalar(_AHEAD, _kinds(kinds) | place))
 
 
-def give_up(db: Session, task: Task) -> None:
+def release_turn(db: Session, task: Task) -> None:
     """Its owner's later jobs move up, if its round has not come yet."""
     if task.user_id is not None:
-        line = _line(Account.read(db, task.user_id, task.competition_id))
+        line = _line(QuotaAccount.read(db, task.user_id, task.competition_id))
         db.execute(_MOVE_UP, {"hardware": task.hardware, "turn": task.turn, **line})
 
 
-def even_out(db: Session, able: Sequence[Head]) -> None:
+def rebalance(db: Session, able: Sequence[QueueHead]) -> None:
     """Give a turn to rejudges that have waited long, and take away the turns that have piled up.
 
     They pile up while jobs cannot start and the rounds go on, and when people with waiting jobs form a team.
@@ -200,14 +200,14 @@ def even_out(db: Session, able: Sequence[Head]) -> None:
         db.execute(_SPREAD, _kinds(able))
 
 
-def _line(account: Account | None) -> dict[str, object]:
+def _line(account: QuotaAccount | None) -> dict[str, object]:
     if account is None:
         return {"users": [], "user": None, "competition": None}
     users = list(account.members or [account.user_id])
     return {"users": users, "user": account.user_id, "competition": account.competition_id}
 
 
-def _kinds(kinds: Sequence[Head]) -> dict[str, object]:
+def _kinds(kinds: Sequence[QueueHead]) -> dict[str, object]:
     return {
         "hardware": [kind.hardware for kind in kinds],
         "needs": [kind.key for kind in kinds],

@@ -17,7 +17,7 @@ _SWEEPS_COUNTED = 2
 """So much of every gap counts, so that leases still end where all sweeps are slow."""
 
 
-def discount(db: Session, sweep_seconds: float, lease_seconds: float) -> None:
+def extend_leases(db: Session, sweep_seconds: float, lease_seconds: float) -> None:
     """Note this sweep, and move on what fell due in a gap before it. Other sweeps wait for the commit."""
     db.execute(insert(Sweep).values(id=1, last_at=func.now()).on_conflict_do_nothing())
     last = db.scalars(select(Sweep.last_at).with_for_update()).one()

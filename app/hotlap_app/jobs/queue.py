@@ -22,10 +22,10 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.core import topics
 from hotlap_app.jobs import builds, fair_order, job_log
-from hotlap_app.jobs.eligibility import Fleet
-from hotlap_app.jobs.fair_order import Head
+from hotlap_app.jobs.eligibility import WorkerPool
+from hotlap_app.jobs.fair_order import QueueHead
 from hotlap_app.jobs.quotas import budget, gpu_admission, usage
-from hotlap_app.jobs.quotas.headroom import Account
+from hotlap_app.jobs.quotas.headroom import QuotaAccount
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import (
@@ -68,7 +68,7 @@ def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs:
     rejudge = open_for(db, version.problem_id) if is_rejudged and submission.mode is Mode.RANKED else None
 
     competition_id = None if submission.by_organizer else submission.competition_id
-    account = Account.read(db, submission.user_id, competition_id)
+    account = QuotaAccount.read(db, submission.user_id, competition_id)
     account.lock(db)
     if not submission.by_organizer:
         account.require_room(db, submission.hardware)
@@ -76,7 +76,10 @@ def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs:
     turn = fair_order.next_turn(db, submission.hardware, account)
     alike = {"submission": submission, "hardware": submission.hardware, "needs": needs, "turn": turn}
     add(
-        db, Job(version=version, stands=True, user_id=account.user_id, competition_id=competition_id, **alike)
+        db,
+        Job(
+            version=version, is_current=True, user_id=account.user_id, competition_id=competition_id, **alike
+        ),
     )
     if rejudge is not None and rejudge.version.manifest.allows(submission.hardware):
         add(db, Job(version=rejudge.version, purpose=Purpose.REJUDGE, priority=Priority.LOW, **alike))
@@ -93,7 +96,7 @@ def add(db: Session, job: Job) -> None:
 def offer(db: Session, task: Task) -> None:
     """Mark it as waiting, and wake the workers that may take it."""
     task.status = Status.QUEUED
-    wake_after_commit(db, Fleet.read(db).queues(task.hardware, task.needs))
+    wake_after_commit(db, WorkerPool.read(db).queues(task.hardware, task.needs))
 
 
 def add_again(
@@ -146,39 +149,39 @@ def lengths(db: Session) -> dict[str, int]:
     """For each Celery queue that should be woken, the number of jobs that could start."""
     waiting: Counter[str] = Counter()
     if not is_paused(db):
-        fleet, left = Fleet.read(db), budget.read(db)
+        pool, left = WorkerPool.read(db), budget.read(db)
         for hardware, needs, jobs in db.execute(_LENGTHS):
             if needs.retimes and hardware != CPU and not budget.has_spare(left):
                 continue
-            is_free = hardware == CPU or any(one.builds_for for one in fleet.takers(hardware, needs))
+            is_free = hardware == CPU or any(one.builds_for for one in pool.eligible(hardware, needs))
             if is_free or not left.is_promised:
-                waiting.update(dict.fromkeys(fleet.queues(hardware, needs), jobs))
+                waiting.update(dict.fromkeys(pool.queues(hardware, needs), jobs))
     return waiting
 
 
-def stir(db: Session) -> None:
+def wake_workers(db: Session) -> None:
     """What holds jobs back has changed. Wake the workers, and have those who wait read their state again."""
-    fleet, waiting = Fleet.read(db), lengths(db)
-    listening = Counter(worker.queue for worker in fleet.live())
+    pool, waiting = WorkerPool.read(db), lengths(db)
+    listening = Counter(worker.queue for worker in pool.live())
     wake_after_commit(db, (name for name, jobs in waiting.items() for _ in range(min(jobs, listening[name]))))
-    topics.announce(db, *map(topics.queue, fleet.hardware_types()))
+    topics.announce(db, *map(topics.queue, pool.hardware_types()))
 
 
-def even_out(db: Session) -> None:
-    fair_order.even_out(db, with_live_workers(db, affordable_heads(db)))
+def rebalance(db: Session) -> None:
+    fair_order.rebalance(db, with_live_workers(db, affordable_heads(db)))
 
 
 def topics_of(hardware: str, submission_id: int | None) -> list[str]:
     return [topics.queue(hardware), *([topics.submission(submission_id)] if submission_id else [])]
 
 
-def affordable_heads(db: Session, hardware: str | None = None) -> list[Head]:
+def affordable_heads(db: Session, hardware: str | None = None) -> list[QueueHead]:
     """The first job of each kind, less those that need spare GPU budget while there is none."""
     heads = fair_order.heads(db, hardware)
     always = [head for head in heads if not head.needs.retimes or head.hardware == CPU]
     return heads if len(always) == len(heads) or budget.has_spare(budget.read(db)) else always
 
 
-def with_live_workers(db: Session, heads: list[Head]) -> list[Head]:
-    fleet = Fleet.read(db)
-    return [head for head in heads if fleet.has_live_taker(head.hardware, head.needs)]
+def with_live_workers(db: Session, heads: list[QueueHead]) -> list[QueueHead]:
+    pool = WorkerPool.read(db)
+    return [head for head in heads if pool.has_live_worker(head.hardware, head.needs)]

@@ -149,7 +149,7 @@ def _finish(db: Session, job: Job, result: Report) -> None:
     job.status, job.needs = Status.DONE, job.needs.avoiding()
     usage.charge_result(db, job, result)
     job_log.judged(db, job, result.verdict, result.score)
-    result = downloads.set_apart(db, job, result)
+    result = downloads.store(db, job, result)
     job.evaluation = evaluation = Evaluation(
         verdict=result.verdict, score=result.score, method=result.environment.method, report=result
     )

@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 from sqlalchemy.orm import Session, joinedload
 
 from hotlap_app.jobs import leases, queue
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Series
 from hotlap_app.models.problems import ProblemVersion
@@ -62,7 +62,7 @@ def advance(db: Session, series: Series) -> None:
         for member, rounds in results(db, series).items()
         if rounds and rounds[-1].verdict is not Verdict.PASSED
     }
-    members, fleet, needs = series.submission_ids, Fleet.read(db), _needs(db, series)
+    members, pool, needs = series.submission_ids, WorkerPool.read(db), _needs(db, series)
     if series.worker_id not in _candidates(db, series, needs):
         series.worker_id = None  # the sweep finds another
         return
@@ -70,7 +70,7 @@ def advance(db: Session, series: Series) -> None:
         member = members[sum(divmod(series.position, len(members))) % len(members)]
         series.position += 1
         pinned = needs[member].only_on(series.worker_id)
-        if member not in failed and fleet.can_judge(series.hardware, pinned):
+        if member not in failed and pool.can_judge(series.hardware, pinned):
             job = Job(
                 submission=db.get_one(Submission, member),
                 version=series.version,
@@ -116,22 +116,24 @@ def _begin(db: Session, series: Series, workers: Sequence[int]) -> None:
 
 def _live_candidates(db: Session, series: Series) -> list[int]:
     candidates = _candidates(db, series, _needs(db, series))
-    return [worker.id for worker in Fleet.read(db).live(series.hardware) if worker.id in candidates]
+    return [worker.id for worker in WorkerPool.read(db).live(series.hardware) if worker.id in candidates]
 
 
 def _candidates(db: Session, series: Series, needs: dict[int, Needs]) -> list[int]:
     """The workers that can judge the most of its submissions."""
-    fleet = Fleet.read(db)
+    pool = WorkerPool.read(db)
     reach = {
-        worker.id: sum(fleet.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
-        for worker in fleet.on(series.hardware)
+        worker.id: sum(pool.can_judge(series.hardware, one.only_on(worker.id)) for one in needs.values())
+        for worker in pool.on(series.hardware)
     }
     most = max([1, *reach.values()])
     return [worker for worker, count in reach.items() if count == most]
 
 
 def _needs(db: Session, series: Series) -> dict[int, Needs]:
-    own = select(Job.submission_id, Job.needs).where(Job.stands, Job.submission_id.in_(series.submission_ids))
+    own = select(Job.submission_id, Job.needs).where(
+        Job.is_current, Job.submission_id.in_(series.submission_ids)
+    )
     return {member: needs.afresh() for member, needs in db.execute(own)}
 
 

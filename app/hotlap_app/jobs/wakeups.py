@@ -31,7 +31,7 @@ def wake_after_commit(db: Session, queues: Iterable[str]) -> None:
     db.info.setdefault(_OWED, []).extend(queues)
 
 
-class Waker:
+class WakeupSender:
     def __init__(self, broker_url: str) -> None:
         self._broker_url = broker_url
         self._celery = Celery("hotlap", broker=broker_url, set_as_current=False, fixups=[])

@@ -125,7 +125,7 @@ class PersonalBest(Base):
     submission_id: Mapped[int] = mapped_column(ForeignKey("submissions.id"), primary_key=True)
     """For pooled code, its first upload."""
     team_id: Mapped[int | None]
-    """No foreign key, since deleting a team would then search this table. Its members are restated anyway."""
+    """No foreign key, since deleting a team would search this table. Its members are recomputed anyway."""
     score: Mapped[float] = mapped_column(Double)
     is_record: Mapped[bool] = mapped_column(server_default="false")
 

@@ -7,7 +7,7 @@ from hotlap_app.core.database import Base, Document, Id, Now
 from hotlap_app.models.discord_interactions import Call
 
 
-class Owed:
+class OutboxItem:
     """The columns of something that must reach Discord. Whoever holds the row's lock is sending it."""
 
     id: Mapped[Id]
@@ -31,7 +31,7 @@ class Owed:
         self.ended_at = func.now()
 
 
-class Reply(Owed, Base):
+class Reply(OutboxItem, Base):
     """The answer to one slash command. When it has ended, only enough is kept to know a repeat."""
 
     __tablename__ = "discord_replies"
@@ -64,7 +64,7 @@ def unfetched_uploads(db: Session, before: datetime) -> int:
     return db.scalars(select(func.count()).where(*waiting)).one()
 
 
-class Announcement(Owed, Base):
+class Announcement(OutboxItem, Base):
     """A new record."""
 
     __tablename__ = "discord_announcements"

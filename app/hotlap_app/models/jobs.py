@@ -213,7 +213,7 @@ class Job(Task):
         ForeignKey("problem_versions.id"), index=True, nullable=True
     )
     purpose: Mapped[Purpose] = mapped_column(default=Purpose.SUBMISSION, server_default="submission")
-    stands: Mapped[bool] = mapped_column(default=False, server_default="true")
+    is_current: Mapped[bool] = mapped_column("stands", default=False, server_default="true")
     """Whether its result is the submission's today. That holds for one job of each submission."""
     series_id: Mapped[int | None] = mapped_column(ForeignKey("series.id"))
     series_start: Mapped[int | None]

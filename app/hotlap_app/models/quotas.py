@@ -20,7 +20,7 @@ class Setting(Base):
     """None turns it off."""
 
 
-class Use(Base):
+class QuotaUse(Base):
     """Rows are only added, so that no charge waits for a lock. The sweep folds them into their sums."""
 
     __tablename__ = "quota_use"
@@ -37,7 +37,7 @@ class Use(Base):
     """Of tries that gave no verdict."""
 
 
-class Hold(Base):
+class QuotaHold(Base):
     """A claim has found that this user may start no GPU run, so the next ones pass over their jobs."""
 
     __tablename__ = "quota_holds"

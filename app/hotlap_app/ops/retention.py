@@ -5,7 +5,7 @@ from datetime import timedelta
 from sqlalchemy import delete, func, select, update
 from sqlalchemy.orm import Session
 
-from hotlap_app.core.retention_bounds import BATCH, Bound
+from hotlap_app.core.retention_bounds import BATCH, RetentionBound
 from hotlap_app.core.settings import Settings
 from hotlap_app.jobs import builds
 from hotlap_app.models.bundles import delete_unused
@@ -16,7 +16,7 @@ _REST_SWEEPS = 12
 """Adding up the sizes reads a whole index, so a site within its bounds does that only now and then."""
 
 
-class Tidier:
+class RetentionCleaner:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._rest = 0
@@ -35,13 +35,13 @@ def tidy(db: Session, settings: Settings) -> bool:
     if not db.scalar(select(func.pg_try_advisory_xact_lock(func.hashtext("hotlap.tidy")))):
         return False
     return (
-        builds.forget(db, Bound(settings.build_days, settings.build_gib))
-        | _downloads(db, Bound(settings.download_days, settings.download_gib))
+        builds.forget(db, RetentionBound(settings.build_days, settings.build_gib))
+        | _downloads(db, RetentionBound(settings.download_days, settings.download_gib))
         | _drafts(db, settings.draft_days)
     )
 
 
-def _downloads(db: Session, bound: Bound) -> bool:
+def _downloads(db: Session, bound: RetentionBound) -> bool:
     """A job's files go together."""
     jobs, is_full = bound.surplus(
         db, select(StoredDownload.job_id), StoredDownload.size, StoredDownload.created_at

@@ -67,7 +67,7 @@ def read(db: Session) -> SiteStatus:
     names = sorted(
         {*queues, *staffed, *(row.hardware for row in leased)}, key=lambda name: (name == CPU, name)
     )
-    stalled = blocked_reasons.of_hardware(db, names)
+    blocked = blocked_reasons.of_hardware(db, names)
 
     def hardware(name: str) -> HardwareStatus:
         queue = queues.get(name)
@@ -79,7 +79,7 @@ def read(db: Session) -> SiteStatus:
             running=at_work[name, Status.RUNNING],
             oldest_wait=max(0, queue.wait.total_seconds()) if queue and queue.wait else 0,
             workers=_counted(one for one in workers if one.hardware == name),
-            stall=stalled.get(name),
+            stall=blocked.get(name),
         )
 
     return SiteStatus(

@@ -16,8 +16,8 @@ from hotlap_app.core import counters
 from hotlap_app.core.settings import Settings
 from hotlap_app.jobs import checks, outages, queue, results, series
 from hotlap_app.jobs.quotas import usage
-from hotlap_app.jobs.wakeups import Waker
-from hotlap_app.ops.retention import Tidier
+from hotlap_app.jobs.wakeups import WakeupSender
+from hotlap_app.ops.retention import RetentionCleaner
 from hotlap_app.workflows.competitions import closing
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
 from hotlap_app.workflows.rejudges import outdated, retiming
@@ -30,14 +30,14 @@ _RETIMING_SHARE = 0.1
 
 
 class Sweeper:
-    def __init__(self, sessions: sessionmaker[Session], waker: Waker, settings: Settings) -> None:
+    def __init__(self, sessions: sessionmaker[Session], waker: WakeupSender, settings: Settings) -> None:
         self._sessions = sessions
         self._waker = waker
         self._settings = settings
-        self._tidier = Tidier(settings)
+        self._cleaner = RetentionCleaner(settings)
         self._started = time.monotonic()
         self._retime_at = self._started
-        self._to_retime: deque[outdated.Key] = deque()
+        self._to_retime: deque[outdated.BoardGroup] = deque()
         self.succeeded_at: float | None = None
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run, name="hotlap-sweep", daemon=True)
@@ -59,7 +59,7 @@ class Sweeper:
     def _sweep(self) -> None:
         """Each step is a transaction, and one that fails holds up no other."""
         closes: list[str] = []
-        steps = (self._recover_leases, series.move_stranded, queue.even_out, self._wake, self._check)
+        steps = (self._recover_leases, series.move_stranded, queue.rebalance, self._wake, self._check)
         taken = [self._take(step) for step in (*steps, rejudges.renew_outdated)]
         taken += self._retime()
         taken.append(self._take(lambda db: closes.extend(closing.due(db))))
@@ -93,7 +93,7 @@ class Sweeper:
         return True
 
     def _recover_leases(self, db: Session) -> None:
-        outages.discount(db, self._settings.sweep_seconds, self._settings.lease_seconds)
+        outages.extend_leases(db, self._settings.sweep_seconds, self._settings.lease_seconds)
         results.recover_expired(db, self._settings.max_attempts)
         results.stop_overruns(db, self._settings.max_attempts)
 
@@ -105,7 +105,7 @@ class Sweeper:
         delete_expired(db)
         forget_full(db)
         usage.tidy(db)
-        self._tidier.step(db)
+        self._cleaner.step(db)
 
     def _check(self, db: Session) -> None:
         checks.catch_up(db)

@@ -11,27 +11,27 @@ from hotlap_app.problems import hardware as hardware_types
 _NAMED = select(CompetitionProblem).where(CompetitionProblem.slug == bindparam("slug"))
 
 
-def contest_of(db: Session, slug: str) -> CompetitionProblem | None:
+def find(db: Session, slug: str) -> CompetitionProblem | None:
     """Read afresh, since the caller may just have waited for a lock."""
     return db.scalar(_NAMED, {"slug": slug}, execution_options={"populate_existing": True})
 
 
 def offered(db: Session, version: ProblemVersion) -> list[str]:
     """The hardware types that take uploads."""
-    contest = contest_of(db, version.manifest.slug)
+    problem = find(db, version.manifest.slug)
     names = hardware_types.offered(hardware_types.known(db), version.manifest)
-    return [name for name in names if contest is None or contest.allows(name)]
+    return [name for name in names if problem is None or problem.allows(name)]
 
 
-def scores_on(contest: CompetitionProblem, version: ProblemVersion, hardware: str) -> bool:
+def scores_on(problem: CompetitionProblem, version: ProblemVersion, hardware: str) -> bool:
     """A board outlives its hardware's place in the competition, or in the problem."""
-    return contest.allows(hardware) and version.manifest.allows(hardware)
+    return problem.allows(hardware) and version.manifest.allows(hardware)
 
 
-def require_hardware(contest: CompetitionProblem, hardware: str) -> None:
-    if not contest.allows(hardware):
+def require_hardware(problem: CompetitionProblem, hardware: str) -> None:
+    if not problem.allows(hardware):
         raise HotlapError(
-            f"In {contest.competition.title}, {contest.slug} does not run on the hardware {hardware}. "
-            f"Choose one of: {', '.join(contest.hardware)}.",
+            f"In {problem.competition.title}, {problem.slug} does not run on the hardware {hardware}. "
+            f"Choose one of: {', '.join(problem.hardware)}.",
             code="unsupported_hardware",
         )

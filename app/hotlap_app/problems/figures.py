@@ -25,7 +25,7 @@ _INSPECTIONS = (
 
 
 @dataclass(frozen=True)
-class Yardstick:
+class ReferenceFigures:
     """For one problem on one hardware type. Only `read` uses the database."""
 
     manifest: Manifest

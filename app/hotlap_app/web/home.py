@@ -21,7 +21,7 @@ def home(request: Request, visitor: AnyVisitor, db: Db) -> Response:
     viewer = visitor.user
     shown = board_context.of_all(db, viewer)
     problems = [
-        (problem.manifest, [boards.stretch(db, view, limit=1).board() for view in views])
+        (problem.manifest, [boards.page(db, view, limit=1).board() for view in views])
         for problem, views in shown
     ]
     current = [one for one in access.competitions(db, viewer) if one.phase is not Phase.FINAL]

@@ -99,7 +99,7 @@ def builder_hello(body: BuilderHello, worker: Caller, db: Db, settings: SiteSett
 
 @router.post("/health")
 def health(body: Health, worker: Caller, db: Db, settings: SiteSettings) -> Fitness:
-    hosts.check_up(db, worker, _storable(body), settings.card_tolerance)
+    hosts.record_health(db, worker, _storable(body), settings.card_tolerance)
     return Fitness(set_aside=worker.set_aside)
 
 

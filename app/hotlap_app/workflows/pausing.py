@@ -17,11 +17,11 @@ def pause(db: Session, organizer: User, activity: Activity, reason: str = "") ->
     db.execute(new.on_conflict_do_update(index_elements=[Pause.activity], set_={"reason": reason}))
     audit.record(db, organizer, f"{activity}.pause", "site", reason=reason)
     if activity is Activity.DISPATCH:
-        queue.stir(db)
+        queue.wake_workers(db)
 
 
 def resume(db: Session, organizer: User, activity: Activity) -> None:
     if db.scalar(delete(Pause).where(Pause.activity == activity).returning(Pause.activity)):
         audit.record(db, organizer, f"{activity}.resume", "site")
         if activity is Activity.DISPATCH:
-            queue.stir(db)
+            queue.wake_workers(db)

@@ -150,7 +150,7 @@ def _history(db: Session, viewer: User, user: User, before: int | None, limit: i
             Evaluation.score,
         )
         .join_from(Submission, PublishedProblem)
-        .join(Job, (Job.submission_id == Submission.id) & Job.stands)
+        .join(Job, (Job.submission_id == Submission.id) & Job.is_current)
         .outerjoin(Evaluation, Evaluation.job_id == Job.id)
         .where(Submission.user_id == user.id, access.readable(viewer))
     )

@@ -15,7 +15,7 @@ from hotlap_app.jobs.quotas import budget
 from hotlap_app.jobs.quotas.rules import MAX_AMOUNT, OF_TEAMS, OF_USERS, TITLES, Rules
 from hotlap_app.models.accounts import User
 from hotlap_app.models.competitions import Competition
-from hotlap_app.models.quotas import Hold, Setting
+from hotlap_app.models.quotas import QuotaHold, Setting
 from hotlap_app.problems import access
 from hotlap_protocol.replies.quotas import Meter, Quota
 
@@ -143,8 +143,10 @@ def change(db: Session, organizer: User | None, scope: Scope, values: Mapping[st
                 db.add(Setting(quota=quota, amount=new if isinstance(new, int) else None, **here))
     if changes:
         audit.record(db, organizer, "quota.set", scope.subject, quotas=changes)
-        db.execute(delete(Hold).where(Hold.id.in_(select(Hold.id).with_for_update(skip_locked=True))))
-        queue.stir(db)
+        db.execute(
+            delete(QuotaHold).where(QuotaHold.id.in_(select(QuotaHold.id).with_for_update(skip_locked=True)))
+        )
+        queue.wake_workers(db)
 
 
 def _parsed(quota: Quota, value: int | str | None) -> int | str:

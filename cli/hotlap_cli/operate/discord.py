@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 import click
 
 from hotlap_app.channels.discord import commands
-from hotlap_app.channels.discord.rest import LaterError, RefusedError, Rest
+from hotlap_app.channels.discord.rest import RefusedError, RestClient, RetryLaterError
 from hotlap_app.core.discord_settings import BotSettings
 from hotlap_cli.services.site_settings import read_settings
 
@@ -35,10 +35,10 @@ def invite() -> None:
 def register(server: int | None) -> None:
     """Register the slash commands. They replace all that the application had there."""
     described = commands.described()
-    with closing(Rest(_settings())) as rest:
+    with closing(RestClient(_settings())) as rest:
         try:
             rest.register(described, str(server) if server else None)
-        except LaterError as error:
+        except RetryLaterError as error:
             wait = f" Try again in {error.seconds:.0f} s." if error.seconds else ""
             raise click.ClickException(f"{str(error).rstrip('.')}.{wait}") from None
         except RefusedError as error:

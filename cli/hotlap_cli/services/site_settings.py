@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from pydantic_settings import BaseSettings
 
 from hotlap_app.core.settings import Settings
-from hotlap_app.core.unsafe_settings import dangers
+from hotlap_app.core.unsafe_settings import unsafe_reasons
 from hotlap_cli.system.variables import warn_of_unknown_variables
 
 _Settings = TypeVar("_Settings", bound=BaseSettings)
@@ -32,7 +32,7 @@ def read_site_settings(host: str, **given: Any) -> Settings:
     """For a site that is about to listen on `host`."""
     warn_of_unknown_variables()
     settings = read_settings(Settings, **given)
-    if found := dangers(settings, host):
+    if found := unsafe_reasons(settings, host):
         listed = "".join(f"\n- {danger}" for danger in found)
         raise click.ClickException(
             f"Others can reach this site, and its settings are not safe for that.{listed}"

@@ -2,7 +2,7 @@
 
 from hotlap_protocol.base import Model
 from hotlap_protocol.problem import Manifest
-from hotlap_protocol.replies.submissions import Stall
+from hotlap_protocol.replies.submissions import BlockedReason
 
 
 class ProblemSummary(Model):
@@ -12,7 +12,7 @@ class ProblemSummary(Model):
     title: str
     version: int
     hardware: list[str]
-    stalls: dict[str, Stall] = {}
+    stalls: dict[str, BlockedReason] = {}
     """For each type on which nothing starts at present."""
 
 

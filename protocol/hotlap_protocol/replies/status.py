@@ -7,7 +7,7 @@ from pydantic import Field
 
 from hotlap_protocol.base import Model
 from hotlap_protocol.replies.quotas import Meter
-from hotlap_protocol.replies.submissions import Stall
+from hotlap_protocol.replies.submissions import BlockedReason
 
 
 class Check(Model):
@@ -51,7 +51,7 @@ class HardwareStatus(Model):
     running: int
     oldest_wait: float = Field(description="The age of the oldest of `queued`, or 0")
     workers: WorkerCounts
-    stall: Stall | None = Field(description="Why no job starts, if none does")
+    stall: BlockedReason | None = Field(description="Why no job starts, if none does")
 
 
 class WorkerStatus(Model):

@@ -38,7 +38,7 @@ class Cause(StrEnum):
     QUOTA = "quota"
 
 
-class Stall(Model):
+class BlockedReason(Model):
     """Why jobs do not start, however short the queue. They are kept."""
 
     cause: Cause
@@ -112,7 +112,7 @@ class SubmissionState(_Submitted):
     standing: Standing | None
     results: list[Result]
     queue: Place | None = None
-    stall: Stall | None = None
+    stall: BlockedReason | None = None
     can_cancel: bool = False
     figures: Figures | None = None
     case_figures: list[Figures] = []

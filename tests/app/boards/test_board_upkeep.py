@@ -78,7 +78,7 @@ def test_a_copy_that_is_too_old_or_saw_a_rollback_is_read_anew(site):
 
     with site.transaction() as db:
         db.execute(text("UPDATE users SET ban_reason = 'For a moment.' WHERE name = 'bob'"))
-        entries.restate(db, "add", db.scalars(text("SELECT id FROM users")).all())
+        entries.recompute(db, "add", db.scalars(text("SELECT id FROM users")).all())
         assert boards.read(db, problems.get(db, "add"), "cpu", limit=9).total == 1
         assert cup.rows() == [("bob", 1), ("ada", 1.5)]
         db.rollback()
@@ -153,13 +153,13 @@ def test_each_watched_table_has_its_trigger(site):
 def test_a_context_outlasts_results_and_is_not_cached_if_it_reads_what_no_trigger_watches(site, monkeypatch):
     cup, ada, built = Cup(site, freeze=hours(1)), site.competitor("ada"), []
     cup.enter(ada, 2.0)
-    build, also_read = board_context._worked_out, []
+    build, also_read = board_context._build, []
 
     def counted(db, *arguments):
         built.append([db.scalars(statement).all() for statement in also_read])
         return build(db, *arguments)
 
-    monkeypatch.setattr(board_context, "_worked_out", counted)
+    monkeypatch.setattr(board_context, "_build", counted)
     assert cup.rows() == [("ada", 2)]
     cup.enter(ada, 1.0, "better")
     assert (cup.rows(), len(built)) == ([("ada", 1)], 1)

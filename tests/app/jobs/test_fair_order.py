@@ -23,7 +23,7 @@ def order(worker):
 
 def sweep(site):
     with site.transaction() as db:
-        queue.even_out(db)
+        queue.rebalance(db)
 
 
 def test_after_fifty_of_ones_jobs_anothers_starts_within_two(site):

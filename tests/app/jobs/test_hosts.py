@@ -8,13 +8,13 @@ import pytest
 
 from hotlap_app import admin
 from hotlap_app.core.errors import HotlapError
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.jobs.workers import hosts
 from hotlap_app.jobs.workers.cards import PASSES_TO_RETURN, difference
 from hotlap_evaluator.sandbox import SandboxError
 from hotlap_protocol.card import Calibration, Card
 from hotlap_protocol.job import WORKER_API, Health
-from hotlap_worker.health import Checkups
+from hotlap_worker.health import HealthChecks
 from hotlap_worker.site import Site
 from hotlap_worker.slot import Slot
 from tests.app.support import Worker, passed, refusal
@@ -152,7 +152,7 @@ def test_a_slot_checks_its_card_when_asked_and_a_stop_is_no_fault(site):
             raise faults.pop()
 
     token = site.runner().headers["Authorization"].removeprefix("Bearer ")
-    checkups = Checkups(Site(site.url, token), prepare, lambda: readings.pop(0), stopping)
+    checkups = HealthChecks(Site(site.url, token), prepare, lambda: readings.pop(0), stopping)
     assert [checkups.is_fit(), checkups.is_fit(), len(readings)] == [True, True, 1]
 
     stopping.set()
@@ -215,8 +215,8 @@ def test_only_a_worker_is_told_the_broker_and_only_the_one_meant_for_it(start_si
 def test_a_transaction_reads_the_workers_once_and_again_after_it_changes_one(site):
     site.worker("first"), site.worker("second")
     with site.transaction() as db:
-        assert len(Fleet.read(db).live()) == 2
+        assert len(WorkerPool.read(db).live()) == 2
         admin.revoke_worker(site.database_url, "first")
-        assert len(Fleet.read(db).live()) == 2
-        hosts.turn_away(db, "second")
-        assert Fleet.read(db).live() == []
+        assert len(WorkerPool.read(db).live()) == 2
+        hosts.revoke(db, "second")
+        assert WorkerPool.read(db).live() == []

@@ -35,7 +35,7 @@ def sweep_after(site, seconds):
         f"UPDATE job_attempts SET started_at = started_at - {back}"
     )
     with site.transaction() as db:
-        outages.discount(db, sweep_seconds=5, lease_seconds=30)
+        outages.extend_leases(db, sweep_seconds=5, lease_seconds=30)
         results.recover_expired(db, max_attempts=3)
         results.stop_overruns(db, max_attempts=3)
 
@@ -126,7 +126,7 @@ def test_a_job_that_a_worker_cannot_read_uses_up_a_try(site, monkeypatch):
     assert site.sql("SELECT status, failures FROM jobs") == [("queued", 1)]
 
 
-class Passing(claims.Claims):
+class Passing(claims.ClaimLoop):
     doing = "judging"
 
     def _prepare(self):

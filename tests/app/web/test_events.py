@@ -138,7 +138,7 @@ def test_a_crowd_on_a_board_takes_turns_and_delays_no_result(monkeypatch):
     monkeypatch.setattr(event_listeners, "_BOARDS_PER_SECOND", 1e-6)
 
     async def woken():
-        pace = event_listeners.Pace()
+        pace = event_listeners.Throttle()
         first, second, owner = (event_listeners.Listener(pace) for _ in range(3))
         for listener, topic in ((first, "boards 1"), (second, "boards 2"), (owner, "submission 1")):
             listener.wake(topic)
@@ -152,7 +152,7 @@ def test_a_crowd_on_a_board_takes_turns_and_delays_no_result(monkeypatch):
 
 def test_boards_give_way_to_requests_and_results_do_not():
     async def gaps(requests):
-        asked, pace = [], event_listeners.Pace(lambda: requests)
+        asked, pace = [], event_listeners.Throttle(lambda: requests)
         asyncio.get_running_loop().call_later = lambda gap, _: asked.append(gap)
         for topic in ("boards 1", "queue cpu", "submission 1"):
             event_listeners.Listener(pace).wake(topic)

@@ -3,7 +3,7 @@ from html.parser import HTMLParser
 import pytest
 
 from hotlap_app import admin
-from hotlap_app.problems.figures import Figures, Yardstick
+from hotlap_app.problems.figures import Figures, ReferenceFigures
 from hotlap_app.web.common.statements import statement_html
 from hotlap_evaluator.timing.statistics import summarize
 from hotlap_protocol.bundle import Bundle
@@ -81,12 +81,12 @@ def test_figures_combine_the_cases_as_the_score_does(rule, operations, least):
     measured = Inspection(
         reference_times=(6, 60), reference_score=30, peak=Peak(bytes_per_second=10, flops=200)
     )
-    yardstick = Yardstick.given(manifest, "cpu", measured)
-    figures = yardstick.of(10)
+    reference_figures = ReferenceFigures.given(manifest, "cpu", measured)
+    figures = reference_figures.of(10)
     assert (figures.speedup, figures.throughput.per_second, figures.share) == pytest.approx(
         (3, operations / 10, least / 10)
     )
-    assert yardstick.of_case(1, 20) == Figures(
+    assert reference_figures.of_case(1, 20) == Figures(
         speedup=3, throughput=Throughput(per_second=80, unit="FLOP"), share=0.4
     )
 
@@ -95,8 +95,8 @@ def test_figures_are_left_out_where_nothing_is_known():
     counted = problem(
         benchmarks=(Case(params={"n": 1}, bytes=8, operations=1), Case(params={"n": 2}, bytes=8))
     )
-    assert Yardstick.given(problem().manifest, "cpu", Inspection()).of(1) == Figures()
-    assert Yardstick.given(counted.manifest, "cpu", Inspection()).of(2).throughput.unit == "B"
+    assert ReferenceFigures.given(problem().manifest, "cpu", Inspection()).of(1) == Figures()
+    assert ReferenceFigures.given(counted.manifest, "cpu", Inspection()).of(2).throughput.unit == "B"
 
 
 def test_pages_show_the_rules_the_starters_and_the_figures(site):

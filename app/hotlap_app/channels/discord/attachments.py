@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import httpx
 
-from hotlap_app.channels.discord.rest import LaterError, http_client
+from hotlap_app.channels.discord.rest import RetryLaterError, http_client
 from hotlap_app.core.errors import HotlapError, OversizedError, quote
 from hotlap_app.models.discord_interactions import Attachment
 from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, Budget, TooLargeError
@@ -33,13 +33,13 @@ class Downloader:
         except TooLargeError as error:
             raise OversizedError(str(error)) from error
         except httpx.RequestError as error:
-            raise LaterError(f"Discord's file host cannot be reached ({type(error).__name__})") from None
+            raise RetryLaterError(f"Discord's file host cannot be reached ({type(error).__name__})") from None
 
     def _read(self, attachment: Attachment, budget: Budget, deadline: float) -> bytes:
         content = bytearray()
         with self._http.stream("GET", attachment.url, headers={"Accept-Encoding": "identity"}) as reply:
             if reply.is_server_error or reply.status_code == 429:
-                raise LaterError(f"Discord's file host answered {reply.status_code}")
+                raise RetryLaterError(f"Discord's file host answered {reply.status_code}")
             if reply.status_code != 200:
                 raise HotlapError(
                     f"Discord did not hand over {quote(attachment.filename)}: it answered "
@@ -50,7 +50,7 @@ class Downloader:
                 if len(content) > budget.bytes_left:
                     break
                 if time.monotonic() > deadline:
-                    raise LaterError("Discord's file host is too slow")
+                    raise RetryLaterError("Discord's file host is too slow")
         budget.spend(attachment.filename, len(content))
         return bytes(content)
 

@@ -31,16 +31,18 @@ def list_problems(context: Context) -> list[Part]:
     rows, hardware = [], set[str]()
     for version in access.current_versions(context.db, context.viewer()):
         hardware.update(offered := competition_rules.offered(context.db, version))
-        contest = competition_rules.contest_of(context.db, version.manifest.slug)
-        ends = contest and (
-            "ended" if contest.is_over else f"{contest.deadline.astimezone(UTC):%Y-%m-%d %H:%M}"
+        competition_problem = competition_rules.find(context.db, version.manifest.slug)
+        ends = competition_problem and (
+            "ended"
+            if competition_problem.is_over
+            else f"{competition_problem.deadline.astimezone(UTC):%Y-%m-%d %H:%M}"
         )
         rows.append((version.manifest.slug, ", ".join(offered), ends))
     if not rows:
         return ["No problem is open."]
     titles = ("Problem", "Hardware", "Deadline (UTC)")[: 3 if any(row[2] for row in rows) else 2]
     listed = table("problems.txt", Table(titles, [row[: len(titles)] for row in rows]))
-    return [listed, *_stalls(context, sorted(hardware)), context.link("/")]
+    return [listed, *_blocked_reasons(context, sorted(hardware)), context.link("/")]
 
 
 def show(context: Context) -> list[Part]:
@@ -78,7 +80,7 @@ def task(context: Context) -> list[Part]:
     """With the problem's files that any submission may import, and no others."""
     version = _problem(context)
     manifest, code = version.manifest, content.load(context.db, version, solutions=False).public_code
-    contest = competition_rules.contest_of(context.db, manifest.slug)
+    competition_problem = competition_rules.find(context.db, manifest.slug)
     cases = [
         (case.name, kind, {None: "all", "cpu": "CPU", "cuda": "GPU"}[case.device])
         for kind, group in (("timed", manifest.benchmarks), ("test", manifest.tests))
@@ -88,9 +90,9 @@ def task(context: Context) -> list[Part]:
     offered = competition_rules.offered(context.db, version)
     return [
         f"**{plain(manifest.title, 200)}** ({plain(manifest.slug)}, version {version.number})",
-        *([f"Deadline: {_moment(contest.deadline)}"] if contest else []),
+        *([f"Deadline: {_moment(competition_problem.deadline)}"] if competition_problem else []),
         f"Hardware: {plain(', '.join(offered) or 'none has joined yet', 200)}",
-        *_stalls(context, offered),
+        *_blocked_reasons(context, offered),
         Block("solve.h", manifest.solve or ""),
         table("cases.txt", Table(("Case", "Kind", "Runs on"), cases)),
         *([File("statement.md", version.statement.encode())] if version.statement else []),
@@ -142,7 +144,7 @@ def starter_names(context: Context) -> list[str]:
     return [starter.download_name for starter in starters.of(context.db, _problem(context))]
 
 
-def _stalls(context: Context, hardware: list[str]) -> list[Part]:
+def _blocked_reasons(context: Context, hardware: list[str]) -> list[Part]:
     words = " ".join(blocked_reasons.in_words(context.db, hardware))
     return [plain(words, 500)] if words else []
 

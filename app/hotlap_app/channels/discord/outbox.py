@@ -14,8 +14,8 @@ from sqlalchemy import delete, func, text
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session, sessionmaker
 
-from hotlap_app.channels.discord.rest import LaterError
-from hotlap_app.models.discord import Announcement, Owed, Reply
+from hotlap_app.channels.discord.rest import RetryLaterError
+from hotlap_app.models.discord import Announcement, OutboxItem, Reply
 from hotlap_protocol.log_fields import about
 
 log = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ Step = Callable[[Session], bool]
 """Returns whether it found something to do."""
 
 
-class Courier:
+class Outbox:
     def __init__(self, sessions: sessionmaker[Session], steps: Sequence[Step], poll_seconds: float) -> None:
         self._sessions = sessions
         self._steps = [*steps, self._tidy]
@@ -89,32 +89,32 @@ class Courier:
 
 
 @contextmanager
-def trying(db: Session, owed: Owed, poll_seconds: float) -> Iterator[None]:
+def trying(db: Session, owed: OutboxItem, poll_seconds: float) -> Iterator[None]:
     """One try. If it fails, what it changed is undone and the row waits."""
     with about(**owed.log_fields), _guarded(db, owed, poll_seconds):
         yield
 
 
 @contextmanager
-def _guarded(db: Session, owed: Owed, poll_seconds: float) -> Iterator[None]:
+def _guarded(db: Session, owed: OutboxItem, poll_seconds: float) -> Iterator[None]:
     db.execute(_UNLOCK_IF_FROZEN)
     try:
         with db.begin_nested():
             yield
-    except LaterError as error:
+    except RetryLaterError as error:
         _put_off(owed, error, poll_seconds)
     except OperationalError as error:
         if error.connection_invalidated:
             raise
-        _put_off(owed, LaterError(str(error.orig)), poll_seconds)
+        _put_off(owed, RetryLaterError(str(error.orig)), poll_seconds)
     except Exception:
         log.exception("Discord %s failed", owed.label)
-        _put_off(owed, LaterError("Hotlap failed"), poll_seconds)
+        _put_off(owed, RetryLaterError("Hotlap failed"), poll_seconds)
     else:
         owed.failures, owed.not_before = 0, func.now()
 
 
-def _put_off(owed: Owed, error: LaterError, poll_seconds: float) -> None:
+def _put_off(owed: OutboxItem, error: RetryLaterError, poll_seconds: float) -> None:
     """For as long as Discord asks, or else for twice as long each time."""
     seconds = error.seconds
     if seconds is None:

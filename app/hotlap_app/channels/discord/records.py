@@ -10,7 +10,7 @@ from hotlap_app.boards import records, visibility
 from hotlap_app.boards.visibility import View
 from hotlap_app.channels.discord.messages import Message, plain, site_link
 from hotlap_app.channels.discord.outbox import trying
-from hotlap_app.channels.discord.rest import RefusedError, Rest
+from hotlap_app.channels.discord.rest import RefusedError, RestClient
 from hotlap_app.models.boards import ORDER, BoardEntry, Kind, Result
 from hotlap_app.models.discord import Announcement
 from hotlap_app.models.jobs import Evaluation, Job, Purpose
@@ -38,7 +38,7 @@ def follow(sessions: sessionmaker[Session]) -> None:
 
 @dataclass(frozen=True)
 class Announcer:
-    rest: Rest
+    rest: RestClient
     channel_id: str
     site_url: str
     poll_seconds: float

@@ -17,7 +17,7 @@ from hotlap_app.channels.discord.attachments import Downloader
 from hotlap_app.channels.discord.context import Context
 from hotlap_app.channels.discord.messages import Message, Part, compose, plain
 from hotlap_app.channels.discord.outbox import trying
-from hotlap_app.channels.discord.rest import LaterError, RefusedError, Rest
+from hotlap_app.channels.discord.rest import RefusedError, RestClient, RetryLaterError
 from hotlap_app.core.database import ARRIVED
 from hotlap_app.core.errors import ForbiddenError, HotlapError
 from hotlap_app.models.discord import Reply
@@ -35,7 +35,7 @@ _FASTEST_REFRESH, _SLOWEST_REFRESH = 2, 30
 """In polls."""
 
 _UNFINISHED = exists().where(
-    Job.submission_id == any_(Reply.submission_ids), Job.stands, Job.status.not_in(ENDED)
+    Job.submission_id == any_(Reply.submission_ids), Job.is_current, Job.status.not_in(ENDED)
 )
 _NEXT = (
     select(Reply, func.clock_timestamp() - Reply.created_at)
@@ -56,7 +56,7 @@ class _TokenLostError(Exception):
 
 @dataclass(frozen=True)
 class Replier:
-    rest: Rest
+    rest: RestClient
     downloader: Downloader
     site_url: str
     poll_seconds: float
@@ -94,11 +94,11 @@ class Replier:
         context.user()
         try:
             uploads = self.downloader.fetch(context.call.attachments)
-        except LaterError as error:
+        except RetryLaterError as error:
             if reply.failures >= _DOWNLOAD_TRIES:
                 raise HotlapError(f"{error}, so nothing was submitted. Send the command again.") from None
             if reply.token and reply.failures == 2:
-                with suppress(LaterError, RefusedError):
+                with suppress(RetryLaterError, RefusedError):
                     self.rest.edit_reply(reply.token, Message(f"{error}. Hotlap keeps trying."))
             raise
         return change(replace(context, uploads=uploads))
@@ -138,7 +138,7 @@ class Replier:
                 self.rest.edit_reply(reply.token, version)
             except RefusedError as error:
                 if error.status in (401, 404) and age < _FIRST_REPLY_SECONDS:
-                    raise LaterError("The first reply has not arrived", self.poll_seconds) from None
+                    raise RetryLaterError("The first reply has not arrived", self.poll_seconds) from None
                 log.warning("Discord %s cannot be edited: %s", reply.label, error)
                 if error.status in (401, 404):
                     break
@@ -179,7 +179,7 @@ def _or_refusal(context: Context, work: Callable[[], _Result]) -> _Result | str:
             return work()
     except HotlapError as error:
         return plain(str(error), _MAX_REFUSAL)
-    except (LaterError, OperationalError):
+    except (RetryLaterError, OperationalError):
         raise
     except Exception:  # they must not be left waiting
         log.exception("The Discord command /%s failed", context.call.name)

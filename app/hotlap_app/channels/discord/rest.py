@@ -27,7 +27,7 @@ _GLOBAL = "global"
 _SECRETS_IN_URLS = re.compile(r"(/webhooks/[0-9]+/|[?&]hm=)[^/&\s]+")
 
 
-class LaterError(Exception):
+class RetryLaterError(Exception):
     """It may work later. `seconds` is None unless Discord said when."""
 
     def __init__(self, reason: str, seconds: float | None = None) -> None:
@@ -53,7 +53,7 @@ def http_client(url: str) -> httpx.Client:
     )
 
 
-class Rest:
+class RestClient:
     def __init__(self, settings: BotSettings) -> None:
         self._api_url = settings.discord_bot_api_url
         self._http = http_client(self._api_url)
@@ -79,7 +79,7 @@ class Rest:
     def post_privately(self, user_id: str, message: Message, nonce: str) -> None:
         channel = _json(self._request("POST", "/users/@me/channels", json={"recipient_id": user_id}))
         if not (channel_id := str(channel.get("id"))).isdecimal():
-            raise LaterError("Discord named no channel")
+            raise RetryLaterError("Discord named no channel")
         self.post(channel_id, message, nonce)
 
     def register(self, commands: Sequence[dict[str, Any]], server_id: str | None) -> None:
@@ -90,12 +90,12 @@ class Rest:
     def _request(self, method: str, path: str, *, as_bot: bool = True, **body: Any) -> httpx.Response:
         """No error names the path, which may hold an interaction's token."""
         if wait := self._wait_for([path, _GLOBAL] if as_bot else [path]):
-            raise LaterError("Discord has asked for a wait", wait)
+            raise RetryLaterError("Discord has asked for a wait", wait)
         headers = self._authorization if as_bot else None
         try:
             reply = self._http.request(method, self._api_url + path, headers=headers, **body)
         except httpx.RequestError as error:
-            raise LaterError(f"Discord cannot be reached ({type(error).__name__})") from None
+            raise RetryLaterError(f"Discord cannot be reached ({type(error).__name__})") from None
         if reply.headers.get("X-RateLimit-Remaining") == "0":
             self._close(path, _seconds(reply.headers.get("X-RateLimit-Reset-After")) or 0)
         if reply.is_success:
@@ -107,13 +107,13 @@ class Rest:
         if reply.status_code == 429:
             seconds = _seconds(answer.get("retry_after")) or _seconds(reply.headers.get("Retry-After"))
             self._close(_GLOBAL if answer.get("global") and as_bot else path, seconds or 0)
-            raise LaterError(reason, seconds)
+            raise RetryLaterError(reason, seconds)
         if reply.status_code == 401 and as_bot:
             self._close(_GLOBAL, _BAD_TOKEN_SECONDS)
-            raise LaterError("Discord does not accept HOTLAP_DISCORD_BOT_TOKEN")
+            raise RetryLaterError("Discord does not accept HOTLAP_DISCORD_BOT_TOKEN")
         # An error with no JSON comes from something in front of the API.
         if not reply.is_client_error or not answer or answer.get("code") == _OPENING_TOO_FAST:
-            raise LaterError(reason)
+            raise RetryLaterError(reason)
         raise RefusedError(reply.status_code, reason)
 
     def _wait_for(self, keys: Sequence[str]) -> float:

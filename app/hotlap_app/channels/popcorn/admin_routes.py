@@ -62,7 +62,9 @@ def pause_dispatch(organizer: ApiOrganizer, db: Db) -> Json:
 @router.get("/stats")
 def count(organizer: ApiOrganizer, db: Db, last_day_only: bool = False) -> Json:
     when = [Submission.created_at > func.now() - timedelta(days=1)] if last_day_only else []
-    jobs = select().select_from(Job).join(Job.submission).outerjoin(Job.evaluation).where(Job.stands, *when)
+    jobs = (
+        select().select_from(Job).join(Job.submission).outerjoin(Job.evaluation).where(Job.is_current, *when)
+    )
     totals = db.execute(jobs.add_columns(func.count(), func.count(Submission.user_id.distinct()))).one()
     stats: Json = {"submissions": totals[0], "users": totals[1]}
     for column in (Job.status, Job.hardware, Submission.mode, Evaluation.verdict):
@@ -103,9 +105,9 @@ def publish(organizer: ApiOrganizer) -> None:
 @router.delete("/leaderboards/{slug}")
 def hide_problem(slug: str, organizer: ApiOrganizer, db: Db, force: bool = False) -> Json:
     version = access.problem(db, organizer, slug := slug.lower())
-    if contest := competition_rules.contest_of(db, slug):
+    if competition_problem := competition_rules.find(db, slug):
         raise ConflictError(
-            f"{slug} is in the competition {contest.competition.slug}. Take it out with "
+            f"{slug} is in the competition {competition_problem.competition.slug}. Take it out with "
             "`hotlap competition update`, or end that with `hotlap competition end`."
         )
     if not force and db.scalar(select(exists().where(Submission.problem_id == version.problem_id))):
@@ -164,5 +166,11 @@ def revoke(code: str, organizer: ApiOrganizer, db: Db) -> Json:
 
 def _competition_of(db: Session, organizer: User, slug: str) -> Competition | None:
     """None for a problem that needs no invitation."""
-    contest = competition_rules.contest_of(db, access.problem(db, organizer, slug.lower()).manifest.slug)
-    return contest.competition if contest and contest.competition.access is not Access.PUBLIC else None
+    competition_problem = competition_rules.find(
+        db, access.problem(db, organizer, slug.lower()).manifest.slug
+    )
+    return (
+        competition_problem.competition
+        if competition_problem and competition_problem.competition.access is not Access.PUBLIC
+        else None
+    )

@@ -4,7 +4,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.quotas import usage
-from hotlap_app.jobs.quotas.headroom import Account
+from hotlap_app.jobs.quotas.headroom import QuotaAccount
 from hotlap_app.jobs.quotas.rules import Rules, meter
 from hotlap_app.models.accounts import User
 from hotlap_app.models.competitions import Competition, Phase, TeamMember
@@ -30,7 +30,7 @@ def of(db: Session, user: User) -> Allowances:
 
 
 def _allowance(db: Session, rules: Rules, user: User, competition: Competition | None) -> Allowance:
-    account = Account.read(db, user.id, competition.id if competition else None)
+    account = QuotaAccount.read(db, user.id, competition.id if competition else None)
     meters = account.meters(db, rules, account.quotas)
     if user.is_organizer:
         meters = [meter(one.quota, None, one.used, one.reserved) for one in meters]

@@ -11,7 +11,7 @@ from sqlalchemy import column, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs.quotas import budget
-from hotlap_app.jobs.quotas.headroom import GPU_SECONDS, Account
+from hotlap_app.jobs.quotas.headroom import GPU_SECONDS, QuotaAccount
 from hotlap_app.jobs.quotas.rules import MAX_AMOUNT, Rules
 from hotlap_app.jobs.quotas.usage import MIDNIGHT
 from hotlap_app.models.accounts import User
@@ -39,7 +39,7 @@ _HOLD = text(f"""
 
 
 @dataclass(frozen=True)
-class Room:
+class QuotaHeadroom:
     """What there is for one job."""
 
     budget: Meter | None = None
@@ -48,21 +48,21 @@ class Room:
     """Its owner's or their team's quota, if that has no room."""
 
     @property
-    def is_shut(self) -> bool:
+    def budget_is_full(self) -> bool:
         """For everyone."""
         return self.budget is not None and self.budget.is_promised
 
 
-def room_for(db: Session, task: Task, *, claiming: bool = False) -> Room:
+def headroom_for(db: Session, task: Task, *, claiming: bool = False) -> QuotaHeadroom:
     """Where any limit is on, claims of GPUs take turns from here to their commit."""
     if task.hardware == CPU:
-        return Room()
+        return QuotaHeadroom()
     rules = Rules.read(db, task.user_id)
     if all(rules.limit(one, task.competition_id) is None for one in (Quota.SITE_GPU_SECONDS, *GPU_SECONDS)):
-        return Room()
+        return QuotaHeadroom()
     if claiming:
         db.execute(_LOCK)
-    return Room(budget.read(db, rules), _full(db, task, rules))
+    return QuotaHeadroom(budget.read(db, rules), _full(db, task, rules))
 
 
 def hold(db: Session, task: Task, full: Meter) -> None:
@@ -89,6 +89,6 @@ def reservation(db: Session, task: Task) -> float | None:
 def _full(db: Session, task: Task, rules: Rules) -> Meter | None:
     if task.user_id is None:
         return None
-    meters = Account.read(db, task.user_id, task.competition_id).limited(db, rules, GPU_SECONDS)
+    meters = QuotaAccount.read(db, task.user_id, task.competition_id).limited(db, rules, GPU_SECONDS)
     full = max((one for one in meters if one.is_promised), key=lambda one: one.is_spent, default=None)
     return None if full and db.get_one(User, task.user_id).is_organizer else full

@@ -44,7 +44,7 @@ _USE = text(f"""
 
 
 @dataclass(frozen=True)
-class Account:
+class QuotaAccount:
     """Whose turn and quotas an upload uses."""
 
     user_id: int

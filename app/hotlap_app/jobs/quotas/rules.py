@@ -47,7 +47,7 @@ class Rules:
     @classmethod
     def read(cls, db: Session, user_id: int | None = None) -> Self:
         rows = db.execute(_SETTINGS, {"user": user_id})
-        return cls(user_id, {(quota, user, contest): amount for quota, user, contest, amount in rows})
+        return cls(user_id, {(quota, user, competition): amount for quota, user, competition, amount in rows})
 
     def limit(self, quota: Quota, competition_id: int | None = None) -> int | None:
         own = [(quota, self.user_id, None)] if self.user_id else []

@@ -19,7 +19,7 @@ PASSES_TO_RETURN = 3
 _MEMORY_SHARE = 0.02  # drivers keep different amounts for themselves
 
 
-def examine(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
+def apply_health_check(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
     """Set the worker aside, or let it work. The first card of a type becomes the measure of the others."""
     worker.checked_at = func.now()
     reason = health.fault

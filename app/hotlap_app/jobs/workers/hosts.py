@@ -15,14 +15,14 @@ from hotlap_protocol.job import Health
 def admit(db: Session, name: str) -> str:
     """Return a new token. What was issued under the earlier one stops working with it."""
     token = registration.issue_token(db, name)
-    _turn_away_slots(db, registration.named(db, name))
+    _revoke_slots(db, registration.named(db, name))
     return token
 
 
-def turn_away(db: Session, name: str) -> None:
+def revoke(db: Session, name: str) -> None:
     worker = registration.revoke(db, name)
     leases.release_all(db, worker)
-    _turn_away_slots(db, worker)
+    _revoke_slots(db, worker)
 
 
 def join(db: Session, host: Worker, slots: Collection[str]) -> dict[str, str]:
@@ -32,7 +32,7 @@ def join(db: Session, host: Worker, slots: Collection[str]) -> dict[str, str]:
     host.hardware = host.queue = host.model = host.runner = host.builder = None
     host.live_until = host.set_aside = host.card = None
     leases.release_all(db, host)
-    _turn_away_slots(db, host, but={f"{host.name}/{slot}" for slot in slots})
+    _revoke_slots(db, host, but={f"{host.name}/{slot}" for slot in slots})
     return {slot: registration.issue_slot_token(db, host, slot) for slot in dict.fromkeys(slots)}
 
 
@@ -42,17 +42,17 @@ def sign_off(db: Session, worker: Worker) -> None:
     wake_after_commit(db, queue.lengths(db))
 
 
-def check_up(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
+def record_health(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
     """The job of a worker that is set aside goes to another, and keeps its try."""
     was_fit = worker.set_aside is None
-    cards.examine(db, worker, health, tolerance)
+    cards.apply_health_check(db, worker, health, tolerance)
     if worker.set_aside is not None:
         leases.release_all(db, worker)
         if was_fit:
             wake_after_commit(db, queue.lengths(db))
 
 
-def _turn_away_slots(db: Session, host: Worker, but: Collection[str] = ()) -> None:
+def _revoke_slots(db: Session, host: Worker, but: Collection[str] = ()) -> None:
     for slot in host.slots:
         if slot.name not in but:
-            turn_away(db, slot.name)
+            revoke(db, slot.name)

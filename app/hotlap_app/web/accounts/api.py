@@ -11,7 +11,7 @@ from hotlap_app.models.accounts import Provider, Role, User
 from hotlap_app.web.common.addresses import client_address
 from hotlap_app.web.common.callers import Caller
 from hotlap_app.web.common.dependencies import BearerToken, Db, SiteSettings
-from hotlap_app.web.common.paging import AnyLimit, Offset, stretch
+from hotlap_app.web.common.paging import AnyLimit, Offset, page_of
 
 router = APIRouter(prefix="/api/v1", tags=["account"])
 
@@ -94,7 +94,7 @@ def who_am_i(user: Caller, token: BearerToken, db: Db) -> Me:
 def list_tokens(user: Caller, db: Db, offset: Offset = 0, limit: AnyLimit = None) -> Tokens:
     return Tokens(
         tokens=[
-            Token.model_validate(token) for token in stretch(api_tokens.owned_by(db, user), offset, limit)
+            Token.model_validate(token) for token in page_of(api_tokens.owned_by(db, user), offset, limit)
         ]
     )
 

@@ -12,7 +12,7 @@ from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import RedirectResponse
 
 from hotlap_app.accounts import identities, providers
-from hotlap_app.accounts.providers import Account, Application, Proofs
+from hotlap_app.accounts.providers import Account, Application, OAuthState
 from hotlap_app.core.errors import ForbiddenError, HotlapError, NotFoundError
 from hotlap_app.models.accounts import Provider
 from hotlap_app.web.accounts.account_pages import account_page
@@ -57,7 +57,7 @@ async def _answer(
 
 
 @router.post("", dependencies=[CSRF_CHECK])
-async def set_out(
+async def start_sign_in(
     request: Request,
     application: Offered,
     visitor: AnyVisitor,
@@ -76,7 +76,7 @@ async def set_out(
 
 
 @router.get("/callback")
-def come_back(
+def finish_sign_in(
     request: Request,
     provider: Provider,
     answer: Annotated[Account | HotlapError, Depends(_answer)],  # first: no connection waits for the provider
@@ -110,7 +110,7 @@ def _callback_url(request: Request, application: Application) -> str:
     return f"{public_url(request)}/oauth/{application.provider}/callback"
 
 
-def _proofs(request: Request, application: Application, errand: str) -> Proofs:
+def _proofs(request: Request, application: Application, errand: str) -> OAuthState:
     key = request.cookies.get(COOKIE, "").encode(errors="replace")
-    texts = (f"{use} {application.provider} {errand}".encode(errors="replace") for use in Proofs._fields)
-    return Proofs(*(hmac.new(key, text, "sha256").hexdigest() for text in texts))
+    texts = (f"{use} {application.provider} {errand}".encode(errors="replace") for use in OAuthState._fields)
+    return OAuthState(*(hmac.new(key, text, "sha256").hexdigest() for text in texts))

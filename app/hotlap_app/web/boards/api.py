@@ -4,7 +4,7 @@ from fastapi import APIRouter, Response
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import board_context, reading, records
-from hotlap_app.boards.board_context import Asked
+from hotlap_app.boards.board_context import BoardQuery
 from hotlap_app.boards.board_page import json_fields
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.accounts import User
@@ -32,8 +32,8 @@ def get_leaderboard(
 ) -> Response:
     """With a token, `own` is your row or your team's, wherever on the board it is."""
     viewer = reader_of(token, db)  # this and the commit would each take a trip to a thread as dependencies
-    view = _view(db, viewer, Asked(slug, hardware, version, method, board))
-    found = reading.stretch(db, view, viewer, language, offset, limit, json_fields)
+    view = _view(db, viewer, BoardQuery(slug, hardware, version, method, board))
+    found = reading.page(db, view, viewer, language, offset, limit, json_fields)
     db.commit()
     return Response(found.as_json(), media_type="application/json")
 
@@ -51,7 +51,7 @@ def get_records(
     limit: Limit = 100,
 ) -> Records:
     """The best time on one board, over time."""
-    found = records.of_board(db, _view(db, viewer, Asked(slug, hardware, version, method, board)))
+    found = records.of_board(db, _view(db, viewer, BoardQuery(slug, hardware, version, method, board)))
     return Records(total=len(found), records=found[offset : offset + limit])
 
 
@@ -61,7 +61,7 @@ def list_recent_records(viewer: Reader, db: Db, offset: Offset = 0, limit: Limit
     return RecentRecords(records=records.recent(db, viewer, offset + limit)[offset:])
 
 
-def _view(db: Session, viewer: User | None, asked: Asked) -> View:
-    view = board_context.of(db, viewer, asked).view
+def _view(db: Session, viewer: User | None, query: BoardQuery) -> View:
+    view = board_context.of(db, viewer, query).view
     assert view is not None  # the hardware is named
     return view

@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import board_context, cache, reading, records
-from hotlap_app.boards.board_page import Stretch, Texts
+from hotlap_app.boards.board_page import BoardPage, Texts
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.accounts import User
 from hotlap_app.web.common import charts
@@ -54,39 +54,41 @@ Choice = Annotated[_Choice, Depends(_choice)]
 
 
 def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole: bool) -> dict[str, Any]:
-    scene = board_context.of(
-        db, viewer, board_context.Asked(slug, choice.hardware, choice.version, choice.method, choice.board)
+    context = board_context.of(
+        db,
+        viewer,
+        board_context.BoardQuery(slug, choice.hardware, choice.version, choice.method, choice.board),
     )
-    context: dict[str, Any] = {
-        "problem": scene.problem,
-        "current_version": scene.current_number,
-        "earlier": scene.earlier_numbers,
-        "hardware_choices": scene.offered,
+    values: dict[str, Any] = {
+        "problem": context.problem,
+        "current_version": context.current_number,
+        "earlier": context.earlier_numbers,
+        "hardware_choices": context.offered,
         "is_whole": whole,
         "board": None,
     }
-    if (view := scene.view) is None:
-        return context
+    if (view := context.view) is None:
+        return values
     size, page = (PAGE_SIZE, choice.page) if whole else (LEADERS, 1)
     language, write = (choice.language, _whole_row) if whole else (None, _short_row)
-    stretch = reading.stretch(
+    board_page = reading.page(
         db, view, viewer, language, (page - 1) * size, size, None if choice.cases else write
     )
-    board, indexes = stretch.board(with_entries=False), list(stretch.indexes)
-    if indexes and stretch.own is not None and board.own_offset is not None:
-        indexes = sorted({*indexes, stretch.own})  # before or after the others, if it is on another page
+    board, indexes = board_page.board(with_entries=False), list(board_page.indexes)
+    if indexes and board_page.own is not None and board.own_offset is not None:
+        indexes = sorted({*indexes, board_page.own})  # before or after the others, if it is on another page
     kept = choice._asdict() | {"hardware": view.hardware, "page": page if page > 1 else None}
 
     def query(**changes: object) -> str:
         return urlencode({name: value for name, value in (kept | changes).items() if value})
 
-    context |= {
+    values |= {
         "board": board,
-        "lines": stretch.rows(indexes, write),
+        "lines": board_page.rows(indexes, write),
         "after_gaps": ()
         if board.language
         else {low + 1 for high, low in pairwise(indexes) if low > high + 1},
-        "leader": stretch.leader,
+        "leader": board_page.leader,
         "method_notice": describe_board_method(board.model_dump(include=_METHOD_FIELDS)),
         "query": query,
         "by_case": choice.cases,
@@ -97,9 +99,9 @@ def shown(db: Session, viewer: User | None, slug: str, choice: Choice, *, whole:
     }
     if whole:
         history = records.of_board(db, view)
-        context |= {"records": history, "history": _history(view, history)}
-        context |= _cases(stretch, indexes) if choice.cases and indexes else {}
-    return context
+        values |= {"records": history, "history": _history(view, history)}
+        values |= _cases(board_page, indexes) if choice.cases and indexes else {}
+    return values
 
 
 def _whole_row(entry: Entry) -> Texts:
@@ -119,10 +121,10 @@ def _plain(*parts: str) -> Texts:
     return tuple(str(escape(part)) for part in parts)
 
 
-def _cases(stretch: Stretch, indexes: list[int]) -> dict[str, Any]:
+def _cases(board_page: BoardPage, indexes: list[int]) -> dict[str, Any]:
     """`cases` has the lowest time of each, on this page or the leader's."""
-    by_rank = {index + 1: stretch.entry(index).cases for index in (0, *indexes)}
-    timed = (by_rank[index + 1] for index in (0, *stretch.indexes) if by_rank[index + 1])
+    by_rank = {index + 1: board_page.entry(index).cases for index in (0, *indexes)}
+    timed = (by_rank[index + 1] for index in (0, *board_page.indexes) if by_rank[index + 1])
     lowest = [min(times, key=lambda case: case.seconds) for times in zip(*timed, strict=True)]
     return {"cases_by_rank": by_rank, "cases": lowest}
 
@@ -131,9 +133,14 @@ def _history(view: View, history: list[Record]) -> Markup:
     """With a wide chart, and one for a phone, on which the wide one's text would be too small."""
     if not history or view.board is None:
         return Markup()
-    end, contest = datetime.now(UTC).replace(second=0, microsecond=0), view.contest
-    if contest and view.kind in (Kind.LIVE, Kind.FROZEN, Kind.FINAL):
-        end = min(end, contest.freeze if view.kind is Kind.FROZEN and contest.freeze else contest.deadline)
+    end, competition_problem = datetime.now(UTC).replace(second=0, microsecond=0), view.competition_problem
+    if competition_problem and view.kind in (Kind.LIVE, Kind.FROZEN, Kind.FINAL):
+        end = min(
+            end,
+            competition_problem.freeze
+            if view.kind is Kind.FROZEN and competition_problem.freeze
+            else competition_problem.deadline,
+        )
     if cached := _HISTORIES.get(view.board.id, (history, end)):
         return cached
     steps = tuple(charts.Step(record.set_at, record.score, record.name) for record in history)

@@ -14,7 +14,7 @@ from sqlalchemy.orm import Session, sessionmaker
 from hotlap_app.core.database import ARRIVED
 from hotlap_app.core.errors import UnauthenticatedError
 from hotlap_app.core.settings import Settings
-from hotlap_app.web.common.event_hub import Hub
+from hotlap_app.web.common.event_hub import EventHub
 
 _Value = TypeVar("_Value")
 
@@ -25,7 +25,7 @@ class Site:
     sessions: sessionmaker[Session]
     connections: anyio.Semaphore
     """Requests wait here for a connection. Waiting in the pool would hold the threads that free one."""
-    hub: Hub
+    hub: EventHub
 
     async def run(self, work: Callable[[Session], _Value]) -> _Value:
         """One short transaction, for a reply that outlasts the request's own."""

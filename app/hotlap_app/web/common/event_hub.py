@@ -10,7 +10,7 @@ import psycopg
 from sqlalchemy import Engine
 
 from hotlap_app.core.topics import CHANNEL
-from hotlap_app.web.common.event_listeners import Listener, Pace
+from hotlap_app.web.common.event_listeners import Listener, Throttle
 
 log = logging.getLogger(__name__)
 
@@ -19,11 +19,11 @@ _CONNECT_SECONDS = 2
 _CHECK_SECONDS = 30
 
 
-class Hub:
+class EventHub:
     """Use it only from the event loop. It connects when the first stream opens."""
 
     def __init__(self, engine: Engine, requests: Callable[[], int] = lambda: 0) -> None:
-        self.pace = Pace(requests)
+        self.pace = Throttle(requests)
         self.streams = Counter[str]()
         """How many each client has open."""
         self._arguments = engine.dialect.create_connect_args(engine.url)[1]

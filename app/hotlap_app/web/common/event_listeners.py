@@ -33,7 +33,7 @@ class _Line:
             asyncio.get_running_loop().call_later(gap, self._wake_first)
 
 
-class Pace:
+class Throttle:
     """One line for each kind of topic, so that a crowd on a board delays nobody's own result."""
 
     def __init__(self, requests: Callable[[], int] = lambda: 0) -> None:
@@ -53,7 +53,7 @@ class Pace:
 
 
 class Listener:
-    def __init__(self, pace: Pace) -> None:
+    def __init__(self, pace: Throttle) -> None:
         self.topics: frozenset[str] = frozenset()
         self._pace = pace
         self._heard: set[str] = set()

@@ -1,4 +1,4 @@
-"""The query parameters that choose a stretch of a long list."""
+"""The query parameters that choose a page of a long list."""
 
 from collections.abc import Sequence
 from typing import Annotated, TypeVar
@@ -18,6 +18,6 @@ Before = Annotated[int | None, Query(ge=1, le=MAX_ID, description="Only those wi
 _Item = TypeVar("_Item")
 
 
-def stretch(items: Sequence[_Item], offset: int, limit: int | None) -> Sequence[_Item]:
+def page_of(items: Sequence[_Item], offset: int, limit: int | None) -> Sequence[_Item]:
     """For a list that is short enough to read whole."""
     return items[offset:][:limit]

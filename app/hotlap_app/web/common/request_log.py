@@ -20,7 +20,7 @@ _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"})
 _SLOW_SECONDS = 5
 
 
-class Observed:
+class RequestLogger:
     """It wraps the whole app, so that it sees the reply to a crash too."""
 
     def __init__(self, app: ASGIApp) -> None:

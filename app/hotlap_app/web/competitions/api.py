@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from hotlap_app.problems import access
 from hotlap_app.web.common.callers import AnyCaller, Caller
 from hotlap_app.web.common.dependencies import Db
-from hotlap_app.web.common.paging import AnyLimit, Limit, Offset, stretch
+from hotlap_app.web.common.paging import AnyLimit, Limit, Offset, page_of
 from hotlap_app.workflows.competitions import invitations, standings, summaries, teams
 from hotlap_app.workflows.competitions.summaries import Detail, Summary
 
@@ -25,7 +25,7 @@ class NewTeam(BaseModel):
 def list_competitions(
     viewer: AnyCaller, db: Db, offset: Offset = 0, limit: AnyLimit = None
 ) -> dict[str, list[Summary]]:
-    listed = stretch(access.competitions(db, viewer), offset, limit)
+    listed = page_of(access.competitions(db, viewer), offset, limit)
     return {"competitions": [summaries.summary(one) for one in listed]}
 
 

@@ -106,12 +106,12 @@ def _queues(now: SiteStatus) -> Iterator[Metric]:
     yield _gauge("jobs", "Unfinished jobs", jobs, "hardware", "state")
     waits = {(one.hardware,): one.oldest_wait for one in now.hardware}
     yield _gauge("queue_oldest_wait_seconds", "The age of the oldest queued job", waits, "hardware")
-    stalled = {
+    blocked = {
         (one.hardware, cause): one.stall is not None and one.stall.cause is cause
         for one in now.hardware
         for cause in (Cause.NO_WORKER, Cause.BUDGET, Cause.PAUSED)
     }
-    yield _gauge("queue_stalled", "1 while no job can start", stalled, "hardware", "cause")
+    yield _gauge("queue_stalled", "1 while no job can start", blocked, "hardware", "cause")
 
 
 def _start_at_zero(hardware: Iterable[str]) -> None:

@@ -3,16 +3,16 @@
 from fastapi import APIRouter, Response
 
 from hotlap_app.jobs import blocked_reasons
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import access, competition_rules, hardware, lookup, starters
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.callers import AnyCaller
 from hotlap_app.web.common.dependencies import Db
-from hotlap_app.web.common.paging import AnyLimit, Offset, stretch
+from hotlap_app.web.common.paging import AnyLimit, Offset, page_of
 from hotlap_protocol.replies.problems import ProblemSummary, ProblemView
-from hotlap_protocol.replies.submissions import Stall
+from hotlap_protocol.replies.submissions import BlockedReason
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
 
@@ -21,17 +21,17 @@ router = APIRouter(prefix="/api/v1", tags=["problems"])
 def list_problems(
     user: AnyCaller, db: Db, offset: Offset = 0, limit: AnyLimit = None
 ) -> list[ProblemSummary]:
-    stalled = blocked_reasons.of_hardware(db, hardware.known(db))
-    versions = stretch(access.current_versions(db, user), offset, limit)
-    return [_summary(db, version, stalled) for version in versions]
+    blocked = blocked_reasons.of_hardware(db, hardware.known(db))
+    versions = page_of(access.current_versions(db, user), offset, limit)
+    return [_summary(db, version, blocked) for version in versions]
 
 
 @router.get("/problems/{slug}")
 def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) -> ProblemView:
     problem = access.problem(db, user, slug, version)
-    offered, fleet = starters.of(db, problem), Fleet.read(db)
+    offered, pool = starters.of(db, problem), WorkerPool.read(db)
     summary = _summary(db, problem, blocked_reasons.of_hardware(db, hardware.known(db)))
-    contest, allowed = competition_rules.contest_of(db, slug), problem.manifest.languages
+    competition_problem, allowed = competition_rules.find(db, slug), problem.manifest.languages
     return ProblemView(
         **dict(summary),
         versions=list(lookup.released_numbers(db, problem)),
@@ -41,12 +41,13 @@ def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) 
         starters=[starter.download_name for starter in offered],
         starter_details=[starter.details for starter in offered],
         languages={
-            name: [language for language in fleet.languages(name) if not allowed or language in allowed]
+            name: [language for language in pool.languages(name) if not allowed or language in allowed]
             for name in summary.hardware
         },
-        competition=contest.competition.slug if contest else None,
+        competition=competition_problem.competition.slug if competition_problem else None,
         reference_scores={
-            name: Yardstick.read(db, problem, name).measured.reference_score for name in summary.hardware
+            name: ReferenceFigures.read(db, problem, name).measured.reference_score
+            for name in summary.hardware
         },
     )
 
@@ -56,12 +57,12 @@ def get_starter(slug: str, path: str, user: AnyCaller, db: Db, version: int | No
     return attachment(path, starters.download(db, access.problem(db, user, slug, version), path))
 
 
-def _summary(db: Db, version: ProblemVersion, stalled: dict[str, Stall]) -> ProblemSummary:
+def _summary(db: Db, version: ProblemVersion, blocked: dict[str, BlockedReason]) -> ProblemSummary:
     manifest, offered = version.manifest, competition_rules.offered(db, version)
     return ProblemSummary(
         slug=manifest.slug,
         title=manifest.title,
         version=version.number,
         hardware=offered,
-        stalls={name: stalled[name] for name in offered if name in stalled},
+        stalls={name: blocked[name] for name in offered if name in blocked},
     )

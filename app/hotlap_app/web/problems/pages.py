@@ -2,7 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import access, content, starters
 from hotlap_app.web.boards import display
@@ -25,13 +25,13 @@ def problem_page(
         return board_page(request, slug, db, choice)
     shown = display.shown(db, visitor.user, slug, choice, whole=False)
     problem = shown["problem"] = db.get_one(ProblemVersion, shown["problem"].id)  # to load its statement
-    fleet = Fleet.read(db)
+    pool = WorkerPool.read(db)
     form = upload_form(db, problem)
     return render(
         request,
         "problems/problem.html",
         has_checker=content.has_checker(db, problem),
-        languages={name: _allowed(problem.manifest, fleet.languages(name)) for name in form.hardware_choices},
+        languages={name: _allowed(problem.manifest, pool.languages(name)) for name in form.hardware_choices},
         form=form,
         **shown,
     )

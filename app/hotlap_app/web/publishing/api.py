@@ -11,7 +11,7 @@ from hotlap_app.problems import versions
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.callers import ApiOrganizer
 from hotlap_app.web.common.dependencies import Db
-from hotlap_app.web.common.paging import AnyLimit, Offset, stretch
+from hotlap_app.web.common.paging import AnyLimit, Offset, page_of
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.workflows.publishing import drafts, folders, summaries
 from hotlap_app.workflows.publishing.summaries import DraftView, History
@@ -49,7 +49,7 @@ def upload_draft(
 
 @router.get("/drafts")
 def list_drafts(user: ApiOrganizer, db: Db, offset: Offset = 0, limit: AnyLimit = None) -> list[DraftView]:
-    return [summaries.of_draft(db, draft) for draft in stretch(drafts.open_drafts(db), offset, limit)]
+    return [summaries.of_draft(db, draft) for draft in page_of(drafts.open_drafts(db), offset, limit)]
 
 
 @router.get("/drafts/{draft_id}")

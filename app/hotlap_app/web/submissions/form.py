@@ -13,7 +13,7 @@ from hotlap_app.problems import competition_rules, starters
 from hotlap_app.problems.starters import Starter
 from hotlap_protocol.intake.limits import MAX_FILES, MAX_UPLOAD_BYTES, MIB
 from hotlap_protocol.intake.names import LITTER
-from hotlap_protocol.replies.submissions import Stall
+from hotlap_protocol.replies.submissions import BlockedReason
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class UploadForm:
     max_mib: int = MAX_UPLOAD_BYTES // MIB
     max_files: int = MAX_FILES
     litter: tuple[str, ...] = tuple(sorted(LITTER))
-    stalls: dict[str, Stall] = field(default_factory=dict)
+    blocked: dict[str, BlockedReason] = field(default_factory=dict)
 
     @property
     def slug(self) -> str:
@@ -42,8 +42,8 @@ class UploadForm:
 
 
 def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
-    contest, offered = (
-        competition_rules.contest_of(db, problem.manifest.slug),
+    competition_problem, offered = (
+        competition_rules.find(db, problem.manifest.slug),
         competition_rules.offered(db, problem),
     )
     return UploadForm(
@@ -51,7 +51,7 @@ def upload_form(db: Session, problem: ProblemVersion) -> UploadForm:
         offered,
         starters.of(db, problem),
         secrets.token_hex(16),
-        bool(contest and contest.is_over),
+        bool(competition_problem and competition_problem.is_over),
         pauses.notice(db, Activity.INTAKE),
-        stalls=blocked_reasons.of_hardware(db, offered),
+        blocked=blocked_reasons.of_hardware(db, offered),
     )

@@ -14,7 +14,7 @@ from hotlap_app.models.accounts import User
 from hotlap_app.models.bundles import load_bundle
 from hotlap_app.models.disqualified import covering
 from hotlap_app.models.jobs import Job
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.dependencies import Db
 from hotlap_app.web.common.listings import Listings
@@ -140,7 +140,7 @@ def _run(db: Session, viewer: User, job: Job, sources: Listings) -> dict[str, An
         "method": history.method_of(job),
         "report": job.evaluation.report if job.evaluation else None,
         "standing": standing_of(db, job, viewer),
-        "yardstick": Yardstick.read(
+        "reference_figures": ReferenceFigures.read(
             db, job.version, job.hardware, job.evaluation.method if job.evaluation else None
         ),
         "wait": wait_of(db, job),

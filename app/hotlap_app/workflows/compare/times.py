@@ -68,7 +68,7 @@ def _best_other(db: Session, viewer: User, head: Job, evaluation: Evaluation) ->
     )
     best = db.scalar(
         select(Submission.id)
-        .join(Job, (Job.submission_id == Submission.id) & Job.stands)
+        .join(Job, (Job.submission_id == Submission.id) & Job.is_current)
         .join(Job.version)
         .join(Job.evaluation)
         .where(is_theirs, Submission.id != submission.id, ~IS_DISQUALIFIED, Evaluation.score.is_not(None))

@@ -51,48 +51,48 @@ def due(db: Session) -> Sequence[str]:
 
 
 def advance(db: Session, slug: str) -> None:
-    contest = _locked(db, slug)
-    if contest is None or contest.settled_at or not contest.is_over:
+    problem = _locked(db, slug)
+    if problem is None or problem.settled_at or not problem.is_over:
         return
-    if any(board.method != current_method(board.hardware) for board in final_boards(db, contest)):
-        reset(db, contest)  # it began before an upgrade
-    if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, contest):
+    if any(board.method != current_method(board.hardware) for board in final_boards(db, problem)):
+        reset(db, problem)  # it began before an upgrade
+    if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, problem):
         return
-    boards = _prepare(db, contest)
-    if all([_is_measured(db, contest, board) for board in boards]):  # noqa: C419 (each takes its step)
-        _settle(db, contest, boards, None)
+    boards = _prepare(db, problem)
+    if all([_is_measured(db, problem, board) for board in boards]):  # noqa: C419 (each takes its step)
+        _settle(db, problem, boards, None)
 
 
-def hold_for(db: Session, contest: CompetitionProblem, upload: Submission) -> None:
+def hold_for(db: Session, problem: CompetitionProblem, upload: Submission) -> None:
     """Keep the close from ending without a new upload that counts, however long that takes to store.
 
     A close that has ended by itself since the upload came begins anew.
     """
-    if upload.mode is not Mode.RANKED or not contest.counts(upload.created_at, upload.by_organizer):
+    if upload.mode is not Mode.RANKED or not problem.counts(upload.created_at, upload.by_organizer):
         return
-    if db.execute(_HOLD, {"name": _INTAKE.format(contest.slug)}).one()[1] < contest.deadline:
+    if db.execute(_HOLD, {"name": _INTAKE.format(problem.slug)}).one()[1] < problem.deadline:
         return
-    fresh = _locked(db, contest.slug)
+    fresh = _locked(db, problem.slug)
     if fresh is not None and fresh.settled_at and not _was_settled_by_hand(db, fresh):
         reset(db, fresh)
         reason = f"Submission {upload.id} came before the deadline, and was stored after the close."
         _record(db, None, "competition.remeasure", fresh, reason)
 
 
-def status(db: Session, contest: CompetitionProblem) -> list[str]:
+def status(db: Session, problem: CompetitionProblem) -> list[str]:
     """What the close is doing or waiting for, in words for organizers."""
-    if contest.settled_at or not contest.is_over:
+    if problem.settled_at or not problem.is_over:
         return []
-    if awaited := _awaited(db, contest):
+    if awaited := _awaited(db, problem):
         return [awaited]
     lines = []
-    for board in final_boards(db, contest):
+    for board in final_boards(db, problem):
         if (running := _running(db, board)) and running.worker_id is None:
             lines.append(f"Waiting for a live {board.hardware} worker to measure the leaders.")
         elif running:
             done, total = series.progress(db, running)
             lines.append(f"Measuring the leaders on {board.hardware}: {done} of {total} runs are done.")
-        elif stuck := _unmeasurable(db, board, _leaders(db, contest, board)):
+        elif stuck := _unmeasurable(db, board, _leaders(db, problem, board)):
             lines.append(
                 f"Hotlap failed twice to judge submission {', '.join(map(str, stuck))} on {board.hardware}. "
                 "Mend the cause and measure again, disqualify it, or settle the standings as they are."
@@ -100,53 +100,53 @@ def status(db: Session, contest: CompetitionProblem) -> list[str]:
     return lines or ["The close takes its next step in a few seconds."]
 
 
-def measure_again(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+def measure_again(db: Session, organizer: User, problem: CompetitionProblem, reason: str) -> None:
     """Discard the final standings, or the close so far, and begin it anew."""
     reason = audit.checked_reason(reason)
-    contest = _locked_and_over(db, contest)
-    reset(db, contest)
-    _record(db, organizer, "competition.remeasure", contest, reason)
+    problem = _locked_and_over(db, problem)
+    reset(db, problem)
+    _record(db, organizer, "competition.remeasure", problem, reason)
 
 
-def settle_now(db: Session, organizer: User, contest: CompetitionProblem, reason: str) -> None:
+def settle_now(db: Session, organizer: User, problem: CompetitionProblem, reason: str) -> None:
     """Wait for no more results. A board whose leaders were not all measured again keeps its earlier times."""
     reason = audit.checked_reason(reason)
-    contest = _locked_and_over(db, contest)
-    if contest.settled_at:
-        raise ConflictError(f"The standings of {contest.slug} are final already.", code="already_final")
-    boards = _prepare(db, contest)
+    problem = _locked_and_over(db, problem)
+    if problem.settled_at:
+        raise ConflictError(f"The standings of {problem.slug} are final already.", code="already_final")
+    boards = _prepare(db, problem)
     for board in boards:
         if running := _running(db, board):
             series.cancel(db, running)
             board.series_id = None
-        _take_results(db, contest, board)
-    _settle(db, contest, boards, organizer, reason)
+        _take_results(db, problem, board)
+    _settle(db, problem, boards, organizer, reason)
 
 
-def reset(db: Session, contest: CompetitionProblem) -> None:
+def reset(db: Session, problem: CompetitionProblem) -> None:
     """The caller holds the problem's lock. The runs of earlier series stay stored."""
-    for board in final_boards(db, contest):
+    for board in final_boards(db, problem):
         if running := _running(db, board):
             series.cancel(db, running)
         db.execute(delete(Board).where(Board.id == board.id))
-    if contest.settled_at:
-        topics.announce(db, topics.problem(contest.slug))
-    contest.settled_at = contest.final_version = None
+    if problem.settled_at:
+        topics.announce(db, topics.problem(problem.slug))
+    problem.settled_at = problem.final_version = None
 
 
-def final_boards(db: Session, contest: CompetitionProblem) -> list[Board]:
-    if contest.final_version is None:
+def final_boards(db: Session, problem: CompetitionProblem) -> list[Board]:
+    if problem.final_version is None:
         return []
-    return visibility.usual_boards(visibility.boards_of(db, contest, contest.final_version), Kind.FINAL)
+    return visibility.usual_boards(visibility.boards_of(db, problem, problem.final_version), Kind.FINAL)
 
 
-def competing(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> list[ColumnElement[bool]]:
+def competing(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> list[ColumnElement[bool]]:
     """Conditions on a `Submission` whose result would count."""
     return [
         Submission.problem_id == version.problem_id,
-        Submission.competition_id == contest.competition_id,
+        Submission.competition_id == problem.competition_id,
         Submission.mode == Mode.RANKED,
-        Submission.created_at < contest.deadline,
+        Submission.created_at < problem.deadline,
         Submission.hardware.in_(competition_rules.offered(db, version)),
         ~Submission.by_organizer,
         CAN_RANK,
@@ -157,36 +157,36 @@ def _locked(db: Session, slug: str) -> CompetitionProblem | None:
     """Neither its version nor its boards change until the transaction ends."""
     problems.lock(db, slug, shared=True)
     entries.lock(db, slug)
-    return competition_rules.contest_of(db, slug)
+    return competition_rules.find(db, slug)
 
 
 def _intake_key(slug: str) -> ColumnElement[int]:
     return func.hashtextextended(_INTAKE.format(slug), 0)
 
 
-def _was_settled_by_hand(db: Session, contest: CompetitionProblem) -> bool:
+def _was_settled_by_hand(db: Session, problem: CompetitionProblem) -> bool:
     """An organizer who does so has chosen to wait for nothing more."""
-    settlings = select(AuditEvent.actor_id).filter_by(action=_SETTLE, subject=contest.competition.subject)
-    ours = settlings.where(AuditEvent.details["problem"].as_string() == contest.slug)
+    settlings = select(AuditEvent.actor_id).filter_by(action=_SETTLE, subject=problem.competition.subject)
+    ours = settlings.where(AuditEvent.details["problem"].as_string() == problem.slug)
     return db.scalar(ours.order_by(AuditEvent.id.desc()).limit(1)) is not None
 
 
-def _locked_and_over(db: Session, contest: CompetitionProblem) -> CompetitionProblem:
-    fresh = _locked(db, contest.slug)
+def _locked_and_over(db: Session, problem: CompetitionProblem) -> CompetitionProblem:
+    fresh = _locked(db, problem.slug)
     if fresh is None or not fresh.is_over:
-        raise ConflictError(f"The deadline of {contest.slug} has not passed.", code="not_closed")
+        raise ConflictError(f"The deadline of {problem.slug} has not passed.", code="not_closed")
     return fresh
 
 
-def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
-    if (version := problems.find(db, contest.slug)) is None:
+def _awaited(db: Session, problem: CompetitionProblem) -> str | None:
+    if (version := problems.find(db, problem.slug)) is None:
         return None
     if rejudge := open_for(db, version.problem_id):
         return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
-    if unfetched := unfetched_uploads(db, contest.deadline):  # asked first, since they become jobs
+    if unfetched := unfetched_uploads(db, problem.deadline):  # asked first, since they become jobs
         return f"Waiting for Discord to hand over uploads from before the deadline: {unfetched:,} left."
     outdated = select(Board).where(IS_OUTDATED, Board.hardware.in_(competition_rules.offered(db, version)))
-    ours = {"problem_version_id": version.boards_id, "competition_id": contest.competition_id}
+    ours = {"problem_version_id": version.boards_id, "competition_id": problem.competition_id}
     if board := db.scalar(outdated.filter_by(**ours, kind=Kind.LIVE).order_by(Board.id).limit(1)):
         progress = describe_retiming(board.retiming.model_dump()) if board.retiming else ""
         return f"Waiting for the {board.hardware} board to switch to a new timing method. {progress}".strip()
@@ -196,7 +196,7 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
         select(func.count(), func.count().filter(Job.id.in_(gpu_admission.HELD_JOBS)))
         .select_from(Job)
         .join(Job.submission)
-        .where(unfinished, Job.stands, *competing(db, contest, version))
+        .where(unfinished, Job.is_current, *competing(db, problem, version))
     ).one()
     if uploads:
         advice = f" Their owners' GPU quotas hold back {held:,}. Raise those, or wait." if held else ""
@@ -204,19 +204,19 @@ def _awaited(db: Session, contest: CompetitionProblem) -> str | None:
     return None
 
 
-def _prepare(db: Session, contest: CompetitionProblem) -> list[Board]:
+def _prepare(db: Session, problem: CompetitionProblem) -> list[Board]:
     """A final board for each live one of the current version."""
-    version = problems.find(db, contest.slug)
+    version = problems.find(db, problem.slug)
     if version is None:
         return []
-    if contest.final_version is None or _basis(contest.final_version) != _basis(version):
-        reset(db, contest)
-        contest.final_version = version
-    begun = {board.hardware for board in final_boards(db, contest)}
-    for live in visibility.usual_boards(visibility.boards_of(db, contest, version), Kind.LIVE):
-        if competition_rules.scores_on(contest, version, live.hardware) and live.hardware not in begun:
+    if problem.final_version is None or _basis(problem.final_version) != _basis(version):
+        reset(db, problem)
+        problem.final_version = version
+    begun = {board.hardware for board in final_boards(db, problem)}
+    for live in visibility.usual_boards(visibility.boards_of(db, problem, version), Kind.LIVE):
+        if competition_rules.scores_on(problem, version, live.hardware) and live.hardware not in begun:
             entries.copy(db, live, Kind.FINAL)
-    return final_boards(db, contest)
+    return final_boards(db, problem)
 
 
 def _basis(version: ProblemVersion) -> tuple[object, ...]:
@@ -224,16 +224,16 @@ def _basis(version: ProblemVersion) -> tuple[object, ...]:
     return version.boards_id, version.manifest.hardware, version.manifest.held_out
 
 
-def _is_measured(db: Session, contest: CompetitionProblem, board: Board) -> bool:
+def _is_measured(db: Session, problem: CompetitionProblem, board: Board) -> bool:
     """Start a series if one is needed."""
     if _running(db, board):
         return False
-    _take_results(db, contest, board)
-    leaders = _leaders(db, contest, board)
+    _take_results(db, problem, board)
+    leaders = _leaders(db, problem, board)
     if _passed_last_series(db, board).issuperset(leaders):
         return True
     if not _unmeasurable(db, board, leaders):
-        version = db.get_one(ProblemVersion, contest.final_version_id)
+        version = db.get_one(ProblemVersion, problem.final_version_id)
         submissions = [db.get_one(Submission, leader) for leader in leaders]
         board.series_id = series.start(db, version, board.hardware, submissions, ROUNDS).id
     return False
@@ -243,9 +243,9 @@ def _running(db: Session, board: Board) -> Series | None:
     return db.scalar(select(Series).where(Series.id == board.series_id, Series.ended_at.is_(None)))
 
 
-def _leaders(db: Session, contest: CompetitionProblem, board: Board) -> Sequence[int]:
+def _leaders(db: Session, problem: CompetitionProblem, board: Board) -> Sequence[int]:
     ordered = select(BoardEntry.submission_id).where(BoardEntry.board_id == board.id).order_by(*ORDER)
-    return db.scalars(ordered.limit(contest.competition.finalists)).all()
+    return db.scalars(ordered.limit(problem.competition.finalists)).all()
 
 
 def _passed_last_series(db: Session, board: Board) -> set[int]:
@@ -263,7 +263,7 @@ def _unmeasurable(db: Session, board: Board, leaders: Sequence[int]) -> list[int
     ]
 
 
-def _take_results(db: Session, contest: CompetitionProblem, board: Board) -> None:
+def _take_results(db: Session, problem: CompetitionProblem, board: Board) -> None:
     """Those of its series, which has ended."""
     taken = select(Remeasurement).filter_by(board_id=board.id, series_id=board.series_id)
     if board.series_id is None or db.scalar(taken.limit(1)):
@@ -281,7 +281,7 @@ def _take_results(db: Session, contest: CompetitionProblem, board: Board) -> Non
     ):
         again[member].has_slowed = True
     db.add_all(again.values())
-    _restate(db, contest, board, list(results))
+    _recompute(db, problem, board, list(results))
 
 
 def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation]) -> Remeasurement:
@@ -298,27 +298,27 @@ def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation
     return one
 
 
-def _restate(db: Session, contest: CompetitionProblem, board: Board, submission_ids: Sequence[int]) -> None:
+def _recompute(db: Session, problem: CompetitionProblem, board: Board, submission_ids: Sequence[int]) -> None:
     users = db.scalars(select(Submission.user_id).where(Submission.id.in_(submission_ids))).all()
-    entries.restate(db, contest.slug, users, only=(board.problem_version_id, board.hardware))
+    entries.recompute(db, problem.slug, users, only=(board.problem_version_id, board.hardware))
 
 
 def _settle(
     db: Session,
-    contest: CompetitionProblem,
+    problem: CompetitionProblem,
     boards: Sequence[Board],
     organizer: User | None,
     reason: str = "",
 ) -> None:
     for board in boards:
         finalists = _passed_last_series(db, board)
-        if finalists.issuperset(_leaders(db, contest, board)):
+        if finalists.issuperset(_leaders(db, problem, board)):
             board.is_decided = True
-            _restate(db, contest, board, list(finalists))
-    contest.settled_at = db.scalars(select(func.clock_timestamp())).one()
-    topics.announce(db, topics.problem(contest.slug))
-    _record(db, organizer, _SETTLE, contest, reason)
+            _recompute(db, problem, board, list(finalists))
+    problem.settled_at = db.scalars(select(func.clock_timestamp())).one()
+    topics.announce(db, topics.problem(problem.slug))
+    _record(db, organizer, _SETTLE, problem, reason)
 
 
-def _record(db: Session, actor: User | None, action: str, contest: CompetitionProblem, reason: str) -> None:
-    audit.record(db, actor, action, contest.competition.subject, reason=reason, problem=contest.slug)
+def _record(db: Session, actor: User | None, action: str, problem: CompetitionProblem, reason: str) -> None:
+    audit.record(db, actor, action, problem.competition.subject, reason=reason, problem=problem.slug)

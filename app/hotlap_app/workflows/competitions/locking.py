@@ -9,5 +9,5 @@ def lock(db: Session, competition: Competition, *more_slugs: str) -> None:
     db.flush()
     db.expire_all()
     db.refresh(competition, with_for_update={"key_share": True})
-    entries.lock(db, *(contest.slug for contest in competition.problems), *more_slugs)
+    entries.lock(db, *(problem.slug for problem in competition.problems), *more_slugs)
     db.expire_all()

@@ -1,4 +1,4 @@
-"""Creating, changing and deleting competitions. Each change restates the boards that it bears on."""
+"""Creating, changing and deleting competitions. Each change recomputes the boards that it bears on."""
 
 import secrets
 from collections.abc import Iterable
@@ -66,14 +66,14 @@ def change(
     _require_room(db, competition, spec.team_size)
     before, wanted = spec_of(competition), {problem.slug: problem for problem in spec.problems}
     cuts = _cuts(competition)
-    for contest in list(competition.problems):
-        if (problem := wanted.get(contest.slug)) is None:
-            _keep_hidden(db, [contest])
-        if problem is None or not _closes_alike(contest, problem, spec):
-            _reopen(db, contest, reopen)
+    for competition_problem in list(competition.problems):
+        if (problem := wanted.get(competition_problem.slug)) is None:
+            _keep_hidden(db, [competition_problem])
+        if problem is None or not _closes_alike(competition_problem, problem, spec):
+            _reopen(db, competition_problem, reopen)
     _apply(competition, spec)
-    for contest in list(competition.problems):
-        _recut(db, contest, cuts.get(contest.slug))
+    for competition_problem in list(competition.problems):
+        _recut(db, competition_problem, cuts.get(competition_problem.slug))
     old, new = (one.model_dump(exclude={"invited"}, mode="json") for one in (before, spec))
     if changes := {key: {"from": old[key], "to": new[key]} for key in new if old[key] != new[key]}:
         audit.record(db, organizer, "competition.change", competition.subject, changes=changes)
@@ -92,8 +92,8 @@ def end_now(db: Session, organizer: User, competition: Competition) -> None:
         for name, instead in (("deadline", now), ("freeze", None)):
             if (moment := getattr(holder, prefix + name)) and moment >= now:
                 setattr(holder, prefix + name, instead)
-    for contest in list(competition.problems):
-        _recut(db, contest, cuts[contest.slug])
+    for problem in list(competition.problems):
+        _recut(db, problem, cuts[problem.slug])
     audit.record(db, organizer, "competition.end", competition.subject, deadline=now)
 
 
@@ -122,75 +122,81 @@ def _apply(competition: Competition, spec: CompetitionSpec) -> None:
     for name in _SETTINGS:
         value = getattr(spec, name)
         setattr(competition, name, list(value) if isinstance(value, tuple) else value)
-    kept = {contest.slug: contest for contest in competition.problems}
-    contests = [kept.get(problem.slug) or CompetitionProblem(slug=problem.slug) for problem in spec.problems]
-    for position, (contest, problem) in enumerate(zip(contests, spec.problems, strict=True)):
-        contest.position, contest.own_hardware = position, list(problem.hardware)
-        contest.own_opens, contest.own_freeze = problem.opens, problem.freeze
-        contest.own_deadline = problem.deadline
-    competition.problems = contests
+    kept = {competition_problem.slug: competition_problem for competition_problem in competition.problems}
+    competition_problems = [
+        kept.get(problem.slug) or CompetitionProblem(slug=problem.slug) for problem in spec.problems
+    ]
+    for position, (competition_problem, problem) in enumerate(
+        zip(competition_problems, spec.problems, strict=True)
+    ):
+        competition_problem.position, competition_problem.own_hardware = position, list(problem.hardware)
+        competition_problem.own_opens, competition_problem.own_freeze = problem.opens, problem.freeze
+        competition_problem.own_deadline = problem.deadline
+    competition.problems = competition_problems
 
 
 def _cuts(competition: Competition) -> dict[str, _Cut]:
-    return {contest.slug: (contest.freeze, contest.deadline) for contest in competition.problems}
+    return {problem.slug: (problem.freeze, problem.deadline) for problem in competition.problems}
 
 
-def _recut(db: Session, contest: CompetitionProblem, before: _Cut | None) -> None:
-    """Restate only those whose uploads change sides, since a deadline is often moved on a busy night."""
+def _recut(db: Session, problem: CompetitionProblem, before: _Cut | None) -> None:
+    """Recompute only those whose uploads change sides, since a deadline is often moved on a busy night."""
     if before is None:
-        entries.restate_uploaders(db, contest)
+        entries.recompute_uploaders(db, problem)
         return
     freeze, deadline = before
-    if deadline != contest.deadline:
-        earlier, later = sorted((deadline, contest.deadline))
-        entries.restate_uploaders(db, contest, Submission.created_at.between(earlier, later))
-    if contest.freeze not in (None, freeze):
+    if deadline != problem.deadline:
+        earlier, later = sorted((deadline, problem.deadline))
+        entries.recompute_uploaders(db, problem, Submission.created_at.between(earlier, later))
+    if problem.freeze not in (None, freeze):
         versions = (
-            select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == contest.slug)
+            select(ProblemVersion.id).join(PublishedProblem).where(PublishedProblem.slug == problem.slug)
         )
-        boards = select(Board).filter_by(competition_id=contest.competition_id, kind=Kind.LIVE)
+        boards = select(Board).filter_by(competition_id=problem.competition_id, kind=Kind.LIVE)
         for live in db.scalars(boards.where(Board.problem_version_id.in_(versions)).order_by(Board.id)).all():
             entries.copy(db, live, Kind.FROZEN)
-        entries.restate_uploaders(db, contest, Submission.created_at >= contest.freeze)
+        entries.recompute_uploaders(db, problem, Submission.created_at >= problem.freeze)
 
 
-def _closes_alike(contest: CompetitionProblem, problem: ProblemSpec, spec: CompetitionSpec) -> bool:
-    same_hardware = set(contest.hardware) == set(problem.hardware or spec.hardware)
-    return same_hardware and contest.deadline == (problem.deadline or spec.deadline)
+def _closes_alike(
+    competition_problem: CompetitionProblem, problem: ProblemSpec, spec: CompetitionSpec
+) -> bool:
+    same_hardware = set(competition_problem.hardware) == set(problem.hardware or spec.hardware)
+    return same_hardware and competition_problem.deadline == (problem.deadline or spec.deadline)
 
 
-def _reopen(db: Session, contest: CompetitionProblem, may_discard: bool) -> None:
-    boards = [board.id for board in closing.final_boards(db, contest)]
+def _reopen(db: Session, problem: CompetitionProblem, may_discard: bool) -> None:
+    boards = [board.id for board in closing.final_boards(db, problem)]
     if (
-        contest.settled_at
+        problem.settled_at
         and not may_discard
         and db.scalar(select(exists().where(BoardEntry.board_id.in_(boards))))
     ):
         raise ConflictError(
-            f"The standings of {contest.slug} are final, and this change would discard them. "
+            f"The standings of {problem.slug} are final, and this change would discard them. "
             "To go on, confirm with 'reopen'.",
             code="already_final",
         )
-    closing.reset(db, contest)
+    closing.reset(db, problem)
 
 
 def _keep_hidden(db: Session, leaving: Iterable[CompetitionProblem]) -> None:
     """A problem that was not public does not become so by leaving its competition."""
     slugs = [
-        contest.slug
-        for contest in leaving
-        if contest.phase is Phase.UPCOMING or contest.competition.access is not Access.PUBLIC
+        problem.slug
+        for problem in leaving
+        if problem.phase is Phase.UPCOMING or problem.competition.access is not Access.PUBLIC
     ]
     db.execute(update(PublishedProblem).where(PublishedProblem.slug.in_(slugs)).values(is_hidden=True))
 
 
 def _require_free(db: Session, spec: CompetitionSpec, competition: Competition | None) -> None:
     for problem in spec.problems:
-        contest = competition_rules.contest_of(db, problem.slug)
-        if contest and contest.competition is not competition:
+        competition_problem = competition_rules.find(db, problem.slug)
+        if competition_problem and competition_problem.competition is not competition:
             raise ConflictError(
-                f"{problem.slug} is in the competition {contest.competition.slug}, and a problem can be "
-                "in only one. Publish it again under another slug.",
+                f"{problem.slug} is in the competition {competition_problem.competition.slug}, "
+                "and a problem can be in only one. Publish it again under another slug.",
                 code="problem_taken",
             )
 

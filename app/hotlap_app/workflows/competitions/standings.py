@@ -104,14 +104,14 @@ def read(
 
 def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[Board, Column]:
     columns = {}
-    for contest in access.problems_of(competition, viewer):
-        kind = visibility.kinds_for(contest, organizer=viewer is not None and viewer.is_organizer)[0]
-        version = contest.final_version if kind is Kind.FINAL else problems.find(db, contest.slug)
+    for problem in access.problems_of(competition, viewer):
+        kind = visibility.kinds_for(problem, organizer=viewer is not None and viewer.is_organizer)[0]
+        version = problem.final_version if kind is Kind.FINAL else problems.find(db, problem.slug)
         if version is None:
             continue
-        for board in visibility.usual_boards(visibility.boards_of(db, contest, version), kind):
-            if competition_rules.scores_on(contest, version, board.hardware):
-                columns[board] = Column(problem=contest.slug, hardware=board.hardware, board=kind)
+        for board in visibility.usual_boards(visibility.boards_of(db, problem, version), kind):
+            if competition_rules.scores_on(problem, version, board.hardware):
+                columns[board] = Column(problem=problem.slug, hardware=board.hardware, board=kind)
     return columns
 
 

@@ -84,7 +84,7 @@ class Detail(Summary):
 
 
 def summary(competition: Competition) -> Summary:
-    openings = [contest.opens for contest in competition.problems if contest.opens]
+    openings = [problem.opens for problem in competition.problems if problem.opens]
     return Summary(
         slug=competition.slug,
         title=competition.title,
@@ -99,7 +99,7 @@ def summary(competition: Competition) -> Summary:
 
 def detail(db: Session, viewer: User | None, competition: Competition, *, manage: bool = True) -> Detail:
     team = team_membership.team_of(db, competition.id, viewer) if viewer else None
-    shown = (_problem(db, contest) for contest in access.problems_of(competition, viewer))
+    shown = (_problem(db, problem) for problem in access.problems_of(competition, viewer))
     return Detail(
         **summary(competition).model_dump(),
         description=competition.description,
@@ -111,18 +111,18 @@ def detail(db: Session, viewer: User | None, competition: Competition, *, manage
     )
 
 
-def _problem(db: Session, contest: CompetitionProblem) -> ProblemSummary | None:
-    if (version := problems.find(db, contest.slug)) is None:
+def _problem(db: Session, problem: CompetitionProblem) -> ProblemSummary | None:
+    if (version := problems.find(db, problem.slug)) is None:
         return None
     return ProblemSummary(
-        slug=contest.slug,
+        slug=problem.slug,
         title=version.manifest.title,
-        phase=contest.phase,
+        phase=problem.phase,
         hardware=competition_rules.offered(db, version),
-        opens=contest.opens,
-        freeze=contest.freeze,
-        deadline=contest.deadline,
-        is_frozen=contest.is_frozen,
+        opens=problem.opens,
+        freeze=problem.freeze,
+        deadline=problem.deadline,
+        is_frozen=problem.is_frozen,
     )
 
 
@@ -131,23 +131,25 @@ def _team(team: Team) -> TeamSummary:
 
 
 def _management(db: Session, competition: Competition) -> Management:
-    contests = list(competition.problems)
+    competition_problems = list(competition.problems)
     return Management(
         spec=setup.spec_of(competition),
         invitation_code=competition.invitation_code,
         invited=list(invitations.invited(db, competition)),
         teams=[_team(team) for team in teams.all_of(db, competition)],
-        warnings=[warning for contest in contests for warning in warnings.about(db, contest)],
-        closing={contest.slug: closing.status(db, contest) for contest in contests if contest.is_over},
-        final_runs=[run for contest in contests for run in _final_runs(db, contest)],
+        warnings=[warning for problem in competition_problems for warning in warnings.about(db, problem)],
+        closing={
+            problem.slug: closing.status(db, problem) for problem in competition_problems if problem.is_over
+        },
+        final_runs=[run for problem in competition_problems for run in _final_runs(db, problem)],
     )
 
 
-def _final_runs(db: Session, contest: CompetitionProblem) -> list[FinalRun]:
+def _final_runs(db: Session, problem: CompetitionProblem) -> list[FinalRun]:
     runs = select(Remeasurement, User.name).join_from(Remeasurement, Submission).join(Submission.user)
     return [
         FinalRun(
-            problem=contest.slug,
+            problem=problem.slug,
             hardware=board.hardware,
             series=one.series_id,
             submission_id=one.submission_id,
@@ -156,7 +158,7 @@ def _final_runs(db: Session, contest: CompetitionProblem) -> list[FinalRun]:
             message=one.message,
             score=one.score,
         )
-        for board in closing.final_boards(db, contest)
+        for board in closing.final_boards(db, problem)
         for one, name in db.execute(
             runs.where(Remeasurement.board_id == board.id).order_by(
                 Remeasurement.series_id, Remeasurement.score

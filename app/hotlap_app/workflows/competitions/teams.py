@@ -98,7 +98,7 @@ def _lock_for_newcomer(db: Session, user: User, competition: Competition) -> Non
 
 def _require_unfixed(db: Session, competition: Competition, user_ids: Collection[int]) -> None:
     """No change of teams may touch a board whose deadline has passed."""
-    closed = [contest.slug for contest in competition.problems if contest.is_over]
+    closed = [problem.slug for problem in competition.problems if problem.is_over]
     if len(closed) == len(competition.problems):
         raise ConflictError("Teams cannot change after the deadline.", code="teams_fixed")
     problems = select(PublishedProblem.id).where(PublishedProblem.slug.in_(closed))
@@ -118,7 +118,7 @@ def _has_uploads(
 
 def _add(db: Session, competition: Competition, team_id: int, user: User) -> None:
     db.add(TeamMember(competition_id=competition.id, user_id=user.id, team_id=team_id))
-    _restate(db, competition, [user.id])
+    _recompute(db, competition, [user.id])
 
 
 def _drop(db: Session, competition: Competition, team: Team, user: User) -> None:
@@ -128,10 +128,10 @@ def _drop(db: Session, competition: Competition, team: Team, user: User) -> None
         db.execute(delete(Team).where(Team.id == team.id))
     else:
         team.code = _new_code()
-    _restate(db, competition, members)
+    _recompute(db, competition, members)
 
 
-def _restate(db: Session, competition: Competition, user_ids: Collection[int]) -> None:
-    for slug in [contest.slug for contest in competition.problems]:
-        entries.restate(db, slug, user_ids)
+def _recompute(db: Session, competition: Competition, user_ids: Collection[int]) -> None:
+    for slug in [problem.slug for problem in competition.problems]:
+        entries.recompute(db, slug, user_ids)
     db.expire_all()

@@ -25,106 +25,106 @@ _MAX_LISTED = 20
 _IS_FAULT = Evaluation.verdict == literal_column(f"'{Verdict.SYSTEM_ERROR}'")
 
 
-def about(db: Session, contest: CompetitionProblem) -> list[str]:
-    if (version := problems.find(db, contest.slug)) is None:
-        return [f"{contest.slug} is not published yet. Publish it under that slug, or correct the slug."]
+def about(db: Session, problem: CompetitionProblem) -> list[str]:
+    if (version := problems.find(db, problem.slug)) is None:
+        return [f"{problem.slug} is not published yet. Publish it under that slug, or correct the slug."]
     with_worker = staffed(db)
     known = {name.lower() for name in with_worker}
     warnings = []
-    for name in contest.hardware:
+    for name in problem.hardware:
         if name.lower() != "gpu" and not version.manifest.allows(name.lower()):
-            warnings.append(f"{contest.slug} does not run on {name}.")
-        elif name.lower() not in {"gpu", *known} and not contest.settled_at:
-            warnings.append(f"No {name} worker has joined, so nothing judges {contest.slug} there.")
+            warnings.append(f"{problem.slug} does not run on {name}.")
+        elif name.lower() not in {"gpu", *known} and not problem.settled_at:
+            warnings.append(f"No {name} worker has joined, so nothing judges {problem.slug} there.")
     if not (
-        warnings or contest.settled_at or with_worker.intersection(competition_rules.offered(db, version))
+        warnings or problem.settled_at or with_worker.intersection(competition_rules.offered(db, version))
     ):
-        warnings.append(f"No worker that can judge {contest.slug} has joined.")
-    if not contest.settled_at:
-        stalled = blocked_reasons.in_words(
+        warnings.append(f"No worker that can judge {problem.slug} has joined.")
+    if not problem.settled_at:
+        blocked = blocked_reasons.in_words(
             db, sorted(with_worker.intersection(competition_rules.offered(db, version)))
         )
-        warnings += [f"Jobs of {contest.slug} cannot start. {words}" for words in stalled]
-    if contest.settled_at and contest.final_version and contest.final_version.boards_id != version.boards_id:
+        warnings += [f"Jobs of {problem.slug} cannot start. {words}" for words in blocked]
+    if problem.settled_at and problem.final_version and problem.final_version.boards_id != version.boards_id:
         warnings.append(
-            f"The final standings of {contest.slug} are of version {contest.final_version.number}. "
+            f"The final standings of {problem.slug} are of version {problem.final_version.number}. "
             f"To make them those of version {version.number}, measure again."
         )
-    elif not contest.settled_at and (left := _left_behind(db, contest, version)):
+    elif not problem.settled_at and (left := _left_behind(db, problem, version)):
         warnings.append(
-            f"Ranked uploads to earlier versions of {contest.slug} do not count: there are {left:,}. "
+            f"Ranked uploads to earlier versions of {problem.slug} do not count: there are {left:,}. "
             "A rejudge that includes earlier versions brings them in."
         )
-    elif missed := _missed(db, contest):
+    elif missed := _missed(db, problem):
         warnings.append(
-            f"The final standings of {contest.slug} were settled without these submissions, which were "
+            f"The final standings of {problem.slug} were settled without these submissions, which were "
             f"judged or restored later: {_listed(missed)}. To bring them in, measure again."
         )
-    if other := _timed_otherwise(db, contest):
+    if other := _timed_otherwise(db, problem):
         warnings.append(
-            f"The final standings of {contest.slug} were settled by an earlier timing method, and so without "
+            f"The final standings of {problem.slug} were settled by an earlier timing method, and so without "
             f"these submissions: {_listed(other)}. To bring them in, measure again."
         )
-    if lost := _lost(db, contest, version):
+    if lost := _lost(db, problem, version):
         warnings.append(
-            f"Hotlap failed to judge these ranked uploads to {contest.slug}: {_listed(lost)}. "
+            f"Hotlap failed to judge these ranked uploads to {problem.slug}: {_listed(lost)}. "
             "Review each on its page, to judge it again or to leave it unranked."
         )
     return warnings
 
 
-def _left_behind(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> int:
+def _left_behind(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> int:
     earlier = select(ProblemVersion.id).where(
         ProblemVersion.problem_id == version.problem_id,
         func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) != version.boards_id,
     )
     uploads = select(func.count()).select_from(Job).join(Job.submission)
     return db.scalars(
-        uploads.where(Job.stands, Job.problem_version_id.in_(db.scalars(earlier).all()))
-        .where(Submission.competition_id == contest.competition_id, Submission.mode == Mode.RANKED)
+        uploads.where(Job.is_current, Job.problem_version_id.in_(db.scalars(earlier).all()))
+        .where(Submission.competition_id == problem.competition_id, Submission.mode == Mode.RANKED)
         .where(~Submission.by_organizer)
     ).one()
 
 
-def _lost(db: Session, contest: CompetitionProblem, version: ProblemVersion) -> Sequence[int]:
+def _lost(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> Sequence[int]:
     return db.scalars(
         select(Job.submission_id)
         .join(Job.evaluation)
         .join(Job.submission)
-        .where(Job.stands, _IS_FAULT)
+        .where(Job.is_current, _IS_FAULT)
         .where(
-            ~exists().where(Review.evaluation_id == Evaluation.id), *closing.competing(db, contest, version)
+            ~exists().where(Review.evaluation_id == Evaluation.id), *closing.competing(db, problem, version)
         )
         .order_by(Job.submission_id)
     ).all()
 
 
-def _timed_otherwise(db: Session, contest: CompetitionProblem) -> list[int]:
+def _timed_otherwise(db: Session, problem: CompetitionProblem) -> list[int]:
     """Uploads that came while a board was measured again, if an organizer did not wait for that."""
-    if contest.settled_at is None or (version := contest.final_version) is None:
+    if problem.settled_at is None or (version := problem.final_version) is None:
         return []
     results = select(Result.submission_id).filter_by(problem_version_id=version.boards_id)
-    ours = results.join(Submission).where(*closing.competing(db, contest, version))
+    ours = results.join(Submission).where(*closing.competing(db, problem, version))
     found: set[int] = set()
-    for final in closing.final_boards(db, contest):
+    for final in closing.final_boards(db, problem):
         on_it = ours.where(Submission.hardware == final.hardware, Submission.deleted_at.is_(None))
         others = on_it.where(Result.method != final.method)
         found.update(db.scalars(others.except_(results.where(Result.method == final.method))))
     return sorted(found)
 
 
-def _missed(db: Session, contest: CompetitionProblem) -> list[int]:
+def _missed(db: Session, problem: CompetitionProblem) -> list[int]:
     """Live entries that were judged after the close, or that would have been among its leaders."""
-    if contest.settled_at is None or (version := contest.final_version) is None:
+    if problem.settled_at is None or (version := problem.final_version) is None:
         return []
-    finals = {board.hardware: board for board in closing.final_boards(db, contest)}
+    finals = {board.hardware: board for board in closing.final_boards(db, problem)}
     missed: set[int] = set()
-    for live in visibility.usual_boards(visibility.boards_of(db, contest, version), Kind.LIVE):
-        if not competition_rules.scores_on(contest, version, live.hardware):
+    for live in visibility.usual_boards(visibility.boards_of(db, problem, version), Kind.LIVE):
+        if not competition_rules.scores_on(problem, version, live.hardware):
             continue
         entries = select(BoardEntry.submission_id).filter_by(board_id=live.id)
         late = entries.join(Result, Result.evaluation_id == BoardEntry.evaluation_id)
-        missed.update(db.scalars(late.where(Result.entered_at > contest.settled_at)))
+        missed.update(db.scalars(late.where(Result.entered_at > problem.settled_at)))
         if final := finals.get(live.hardware):
             finalists = select(BoardEntry.submission_id).filter_by(board_id=final.id, tier=FINALIST)
             times = select(func.max(BoardEntry.score)).filter_by(board_id=live.id)

@@ -23,7 +23,10 @@ _RANKED = (
     .join(Job.submission)
     .join(Submission.user)
     .where(
-        Job.stands, Submission.mode == Mode.RANKED, User.ban_reason.is_(None), ~disqualified.IS_DISQUALIFIED
+        Job.is_current,
+        Submission.mode == Mode.RANKED,
+        User.ban_reason.is_(None),
+        ~disqualified.IS_DISQUALIFIED,
     )
 )
 _TO_REVIEW = _RANKED.where(
@@ -90,7 +93,7 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
         return
     db.merge(Review(evaluation_id=job.evaluation.id, decision=decision, reason=reason))
     if decision is Decision.RERUN:
-        job.stands = False
+        job.is_current = False
         db.flush()
         queue.add(
             db,
@@ -99,7 +102,7 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
                 version=job.version,
                 hardware=job.hardware,
                 needs=job.needs.afresh(),
-                stands=True,
+                is_current=True,
                 turn=fair_order.next_turn(db, job.hardware),
             ),
         )
@@ -107,7 +110,7 @@ def review(db: Session, organizer: User, job: Job, decision: Decision, reason: s
 
 
 def _changed(db: Session, organizer: User, action: str, job: Job, reason: str) -> None:
-    entries.restate(db, job.version.manifest.slug, [job.submission.user_id])
+    entries.recompute(db, job.version.manifest.slug, [job.submission.user_id])
     _record(db, organizer, action, job, reason)
 
 

@@ -87,7 +87,7 @@ _RECORDS = (
     )
     .join_from(Submission, User)
     .join(PublishedProblem, PublishedProblem.id == Submission.problem_id)
-    .join(Job, (Job.submission_id == Submission.id) & Job.stands)
+    .join(Job, (Job.submission_id == Submission.id) & Job.is_current)
     .join(ProblemVersion, ProblemVersion.id == Job.problem_version_id)
     .outerjoin(Evaluation, Evaluation.job_id == Job.id)
     .outerjoin(Competition, Competition.id == Submission.competition_id)
@@ -117,7 +117,7 @@ def record_of(db: Session, submission_id: int) -> Record:
 
 
 def _records(db: Session, ids: Sequence[int]) -> list[Record]:
-    """The stretch is cut before the joins, so that it costs the same however deep it lies."""
+    """The page is cut before the joins, so that it costs the same however deep it lies."""
     wanted = Submission.id == any_(literal(ids, ARRAY(BigInteger)))
     reasons = dict(db.execute(_REASONS.where(wanted)).all())
     rows = db.execute(_RECORDS.where(wanted).order_by(Submission.id)).mappings()

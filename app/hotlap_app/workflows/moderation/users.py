@@ -92,6 +92,6 @@ def _changed(db: Session, organizer: User, action: str, user: User, reason: str)
     ).all()
     entries.lock(db, *slugs)
     for slug in slugs:
-        entries.restate(db, slug, [user.id])
+        entries.recompute(db, slug, [user.id])
     audit.record(db, organizer, action, f"user {user.name}", reason=reason)
     return user

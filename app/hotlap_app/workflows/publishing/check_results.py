@@ -8,12 +8,12 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs import blocked_reasons, checks
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Check, Status
 from hotlap_app.models.problems import Content, Override
 from hotlap_app.problems import hardware as hardware_types
-from hotlap_app.problems.figures import Figures, Yardstick
+from hotlap_app.problems.figures import Figures, ReferenceFigures
 from hotlap_protocol.hardware import ANY_GPU
 from hotlap_protocol.inspection import Finding, Peak
 
@@ -91,13 +91,13 @@ def _view(db: Session, problem: Content, hardware: str, check: Check | None) -> 
             hardware=hardware, state="running", note=(check.progress and check.progress.case) or ""
         )
     if check is None or check.inspection is None:
-        if not Fleet.read(db).has_live_taker(hardware, Needs()):
+        if not WorkerPool.read(db).has_live_worker(hardware, Needs()):
             return CheckView(hardware=hardware, state="not_run", note=f"No {hardware} worker is running.")
-        stall = blocked_reasons.of_kind(db, hardware, Needs())
-        note = stall.message if stall else f"Waiting for a free {hardware} worker."
+        blocked = blocked_reasons.of_kind(db, hardware, Needs())
+        note = blocked.message if blocked else f"Waiting for a free {hardware} worker."
         return CheckView(hardware=hardware, state="queued", note=note)
     found = check.inspection
-    yardstick = Yardstick.given(problem.manifest, hardware, found)
+    reference_figures = ReferenceFigures.given(problem.manifest, hardware, found)
     return CheckView(
         hardware=hardware,
         state="unfinished" if found.fault is not None else "measured" if check.measures_only else "checked",
@@ -105,9 +105,9 @@ def _view(db: Session, problem: Content, hardware: str, check: Check | None) -> 
         passed=list(found.passed),
         skipped=list(found.skipped),
         reference=[
-            ReferenceTime(case=case.name, seconds=seconds, **dict(yardstick.of_case(number, seconds)))
+            ReferenceTime(case=case.name, seconds=seconds, **dict(reference_figures.of_case(number, seconds)))
             for number, (case, seconds) in enumerate(
-                zip(yardstick.cases, found.reference_times, strict=False)
+                zip(reference_figures.cases, found.reference_times, strict=False)
             )
         ],
         reference_score=found.reference_score,

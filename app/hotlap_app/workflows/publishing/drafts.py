@@ -17,7 +17,7 @@ from hotlap_app.models.problems import Draft, DraftState, Override, ProblemVersi
 from hotlap_app.problems import content, versions
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.publishing import check_results
-from hotlap_app.workflows.publishing.folders import Sent
+from hotlap_app.workflows.publishing.folders import UploadedFolder
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
 
 
@@ -39,7 +39,7 @@ class Boards(StrEnum):
     EMPTY = "empty"
 
 
-def create(db: Session, organizer: User, sent: Sent) -> Draft:
+def create(db: Session, organizer: User, sent: UploadedFolder) -> Draft:
     """It replaces the problem's open draft, and its check begins. A repeat returns the same draft."""
     slug = sent.problem.manifest.slug
     problems.lock(db, slug)

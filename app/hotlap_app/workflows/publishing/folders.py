@@ -29,12 +29,12 @@ MAX_TEXT_BYTES = 256_000
 _MAX_DIFF = 20_000
 
 
-class Sent(NamedTuple):
+class UploadedFolder(NamedTuple):
     problem: Problem
     typed_manifest: str
 
 
-def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> Sent:
+def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> UploadedFolder:
     with _refusing():
         return _read(*folder_from_uploads(uploads))
 
@@ -57,7 +57,7 @@ def as_text(data: bytes) -> str | None:
     return text if len(data) <= MAX_TEXT_BYTES and "\ufffd" not in printable(text) else None
 
 
-def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Sent:
+def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> UploadedFolder:
     """The problem with these files written, and those that are None removed."""
     files = files_of(db, stored)
     for path, text in edits.items():
@@ -92,8 +92,8 @@ def differences(db: Session, before: Content, after: Content) -> dict[str, str]:
     return diffs
 
 
-def _read(files: Mapping[str, bytes], name: str) -> Sent:
-    return Sent(read_problem(files, name), typed_manifest(files))
+def _read(files: Mapping[str, bytes], name: str) -> UploadedFolder:
+    return UploadedFolder(read_problem(files, name), typed_manifest(files))
 
 
 def _written(db: Session, stored: Content) -> dict[str, bytes]:

@@ -13,7 +13,7 @@ from hotlap_protocol.replies.submissions import Result as Result
 
 
 def against(db: Session, viewer: User, standing: Job, version: int | None, method: str | None = None) -> Job:
-    """The submission's job for that version and timing method, or else the one that stands."""
+    """The submission's job for that version and timing method, or else the current one."""
     if version is None and method is None:
         return standing
     number = standing.version.number if version is None else version
@@ -34,7 +34,7 @@ def results(db: Session, viewer: User, job: Job) -> list[Result]:
     return [
         Result(
             version=number,
-            stands=other.stands,
+            stands=other.is_current,
             status=other.status,
             verdict=other.evaluation.verdict if other.evaluation else None,
             score=other.evaluation.score if other.evaluation else None,
@@ -50,7 +50,7 @@ def _jobs(db: Session, viewer: User, job: Job) -> dict[tuple[int, str | None], J
         select(Job)
         .join(Job.version)
         .where(Job.submission_id == job.submission_id, Job.purpose != Purpose.FINAL)
-        .where(Job.stands | (Job.status != Status.CANCELLED))
+        .where(Job.is_current | (Job.status != Status.CANCELLED))
         .options(joinedload(Job.evaluation))
         .order_by(ProblemVersion.number, Job.id)
     )
@@ -59,6 +59,6 @@ def _jobs(db: Session, viewer: User, job: Job) -> dict[tuple[int, str | None], J
     latest: dict[tuple[int, str | None], Job] = {}
     for job in found:
         key = job.version.number, method_of(job) if job.version.number in retimed else None
-        if key not in latest or not latest[key].stands:
+        if key not in latest or not latest[key].is_current:
             latest[key] = job
     return latest

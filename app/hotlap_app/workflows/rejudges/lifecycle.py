@@ -55,7 +55,7 @@ def start(db: Session, organizer: User, problem: Problem, reason: str, *, earlie
     )
     db.add(rejudge)
     covered = _covered(db, current, problem.manifest, earlier=earlier)
-    queue.add_again(db, Job.stands.is_(True), *covered, purpose=Purpose.REJUDGE, against=rejudge.version)
+    queue.add_again(db, Job.is_current.is_(True), *covered, purpose=Purpose.REJUDGE, against=rejudge.version)
     _record(db, organizer, rejudge, "start", reason)
     return rejudge
 
@@ -68,7 +68,9 @@ def repeat(db: Session, organizer: User, slug: str, reason: str, *, earlier: boo
 
 def count_covered(db: Session, current: ProblemVersion, manifest: Manifest) -> int:
     """How many submissions a rejudge against `manifest` would take."""
-    return db.scalars(select(func.count(Job.id)).where(Job.stands, *_covered(db, current, manifest))).one()
+    return db.scalars(
+        select(func.count(Job.id)).where(Job.is_current, *_covered(db, current, manifest))
+    ).one()
 
 
 def get(db: Session, rejudge_id: int) -> Rejudge:
@@ -123,9 +125,9 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
     again = aliased(Job)
     superseded = exists().where(again.submission_id == Job.submission_id, *preview.jobs_of(rejudge, again))
     queue.hand_over(db, *preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
-    leases.cancel(db, Job.stands.is_(True), superseded)
-    db.execute(update(Job).where(Job.stands, superseded).values(stands=False))
-    db.execute(update(Job).where(*preview.jobs_of(rejudge)).values(stands=True))
+    leases.cancel(db, Job.is_current.is_(True), superseded)
+    db.execute(update(Job).where(Job.is_current, superseded).values(is_current=False))
+    db.execute(update(Job).where(*preview.jobs_of(rejudge)).values(is_current=True))
     arrived = update(Job).where(*preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
     db.execute(arrived.values(priority=Priority.NORMAL))
     versions.make_current(db, rejudge.version)

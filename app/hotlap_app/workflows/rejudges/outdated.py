@@ -25,7 +25,7 @@ _FIRST_REST, _MOST_DOUBLINGS = timedelta(minutes=5), 8
 _COMPETING = (Kind.LIVE, Kind.FROZEN)
 
 
-class Key(NamedTuple):
+class BoardGroup(NamedTuple):
     """The boards that switch together: those of one kind, and with a live board its frozen one."""
 
     slug: str
@@ -35,12 +35,12 @@ class Key(NamedTuple):
     kind: Kind
 
 
-class Item(NamedTuple):
-    """A submission whose standing result is of an earlier method. The last five are of its new job."""
+class OutdatedResult(NamedTuple):
+    """A submission whose current result is of an earlier method. The last five are of its new job."""
 
     submission_id: int
     uploaded_at: datetime
-    standing_id: int
+    current_job_id: int
     job_id: int | None
     status: Status | None
     verdict: Verdict | None
@@ -48,19 +48,19 @@ class Item(NamedTuple):
     ended_ago: timedelta | None
 
 
-class Owed(NamedTuple):
-    unqueued: Sequence[Item] = ()
-    unfinished: Sequence[Item] = ()
-    void: Sequence[Item] = ()
+class Backlog(NamedTuple):
+    unqueued: Sequence[OutdatedResult] = ()
+    unfinished: Sequence[OutdatedResult] = ()
+    void: Sequence[OutdatedResult] = ()
     """Their new jobs have ended with no result that can stand."""
-    done: Sequence[Item] = ()
+    done: Sequence[OutdatedResult] = ()
 
     @property
     def total(self) -> int:
         return sum(map(len, self))
 
 
-def due(db: Session) -> list[Key]:
+def due(db: Session) -> list[BoardGroup]:
     """Those that may be owed work, and those that were under way and are no longer open."""
     current = aliased(ProblemVersion)
     is_current = exists().where(
@@ -81,10 +81,10 @@ def due(db: Session) -> list[Key]:
         .where((is_current & ~is_final) | Board.retiming.is_not(None))
         .order_by(Board.kind != Kind.LIVE, Board.id)
     )
-    return list(dict.fromkeys(Key(*row) for row in db.execute(keys)))
+    return list(dict.fromkeys(BoardGroup(*row) for row in db.execute(keys)))
 
 
-def boards(db: Session, key: Key) -> Sequence[Board]:
+def boards(db: Session, key: BoardGroup) -> Sequence[Board]:
     """Of every method, newest first."""
     found = select(Board).filter_by(
         problem_version_id=key.boards_id, hardware=key.hardware, competition_id=key.competition_id
@@ -94,19 +94,23 @@ def boards(db: Session, key: Key) -> Sequence[Board]:
     return db.scalars(fresh.order_by(Board.id.desc())).all()
 
 
-def is_open(db: Session, key: Key) -> bool:
+def is_open(db: Session, key: BoardGroup) -> bool:
     """Whether its ranks can still change."""
-    version, contest = problems.get(db, key.slug), competition_rules.contest_of(db, key.slug)
+    version, competition_problem = problems.get(db, key.slug), competition_rules.find(db, key.slug)
     if version.boards_id != key.boards_id or not version.manifest.allows(key.hardware):
         return False
     if key.kind is Kind.OPEN:
         return True
-    if contest is None or contest.competition_id != key.competition_id or not contest.allows(key.hardware):
+    if (
+        competition_problem is None
+        or competition_problem.competition_id != key.competition_id
+        or not competition_problem.allows(key.hardware)
+    ):
         return False
-    return key.kind is Kind.PRACTICE or contest.settled_at is None
+    return key.kind is Kind.PRACTICE or competition_problem.settled_at is None
 
 
-def jobs_of(db: Session, key: Key) -> list[ColumnElement[bool]]:
+def jobs_of(db: Session, key: BoardGroup) -> list[ColumnElement[bool]]:
     """Conditions on a `Job` and its `Submission`."""
     versions = select(ProblemVersion.id).where(
         func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) == key.boards_id
@@ -117,14 +121,14 @@ def jobs_of(db: Session, key: Key) -> list[ColumnElement[bool]]:
         Submission.mode == Mode.RANKED,
         Submission.competition_id == key.competition_id,
     ]
-    contest = competition_rules.contest_of(db, key.slug)
-    if contest and contest.competition_id == key.competition_id:
-        competes = (Submission.created_at < contest.deadline) & ~Submission.by_organizer
+    competition_problem = competition_rules.find(db, key.slug)
+    if competition_problem and competition_problem.competition_id == key.competition_id:
+        competes = (Submission.created_at < competition_problem.deadline) & ~Submission.by_organizer
         found.append(competes if key.kind is Kind.LIVE else ~competes)
     return found
 
 
-def owed(db: Session, key: Key) -> Owed:
+def owed(db: Session, key: BoardGroup) -> Backlog:
     """Every passed run that counts, since the new method may put an entrant's own in another order."""
     again, result = aliased(Job), aliased(Evaluation)
     is_its_own = (again.submission_id == Job.submission_id) & (again.id > Job.id)
@@ -136,21 +140,26 @@ def owed(db: Session, key: Key) -> Owed:
         .join(Job.evaluation)
         .outerjoin(again, is_its_own & (again.purpose == Purpose.RETIME) & (again.status != Status.CANCELLED))
         .outerjoin(result, result.job_id == again.id)
-        .where(Job.stands, Evaluation.score.is_not(None), Evaluation.method != method_of(Job.hardware))
+        .where(Job.is_current, Evaluation.score.is_not(None), Evaluation.method != method_of(Job.hardware))
         .where(*jobs_of(db, key), Submission.deleted_at.is_(None), CAN_RANK)
     )
-    unqueued, unfinished, void, done = list[Item](), list[Item](), list[Item](), list[Item]()
-    for item in map(Item._make, rows.all()):
+    unqueued, unfinished, void, done = (
+        list[OutdatedResult](),
+        list[OutdatedResult](),
+        list[OutdatedResult](),
+        list[OutdatedResult](),
+    )
+    for item in map(OutdatedResult._make, rows.all()):
         if item.job_id is None:
             unqueued.append(item)
         elif item.status not in ENDED:
             unfinished.append(item)
         else:
             (void if _is_void(db, key, item) else done).append(item)
-    return Owed(unqueued, unfinished, void, done)
+    return Backlog(unqueued, unfinished, void, done)
 
 
-def has_rested(db: Session, void: Item) -> bool:
+def has_rested(db: Session, void: OutdatedResult) -> bool:
     """Whether it may be queued again."""
     if void.verdict is not Verdict.SYSTEM_ERROR or void.ended_ago is None:
         return True
@@ -158,17 +167,17 @@ def has_rested(db: Session, void: Item) -> bool:
     return void.ended_ago >= _FIRST_REST * (1 << doublings)
 
 
-def _is_void(db: Session, key: Key, item: Item) -> bool:
+def _is_void(db: Session, key: BoardGroup, item: OutdatedResult) -> bool:
     """Our own faults take nobody off a board."""
     if item.verdict is Verdict.SUSPECT and _earlier_verdicts(db, item)[Verdict.SUSPECT] < DOUBTS_ALLOWED:
         return True
     return item.verdict is Verdict.SYSTEM_ERROR or by_earlier_method(key.hardware, item.method or "")
 
 
-def _earlier_verdicts(db: Session, item: Item) -> Counter[Verdict]:
+def _earlier_verdicts(db: Session, item: OutdatedResult) -> Counter[Verdict]:
     """Of the submission's jobs that were void, and have been queued again."""
     verdicts = select(Evaluation.verdict).join(Job, Job.id == Evaluation.job_id)
     own = verdicts.filter_by(
         submission_id=item.submission_id, purpose=Purpose.RETIME, status=Status.CANCELLED
     )
-    return Counter(db.scalars(own.where(Job.id > item.standing_id)))
+    return Counter(db.scalars(own.where(Job.id > item.current_job_id)))

@@ -109,8 +109,8 @@ def progress(db: Session, rejudge: Rejudge) -> list[Tally]:
     obstacles = {}
     queued = select(Job.hardware, Job.needs).where(*jobs_of(rejudge), Job.status == Status.QUEUED).distinct()
     for hardware, needs in db.execute(queued):
-        if stall := blocked_reasons.of_kind(db, hardware, needs):
-            obstacles[hardware] = stall.message
+        if blocked := blocked_reasons.of_kind(db, hardware, needs):
+            obstacles[hardware] = blocked.message
     return [Tally(**row, waiting=obstacles.get(row["hardware"])) for row in db.execute(rows).mappings()]
 
 
@@ -143,7 +143,7 @@ def _verdicts(db: Session, rejudge: Rejudge) -> list[VerdictChange]:
         .join(Job.evaluation)
         .join(Job.submission)
         .join(Submission.user)
-        .join(own, (own.submission_id == Job.submission_id) & own.stands)
+        .join(own, (own.submission_id == Job.submission_id) & own.is_current)
         .join(before, before.job_id == own.id)
         .where(*jobs_of(rejudge), before.verdict != Evaluation.verdict)
     )

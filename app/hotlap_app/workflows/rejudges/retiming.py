@@ -21,13 +21,13 @@ from hotlap_app.models.jobs import Job, Purpose, Status
 from hotlap_app.problems import competition_rules
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.rejudges import outdated
-from hotlap_app.workflows.rejudges.outdated import Item, Key, Owed
+from hotlap_app.workflows.rejudges.outdated import Backlog, BoardGroup, OutdatedResult
 from hotlap_protocol.replies.boards import Retiming
 
 _MAX_LISTED = 20
 
 
-def advance(db: Session, key: Key) -> None:
+def advance(db: Session, key: BoardGroup) -> None:
     """While its jobs run, it only counts them, and takes no lock that would hold up their reports."""
     boards, owed = outdated.boards(db, key), None
     if outdated.is_open(db, key):
@@ -40,7 +40,7 @@ def advance(db: Session, key: Key) -> None:
     _store_progress(db, key, owed)
 
 
-def _step(db: Session, key: Key) -> Owed | None:
+def _step(db: Session, key: BoardGroup) -> Backlog | None:
     """Queue what is missing, and switch if nothing is. Return what the board in view still waits for."""
     problems.lock(db, key.slug, shared=True)
     entries.lock(db, key.slug)
@@ -49,7 +49,7 @@ def _step(db: Session, key: Key) -> Owed | None:
         outdated.is_open(db, key),
         current_method(key.hardware),
     )
-    owed = outdated.owed(db, key) if is_open else Owed()
+    owed = outdated.owed(db, key) if is_open else Backlog()
     _cancel_all_but(db, key, owed.unfinished)
     for board in boards:
         board.queued_for = method if is_open else None
@@ -60,7 +60,7 @@ def _step(db: Session, key: Key) -> Owed | None:
     if missing := [*owed.unqueued, *retried]:
         db.execute(update(Job).where(_among(item.job_id for item in retried)).values(status=Status.CANCELLED))
         queue.add_again(
-            db, _among(item.standing_id for item in missing), purpose=Purpose.RETIME, retimes=True
+            db, _among(item.current_job_id for item in missing), purpose=Purpose.RETIME, retimes=True
         )
         owed = outdated.owed(db, key)
     if in_view != method:
@@ -72,15 +72,15 @@ def _step(db: Session, key: Key) -> Owed | None:
     return None
 
 
-def _switch(db: Session, key: Key, boards: Sequence[Board], owed: Owed) -> None:
-    """The new jobs stand. One that is unfinished came after the switch, and ranks when it ends."""
+def _switch(db: Session, key: BoardGroup, boards: Sequence[Board], owed: Backlog) -> None:
+    """The new jobs become current. One that is unfinished came after the switch, and ranks when it ends."""
     items = [*owed.done, *owed.unfinished]
     # A job that is being reported waits for the lock that we hold, so it is left to the next step.
     new_jobs = select(Job.id).where(_among(item.job_id for item in items))
     free = set(db.scalars(new_jobs.with_for_update(skip_locked=True, key_share=True)))
-    earlier = _among(item.standing_id for item in items if item.job_id in free)
-    db.execute(update(Job).where(earlier).values(stands=False))
-    db.execute(update(Job).where(_among(free)).values(stands=True))
+    earlier = _among(item.current_job_id for item in items if item.job_id in free)
+    db.execute(update(Job).where(earlier).values(is_current=False))
+    db.execute(update(Job).where(_among(free)).values(is_current=True))
     for board in boards:
         board.is_replaced = board.method != current_method(key.hardware)
         if len(free) < owed.total:
@@ -88,28 +88,31 @@ def _switch(db: Session, key: Key, boards: Sequence[Board], owed: Owed) -> None:
     topics.announce(db, topics.problem(key.slug))
 
 
-def _cancel_all_but(db: Session, key: Key, wanted: Sequence[Item]) -> None:
+def _cancel_all_but(db: Session, key: BoardGroup, wanted: Sequence[OutdatedResult]) -> None:
     """Such as a banned user's. One that has begun runs on, since its report needs the lock that we hold."""
     queued = (
         select(Job.id)
         .join(Job.submission)
-        .where(queue.IS_QUEUED, Job.purpose == Purpose.RETIME, ~Job.stands, *outdated.jobs_of(db, key))
+        .where(queue.IS_QUEUED, Job.purpose == Purpose.RETIME, ~Job.is_current, *outdated.jobs_of(db, key))
     )
     if others := set(db.scalars(queued)).difference(item.job_id for item in wanted):
         free = select(Job.id).where(_among(others), queue.IS_QUEUED)
         leases.cancel(db, _among(db.scalars(free.with_for_update(skip_locked=True, key_share=True))))
 
 
-def _store_progress(db: Session, key: Key, owed: Owed | None) -> None:
+def _store_progress(db: Session, key: BoardGroup, owed: Backlog | None) -> None:
     """With each old board, so that reading it costs nothing."""
-    contest, stall = competition_rules.contest_of(db, key.slug), _stall(db, key, owed) if owed else None
+    competition_problem, blocked = (
+        competition_rules.find(db, key.slug),
+        _why_blocked(db, key, owed) if owed else None,
+    )
     changed = {}
     for board in outdated.boards(db, key):
         progress = None
         if owed and not board.is_replaced and board.method != current_method(key.hardware):
             # A frozen board's figures must not tell of later uploads.
-            before = contest.freeze if contest and board.kind is Kind.FROZEN else None
-            progress = _progress(key, owed, before, stall)
+            before = competition_problem.freeze if competition_problem and board.kind is Kind.FROZEN else None
+            progress = _progress(key, owed, before, blocked)
         if progress != board.retiming:
             changed[board.id] = progress
     if changed:
@@ -117,26 +120,26 @@ def _store_progress(db: Session, key: Key, owed: Owed | None) -> None:
         for board in outdated.boards(db, key):
             if board.id in changed:
                 board.retiming = None if board.is_replaced else changed[board.id]
-                entries.announce(db, contest, [board])
+                entries.announce(db, competition_problem, [board])
 
 
-def _progress(key: Key, owed: Owed, before: datetime | None, stall: str | None) -> Retiming:
-    shown = Owed(*([item for item in items if not before or item.uploaded_at < before] for items in owed))
+def _progress(key: BoardGroup, owed: Backlog, before: datetime | None, blocked: str | None) -> Retiming:
+    shown = Backlog(*([item for item in items if not before or item.uploaded_at < before] for items in owed))
     return Retiming(
         method=current_method(key.hardware),
         total=shown.total,
         done=len(shown.done),
         unjudged=sorted(item.submission_id for item in shown.void)[:_MAX_LISTED],
-        waiting=stall,
+        waiting=blocked,
     )
 
 
-def _stall(db: Session, key: Key, owed: Owed) -> str | None:
+def _why_blocked(db: Session, key: BoardGroup, owed: Backlog) -> str | None:
     queued = select(Job.needs).where(_among(item.job_id for item in owed.unfinished), queue.IS_QUEUED)
     found = (
         blocked_reasons.of_kind(db, key.hardware, needs) for needs in db.scalars(queued.distinct()).all()
     )
-    return min((stall.message for stall in found if stall), default=None)
+    return min((blocked.message for blocked in found if blocked), default=None)
 
 
 def _among(job_ids: Iterable[int | None]) -> ColumnElement[bool]:

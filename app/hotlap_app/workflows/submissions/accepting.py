@@ -113,8 +113,8 @@ def _accept(
 ) -> Submission:
     if idempotency_key is not None and not _IDEMPOTENCY_KEY.fullmatch(idempotency_key):
         raise HotlapError("An Idempotency-Key must have 1 to 255 printable ASCII characters.")
-    if contest := competition_rules.contest_of(db, version.manifest.slug):
-        competition_rules.require_hardware(contest, hardware)
+    if competition_problem := competition_rules.find(db, version.manifest.slug):
+        competition_rules.require_hardware(competition_problem, hardware)
     request = {
         "problem_id": version.problem_id,
         "hardware": hardware,
@@ -126,7 +126,7 @@ def _accept(
         at_most, at_least = needs_of(bundle, mode, device_kind(hardware))
         code = fingerprint(bundle) if mode is Mode.RANKED else None  # last, as it strips the trees
     facts = {
-        "competition_id": contest.competition_id if contest else None,
+        "competition_id": competition_problem.competition_id if competition_problem else None,
         "by_organizer": user.is_organizer,
         "fingerprint": code,
         "waited": waited(db),
@@ -135,8 +135,8 @@ def _accept(
     if new:
         pauses.require_intake(db, user)  # only now, so that a repeat still finds its submission
         disk.require_room(db)
-        if contest:
-            closing.hold_for(db, contest, new)
+        if competition_problem:
+            closing.hold_for(db, competition_problem, new)
         admission.require_valid(version.manifest, mode, bundle)
         queue.enqueue(db, new, version, admission.require_worker(db, hardware, at_most, at_least))
         return new
@@ -204,7 +204,7 @@ def _jobs() -> Select[Job]:
     """The evaluation comes in the same statement, so that it always agrees with the status."""
     return (
         select(Job)
-        .where(Job.stands)
+        .where(Job.is_current)
         .join(Job.submission)
         .options(contains_eager(Job.submission), joinedload(Job.evaluation))
     )

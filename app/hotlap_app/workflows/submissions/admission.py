@@ -3,7 +3,7 @@
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.models.job_requirements import Needs
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
 from hotlap_protocol.config import ConfigError, read_config
@@ -32,9 +32,9 @@ def require_valid(manifest: Manifest, mode: Mode, submission: Bundle) -> None:
 
 def require_worker(db: Session, hardware: str, at_most: Needs, at_least: Needs) -> Needs:
     """Refuse what no worker could judge. Return what its job will ask of the workers."""
-    fleet = Fleet.read(db)
-    if fleet.can_judge(hardware, at_most):
+    pool = WorkerPool.read(db)
+    if pool.can_judge(hardware, at_most):
         return at_most
-    if obstacle := fleet.obstacle(hardware, at_least):
+    if obstacle := pool.obstacle(hardware, at_least):
         raise HotlapError(obstacle, code="no_capable_worker")
     return at_least

@@ -26,7 +26,7 @@ def cancel(db: Session, user: User, submission_id: int) -> Job:
         raise refusal
     if job.status is not Status.CANCELLED:
         if job.status is not Status.RUNNING:
-            fair_order.give_up(db, job)
+            fair_order.release_turn(db, job)
         leases.cancel(db, Job.submission_id == submission_id)
         db.refresh(job)
         if job.submission.user_id != user.id:
@@ -36,7 +36,7 @@ def cancel(db: Session, user: User, submission_id: int) -> Job:
 
 
 def can_cancel(db: Session, user: User, job: Job) -> bool:
-    return job.stands and not job.has_ended and _refusal(db, user, job) is None
+    return job.is_current and not job.has_ended and _refusal(db, user, job) is None
 
 
 def _refusal(db: Session, user: User, job: Job) -> HotlapError | None:

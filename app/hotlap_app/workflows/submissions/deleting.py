@@ -21,21 +21,21 @@ def delete(db: Session, user: User, job: Job) -> None:
     if can_cancel(db, user, job):
         cancel(db, user, submission.id)
     entries.lock(db, slug)  # which the close takes too
-    contest = competition_rules.contest_of(db, slug)
+    competition_problem = competition_rules.find(db, slug)
     if (
         submission.mode is Mode.RANKED
-        and contest
-        and contest.is_over
-        and contest.competition_id == submission.competition_id
-        and contest.counts(submission.created_at, submission.by_organizer)
+        and competition_problem
+        and competition_problem.is_over
+        and competition_problem.competition_id == submission.competition_id
+        and competition_problem.counts(submission.created_at, submission.by_organizer)
     ):
         raise ConflictError(
-            f"Submission {submission.id} competed in {contest.competition.title}, whose deadline has passed. "
-            "Only an organizer can take it out of the standings now.",
+            f"Submission {submission.id} competed in {competition_problem.competition.title}, "
+            "whose deadline has passed. Only an organizer can take it out of the standings now.",
             code="deadline_passed",
         )
     if submission.deleted_at is None:
         submission.deleted_at = func.now()
         db.flush()
-        entries.restate(db, slug, [submission.user_id])
+        entries.recompute(db, slug, [submission.user_id])
         audit.record(db, user, "submission.delete", f"submission {submission.id}", problem=slug)

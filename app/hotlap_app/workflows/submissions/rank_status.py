@@ -42,10 +42,10 @@ def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing |
     ):
         return Standing(reason="Not ranked: this is the result of a rejudge that has not been applied.")
     viewer, slug = viewer or submission.user, job.version.manifest.slug
-    kind, contest = Kind.OPEN, competition_rules.contest_of(db, slug)
+    kind, competition_problem = Kind.OPEN, competition_rules.find(db, slug)
     if (
-        contest
-        and (counted := _counted_instead(db, contest, job))
+        competition_problem
+        and (counted := _counted_instead(db, competition_problem, job))
         and (then := standing_of(db, counted, viewer))
     ):
         preface = f"The final standings go by its result on version {counted.version.number}."
@@ -55,17 +55,25 @@ def standing_of(db: Session, job: Job, viewer: User | None = None) -> Standing |
     if not access.can_see(db, viewer, slug):
         return Standing(reason="It passed. Its board is not open to you now.")
     if submission.competition_id is not None:
-        if contest is None or contest.competition_id != submission.competition_id:
+        if competition_problem is None or competition_problem.competition_id != submission.competition_id:
             return Standing(reason="Not ranked: the problem was taken out of its competition.")
-        kinds = visibility.kinds_for(contest, organizer=viewer.is_organizer)
-        kind = kinds[0] if contest.counts(submission.created_at, submission.by_organizer) else Kind.PRACTICE
+        kinds = visibility.kinds_for(competition_problem, organizer=viewer.is_organizer)
+        kind = (
+            kinds[0]
+            if competition_problem.counts(submission.created_at, submission.by_organizer)
+            else Kind.PRACTICE
+        )
         if kind not in kinds:
             return Standing(reason="Not ranked: an organizer's uploads do not compete.")
-        if kind is Kind.FROZEN and contest.freeze and contest.freeze <= submission.created_at:
+        if (
+            kind is Kind.FROZEN
+            and competition_problem.freeze
+            and competition_problem.freeze <= submission.created_at
+        ):
             return Standing(
                 reason="It counts. The board is frozen, so its rank shows in the final standings."
             )
-        final = contest.final_version
+        final = competition_problem.final_version
         if kind is Kind.FINAL and (final is None or final.boards_id != job.version.boards_id):
             kind = Kind.LIVE
     return _on_board(db, job, evaluation, viewer, kind)
@@ -100,12 +108,17 @@ def _obstacle(db: Session, job: Job, evaluation: Evaluation) -> str | None:
     return f"the problem has no timed case on {job.hardware}." if evaluation.score is None else None
 
 
-def _counted_instead(db: Session, contest: CompetitionProblem, job: Job) -> Job | None:
+def _counted_instead(db: Session, competition_problem: CompetitionProblem, job: Job) -> Job | None:
     """A rejudge after the close leaves the final standings with the earlier result."""
-    final, submission = contest.final_version, job.submission
-    if not (job.stands and contest.settled_at and final and final.boards_id != job.version.boards_id):
+    final, submission = competition_problem.final_version, job.submission
+    if not (
+        job.is_current
+        and competition_problem.settled_at
+        and final
+        and final.boards_id != job.version.boards_id
+    ):
         return None
-    if submission.competition_id is None or not contest.counts(
+    if submission.competition_id is None or not competition_problem.counts(
         submission.created_at, submission.by_organizer
     ):
         return None
@@ -146,9 +159,13 @@ def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind:
 
 def _timed_otherwise(db: Session, job: Job, view: View) -> str:
     """The board in view is of another timing method than this result."""
-    board, contest = _board_name(db, view), view.contest
-    is_final = contest is not None and contest.settled_at is not None and view.kind is Kind.LIVE
-    if job.stands and not is_final and problems.has_current_boards(db, job.version):
+    board, competition_problem = _board_name(db, view), view.competition_problem
+    is_final = (
+        competition_problem is not None
+        and competition_problem.settled_at is not None
+        and view.kind is Kind.LIVE
+    )
+    if job.is_current and not is_final and problems.has_current_boards(db, job.version):
         if view.method != current_method(job.hardware):
             return f"It was timed by {view.method}, an earlier method. It ranks once it is measured again."
         return f"It counts. Its rank shows once {board} has been measured again by {view.method}."
@@ -156,7 +173,7 @@ def _timed_otherwise(db: Session, job: Job, view: View) -> str:
 
 
 def _at_the_close(db: Session, view: View, submission: Submission, evaluation: Evaluation) -> str | None:
-    settled_at = view.contest.settled_at if view.contest else None
+    settled_at = view.competition_problem.settled_at if view.competition_problem else None
     if settled_at and db.get_one(Result, evaluation.id).entered_at > settled_at:
         return "it was judged after the standings became final."
     if view.board is None:
@@ -182,9 +199,9 @@ def _no_entry(view: View) -> str:
 
 def _board_name(db: Session, view: View) -> str:
     name = f"the {view.hardware} board"
-    if view.contest and view.kind is not Kind.OPEN:
+    if view.competition_problem and view.kind is not Kind.OPEN:
         kind = "" if view.kind is Kind.LIVE else f"{view.kind} "
-        name = f"the {kind}{view.hardware} board of {view.contest.competition.title}"
+        name = f"the {kind}{view.hardware} board of {view.competition_problem.competition.title}"
     if view.kind is not Kind.FINAL and not problems.has_current_boards(db, view.version):
         joint = " of" if view.kind is Kind.OPEN else ", for"
         name += f"{joint} version {view.version.number}, which a newer version has replaced"

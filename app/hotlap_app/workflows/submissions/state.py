@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.jobs import downloads
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Job
-from hotlap_app.problems.figures import Yardstick
+from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_app.workflows.rejudges import history
 from hotlap_app.workflows.submissions.cancelling import can_cancel
 from hotlap_app.workflows.submissions.rank_status import standing_of
@@ -19,15 +19,15 @@ def state_of(db: Session, viewer: User, job: Job) -> SubmissionState:
     report, figures, case_figures = None, None, []
     if evaluation := job.evaluation:
         report = evaluation.report
-        yardstick = Yardstick.read(db, job.version, job.hardware, evaluation.method)
-        figures = yardstick.of(report.score) if report.score else None
-        case_figures = yardstick.of_cases(report.cases)
+        reference_figures = ReferenceFigures.read(db, job.version, job.hardware, evaluation.method)
+        figures = reference_figures.of(report.score) if report.score else None
+        case_figures = reference_figures.of_cases(report.cases)
     wait = wait_of(db, job)
     return SubmissionState(
         **_submitted(job),
         waiting=wait.words,
         queue=wait.place,
-        stall=wait.stall,
+        stall=wait.blocked,
         can_cancel=can_cancel(db, viewer, job),
         progress=job.progress,
         report=report,

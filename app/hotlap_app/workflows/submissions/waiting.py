@@ -7,11 +7,11 @@ from sqlalchemy import Float, any_, bindparam, cast, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.jobs import blocked_reasons, fair_order
-from hotlap_app.jobs.eligibility import Fleet
+from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.jobs.quotas import gpu_admission
 from hotlap_app.jobs.quotas.rules import OF_TEAMS
 from hotlap_app.models.jobs import Attempt, Job, Outcome, Priority, Status, Task
-from hotlap_protocol.replies.submissions import Place, Stall
+from hotlap_protocol.replies.submissions import BlockedReason, Place
 
 _ATTEMPTS_SEARCHED, _RUNS_AVERAGED = 1000, 50
 _OVERDUE_SHARE = 0.1
@@ -39,35 +39,37 @@ class Wait:
 
     words: str | None = None
     place: Place | None = None
-    stall: Stall | None = None
+    blocked: BlockedReason | None = None
 
 
 def wait_of(db: Session, job: Job) -> Wait:
     if job.status is not Status.QUEUED:
         return Wait()
-    fleet, room = Fleet.read(db), gpu_admission.room_for(db, job)
-    if stall := blocked_reasons.of_task(db, job, room):
-        words = f"{stall.message} The submission is stored, and goes on when that changes."
-    elif room.full:
-        whose = "your team's" if room.full.quota in OF_TEAMS else "your"
+    pool, headroom = WorkerPool.read(db), gpu_admission.headroom_for(db, job)
+    if blocked := blocked_reasons.of_task(db, job, headroom):
+        words = f"{blocked.message} The submission is stored, and goes on when that changes."
+    elif headroom.full:
+        whose = "your team's" if headroom.full.quota in OF_TEAMS else "your"
         words = f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
-    elif any(taker.builds_for for taker in fleet.takers(job.hardware, job.needs)):
+    elif any(candidate.builds_for for candidate in pool.eligible(job.hardware, job.needs)):
         words = "Waiting for a free builder."
-    elif room.is_shut:
+    elif headroom.budget_is_full:
         words = "Waiting for a run to end: those in progress might use up the site's GPU budget."
     else:
         words = f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
-    return Wait(words, _place(db, job, is_moving=not (stall or room.full or room.is_shut)), stall)
+    return Wait(
+        words, _place(db, job, is_moving=not (blocked or headroom.full or headroom.budget_is_full)), blocked
+    )
 
 
 def _place(db: Session, job: Job, *, is_moving: bool) -> Place:
-    """The wait is until its run begins, if all take as long as of late. Stalled jobs are left out."""
-    fleet = Fleet.read(db)
-    workers = [worker.id for worker in fleet.live(job.hardware)]
+    """The wait is until its run begins, if all take as long as of late. Blocked jobs are left out."""
+    pool = WorkerPool.read(db)
+    workers = [worker.id for worker in pool.live(job.hardware)]
     rivals = [
         head
         for head in fair_order.heads(db, job.hardware)
-        if not workers or head.needs == job.needs or fleet.has_live_taker(job.hardware, head.needs)
+        if not workers or head.needs == job.needs or pool.has_live_worker(job.hardware, head.needs)
     ]
     ahead = fair_order.ahead_of(db, job, rivals)
     runs = db.scalars(_RUNS, {"hardware": job.hardware}).all()

@@ -12,7 +12,7 @@ from hotlap_app.core import disk
 from hotlap_app.core.database import connect
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.core.settings import Settings
-from hotlap_app.core.unsafe_settings import dangers
+from hotlap_app.core.unsafe_settings import unsafe_reasons
 from hotlap_app.ops import status
 from hotlap_app.web.monitoring.readiness import schema_check
 from hotlap_cli.operate.doctor.findings import Findings, clock, failed, ok, skipped, warning, workers
@@ -32,7 +32,7 @@ def settings(host: str) -> Findings:
     except click.ClickException as error:
         yield failed("settings", error.message, "Correct it. No site starts until then.")
         return
-    for danger in (found := dangers(given, host)):
+    for danger in (found := unsafe_reasons(given, host)):
         problem, _, remedy = danger.partition(". ")
         yield failed("settings", f"{problem}.", remedy)
     if not found:

@@ -4,7 +4,7 @@ import pytest
 from sqlalchemy.orm import sessionmaker
 
 from hotlap_app.core.settings import Settings
-from hotlap_app.jobs.wakeups import Waker, wake_after_commit
+from hotlap_app.jobs.wakeups import WakeupSender, wake_after_commit
 from hotlap_protocol.intake import MAX_UPLOAD_BYTES
 from tests.app.channels.discord.support import PUBLIC_URL, bot_settings, let_minutes_pass, send, settled
 from tests.app.competing import Cup, hours
@@ -74,7 +74,7 @@ def test_a_restart_before_the_download_keeps_the_command_and_its_time(start_site
 
 
 def test_a_worker_is_woken_by_the_commit_and_not_by_a_savepoint(broker_url):
-    waker, sessions = Waker(broker_url), sessionmaker()
+    waker, sessions = WakeupSender(broker_url), sessionmaker()
     waker.follow(sessions)
     with sessions.begin() as db:
         with db.begin_nested():
