@@ -68,6 +68,7 @@ def test_paused_dispatch_starts_nothing_and_loses_nothing(start_site, broker_url
         broker.flushall()
         assert popcorn.call("POST", "/dispatch/admin/start")["starts_jobs"]
         eventually(lambda: broker.llen(queue_name("cpu")))
+    assert publishing.claim_check(checker)
     assert cup.worker.claim().submission_id == waiting
     popcorn.call("POST", "/dispatch/admin/stop")
     assert cup.worker.claim() is None

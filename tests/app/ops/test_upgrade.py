@@ -178,21 +178,21 @@ def test_what_the_second_release_stored_can_be_edited_and_rejudged(database_url,
         }
     engine.dispose()
     admin.migrate(database_url)
-    with serve(settings) as site, Worker(site.url, "worker") as older:
+    with serve(settings) as site, Worker(site.url, "worker") as worker:
         for table, rows in before.items():
             assert site.sql(f"SELECT {', '.join(rows[0]._fields)} FROM {table} ORDER BY 1") == rows
         olga, ada, newer = Organizer(site), site.api("ada"), checker(site)
         folder = zipfile.ZipFile(io.BytesIO(olga.api.get("/api/v1/problems/vectoradd/folder.zip").content))
         edited = folder.read("vectoradd/problem.yaml").decode() + "score: mean\n"
+        own = worker.claim()
         draft = f"/drafts/{olga.do('/problems/vectoradd/edits', files={'problem.yaml': edited})['id']}"
-        own = older.claim()
         inspect(newer)
         assert olga.do(f"{draft}/publish")["rejudge"] == 1
         for score in (3, 2, 1):
-            older.judge(passed(score))
+            worker.judge(passed(score))
         assert board(site) == (2, [(1, SCORE)])
         olga.do("/rejudges/1/apply")
-        assert older.tell("report", own, report=passed()) == 409
+        assert worker.tell("report", own, report=passed()) == 409
         assert board(site) == (3, [(3, 1)])
         assert [(result["version"], result["score"]) for result in ada.state(1)["results"]] == [
             (1, SCORE),

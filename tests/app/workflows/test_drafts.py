@@ -23,12 +23,12 @@ def states(draft):
 
 def test_a_problem_is_published_only_after_its_check_and_the_overrides(site):
     olga, ada, cpu, gpu = Organizer(site), site.competitor(), checker(site), checker(site, "H100")
-    older = site.worker("older", "A100")
+    site.worker("gone", "A100")
+    admin.revoke_worker(site.database_url, "gone")
     new = problem(slug="new").model_copy(update={"solutions": Bundle.of({"correct/a.py": CODE})})
     draft = olga.upload(new)
     assert olga.upload(new) == draft
     assert states(olga.get(draft)) == {"A100": "not_run", "H100": "queued", "cpu": "queued"}
-    assert older.claim() is None
 
     job = claim_check(cpu)
     assert (job.problem, job.measure_only) == (new, False)
