@@ -279,6 +279,9 @@ _ROUTES = {}
 
 @contextmanager
 def serve(settings, port=0):
+    """Unless a test sets `rest_seconds`, its workers are never asked to measure a reference."""
+    if "rest_seconds" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"rest_seconds": 3600})
     app = create_app(settings)
     # FastAPI takes half a second to prepare an app's routes. They hold no state, so sites can share them.
     app.router.routes = _ROUTES.setdefault(len(app.router.routes), app.router.routes)

@@ -62,7 +62,8 @@ class Upgraded:
         self.stranger = site.api()
 
     def worker(self, hardware="cpu"):
-        """One of this release."""
+        """One of this release. Those of the earlier one have stopped by then."""
+        self.site.sql("UPDATE workers SET live_until = NULL WHERE name LIKE 'old-%'")
         return self.site.worker(f"new-{hardware}", hardware)
 
     def old_worker(self, name="old-cpu"):

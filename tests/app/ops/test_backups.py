@@ -24,7 +24,7 @@ from hotlap_protocol.report import TIMING_METHODS, Download
 from tests.app.competing import Cup
 from tests.app.jobs.test_builds import built, submit
 from tests.app.ops.test_upgrade import SCORE, VECTORADD, board, fill
-from tests.app.publishing import Organizer
+from tests.app.publishing import Organizer, inspect
 from tests.app.support import SOLVE, Worker, passed, serve
 from tests.stack.harness import hotlap
 
@@ -125,6 +125,7 @@ def test_a_round_trip_keeps_every_table_and_the_site_goes_on(site, empty_url, br
         assert [entry["submission_id"] for entry in cup.board()["entries"]] == [ranked]
         assert ada.get(f"/api/v1/submissions/{profiled}/downloads/trace.json").text == "\\N\t µ"
         assert browser.get("/account").status_code == 200
+        assert inspect(cup.worker).problem.manifest.slug == "next"
         assert cup.enter(ada, 0.25, "faster") == profiled + 1
         assert cup.rows() == [("Ünï 'tab'", 0.25)]
 

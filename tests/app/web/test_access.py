@@ -8,6 +8,7 @@ from fastapi.routing import iter_route_contexts
 from hotlap_app.core.settings import Settings
 from hotlap_app.main import create_app
 from tests.app.competing import CUP, Cup, code, hours, reason
+from tests.app.publishing import claim_check
 from tests.app.support import JUDGE_CODE, SECRET_SIZE, failed, passed, refusal
 from tests.app.walking import HELD_OUT_SIZE, ROUTES, Person, fill
 
@@ -83,6 +84,7 @@ def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(start
     stranger, ada, eve, olga = Person(site), *(Person(site, name) for name in ("ada", "eve", "olga"))
     cup = fill(site, ada)
     eves = eve.api.submit()
+    assert claim_check(cup.worker)  # of the draft
     cup.worker.judge(failed())
     cup.worker.judge(passed())
     nothing_is_kept()

@@ -33,7 +33,7 @@ def test_a_problem_is_published_only_after_its_check_and_the_overrides(site):
     job = claim_check(cpu)
     assert (job.problem, job.measure_only) == (new, False)
     cpu.tell("heartbeat", job, progress=Progress(case="Trying zeros"))
-    assert olga.get(draft)["checks"][-1]["note"] == "Trying zeros"
+    assert {one["hardware"]: one["note"] for one in olga.get(draft)["checks"]}["cpu"] == "Trying zeros"
     assert cpu.tell("report", job, report=passed()) == 422
     assert [cpu.tell("inspection", job, inspection=ZEROS_PASS) for _ in "12"] == [204, 204]
     assert "has not ended" in refusal(olga.ask(f"{draft}/publish"))[2]

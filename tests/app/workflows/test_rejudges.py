@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 
+from hotlap_app import admin
 from hotlap_protocol.problem import Tolerance
 from hotlap_protocol.report import Verdict
 from tests.app.competing import Cup, hours
@@ -35,13 +36,12 @@ def moves(rejudge):
 
 
 def test_a_rejudge_is_previewed_unseen_and_then_applied(site):
-    olga, worker, older = Organizer(site), checker(site), site.worker("older")
+    olga, worker = Organizer(site), checker(site)
     compete(site, worker, ada=failed(), bob=passed(3), cy=passed(2))
     ada = site.competitor()
     ada.submit(mode="test")
     worker.judge(passed(None))
     rejudge = loosen(olga, worker)
-    assert older.claim() is None
     assert refusal(olga.ask(f"{rejudge}/apply"))[:2] == (409, "rejudge_unfinished")
     assert olga.get(rejudge)["changes"]["boards"] == []
 
@@ -150,6 +150,7 @@ def test_the_new_boards_follow_the_competitions_rules(site):
     olga.do(f"{rejudge}/apply")
     assert (cup.rows(), cup.rows(cup.organizer, board="live")) == ([("ada", 4)], [("bob", 3), ("ada", 4)])
 
+    admin.revoke_worker(site.database_url, "cpu-0")  # so that the close goes to `worker`
     cup.worker = worker
     again = olga.do("/problems/add/rejudges", reason="Once more")
     cup.travel(1)

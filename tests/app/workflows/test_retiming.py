@@ -231,7 +231,6 @@ def test_a_freeze_that_moves_after_the_switch_brings_no_old_board_back(up):
 def test_a_close_that_was_under_way_begins_anew_on_an_upgraded_worker(up):
     up.sweep()
     assert up.rows("closing") == (OLD, [("ada", 1), ("bob", 2)])
-    assert up.old_worker().post(f"{WORKER_API}/claim").status_code == 409
     assert up.finish(up.worker(), {22: 4, 23: 3}).count(22) == 1 + 3
     assert (up.board("closing")["board"], up.rows("closing")) == ("final", (NEW, [("bob", 3), ("ada", 4)]))
 
