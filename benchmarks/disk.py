@@ -139,7 +139,7 @@ class Scene:
             later = [ada.send(self.unguarded, 100_000) for _ in range(5)]
             time.sleep(2 * _LEASE_SECONDS)
             has_panicked = "PANIC" in (stack.folder.logs / "postgres.log").read_text()
-        if stack.database.ending():
+        if stack.database.exit_reason():
             stack.database.stop()
             stack.database.launch()
         stack.database.wait_until_ready()

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_turn = threading.RLock()
+_lock = threading.RLock()
 _trees = ContextVar[dict[str | bytes, ast.Module]]("trees")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _LEAVES = (ast.Name, ast.Constant)
@@ -16,13 +16,13 @@ def parse(source: str | bytes) -> ast.Module:
     """Some releases of Python 3.11 raise `SystemError` if two threads build a syntax tree at once."""
     trees = _trees.get({})
     if source not in trees:
-        with _turn:
+        with _lock:
             trees[source] = ast.parse(source)
     return trees[source]
 
 
 @contextmanager
-def sharing_trees() -> Iterator[None]:
+def cached_parsing() -> Iterator[None]:
     """Within it, each source is parsed once. So only the last reader of a tree may change it."""
     token = _trees.set({})
     try:
@@ -32,7 +32,7 @@ def sharing_trees() -> Iterator[None]:
 
 
 def parse_expression(source: str) -> ast.expr:
-    with _turn:
+    with _lock:
         return ast.parse(source, mode="eval").body
 
 

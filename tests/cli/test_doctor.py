@@ -14,7 +14,7 @@ from click.testing import CliRunner
 from hotlap_app import admin
 from hotlap_cli.main import main
 from hotlap_cli.operate import doctor
-from hotlap_cli.operate.doctor import calling, findings, judging, machine
+from hotlap_cli.operate.doctor import findings, machine, network, worker_host
 from hotlap_cli.system import programs
 from hotlap_evaluator.devices import Device
 from tests.app.conftest import site, start_site  # noqa: F401
@@ -101,7 +101,7 @@ def test_a_bare_install_checks_its_site_and_token(site, home):  # noqa: F811
 def test_a_laptop_hears_of_a_wrong_site_or_token(site, examine, closed_port):  # noqa: F811
     assert list(examine().of("skipped")) == ["site"]
     addresses = ("http://hotlap.invalid", "https://hotlap.invalid", "http://[::1]:8000")
-    assert [len(list(calling.encryption(url))) for url in addresses] == [1, 0, 0]
+    assert [len(list(network.encryption(url))) for url in addresses] == [1, 0, 0]
     assert (
         "Cannot reach"
         in examine(SITE_URL=f"http://ada:{SECRET}@127.0.0.1:{closed_port}").of("failed")["site"]
@@ -180,19 +180,19 @@ def test_a_gpu_that_cannot_be_used(monkeypatch, tmp_path):
         throttled = staticmethod(lambda: False)
 
     def last():
-        return list(judging.gpus())[-1]
+        return list(worker_host.gpus())[-1]
 
     node, cards, others = tmp_path / "nvidia0", [], 0
-    monkeypatch.setattr(judging, "find_devices", lambda: ["cpu", *cards])
-    monkeypatch.setattr(judging, "GpuMonitor", lambda _: Monitor)
-    monkeypatch.setattr(judging.pynvml, "nvmlSystemGetCudaDriverVersion", lambda: 1000)
-    monkeypatch.setattr(judging, "_DRIVER_NODE", tmp_path)
+    monkeypatch.setattr(worker_host, "find_devices", lambda: ["cpu", *cards])
+    monkeypatch.setattr(worker_host, "GpuMonitor", lambda _: Monitor)
+    monkeypatch.setattr(worker_host.pynvml, "nvmlSystemGetCudaDriverVersion", lambda: 1000)
+    monkeypatch.setattr(worker_host, "_DRIVER_NODE", tmp_path)
     assert (last().state, "shows no GPU" in last().detail) == ("failed", True)
     cards.append(Device("cuda", "cuda:0", "H100", "NVIDIA H100", "GPU-1", (node,)))
-    assert "This torch" in next(judging.gpus()).detail
+    assert "This torch" in next(worker_host.gpus()).detail
     assert "cannot open" in last().detail
     node.touch()
-    monkeypatch.setattr(judging, "_bwrap", lambda: None)  # the calibration needs a real card
-    assert [one.state for one in judging.gpus()][-2:] == ["ok", "skipped"]
+    monkeypatch.setattr(worker_host, "_bwrap", lambda: None)  # the calibration needs a real card
+    assert [one.state for one in worker_host.gpus()][-2:] == ["ok", "skipped"]
     others = 2
     assert last().state == "warning"

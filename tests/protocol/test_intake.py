@@ -118,7 +118,7 @@ def test_a_zip_name_with_no_flag_is_read_as_it_was_written(encoding):
 
 
 @pytest.mark.parametrize("pack", [as_zip, as_tar, lambda files: as_tar(files, mode="w")])
-def test_a_top_folder_and_litter_are_dropped(pack):
+def test_a_top_folder_and_ignored_files_are_dropped(pack):
     files = {
         "kernel/submission.py": CODE,
         "kernel/.DS_Store": b"\0\1",
@@ -321,7 +321,7 @@ def write(folder, files):
         (folder / name).write_bytes(content)
 
 
-def test_a_folder_is_read_without_its_litter(tmp_path):
+def test_a_folder_is_read_without_its_ignored_files(tmp_path):
     write(tmp_path, {"submission.py": CODE, "lib/a.py": b"", ".git/HEAD": b"x", "env/pyvenv.cfg": b""})
     expected = {"submission.py": CODE, "lib/a.py": b""}
     assert dict(read_uploads([tmp_path])) == expected

@@ -4,7 +4,7 @@ from hotlap_protocol.base import Model
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.hardware import DeviceKind
-from hotlap_protocol.languages import needs_build, survey
+from hotlap_protocol.languages import analyze, needs_build
 from hotlap_protocol.report import Mode
 
 COMPILED = frozenset({"c", "c++", "cuda", "mojo"})
@@ -52,7 +52,7 @@ class Needs(Model):
 
 def needs_of(submission: Bundle, mode: Mode, device: DeviceKind) -> tuple[Needs, Needs]:
     """With every language that it may use, and with only those that it cannot do without."""
-    detected, required, build = survey(submission)
+    detected, required, build = analyze(submission)
     sources = tuple(file for file in submission.files if not file.path.endswith(".cubin"))
     if len(sources) < len(submission.files):
         build = needs_build(Bundle(files=sources))

@@ -6,8 +6,8 @@ import { chosen, dropped, fetched, readDraft, writeDraft } from "./workspace.js"
 const form = document.getElementById("bench");
 const part = (name) => form.querySelector(`[data-part="${name}"]`);
 const { mode, hardware } = form.elements;
-const { draftKey, litter, maxFiles, maxMib } = form.dataset;
-const isLitter = (name) => JSON.parse(litter).includes(name.toLowerCase());
+const { draftKey, ignored, maxFiles, maxMib } = form.dataset;
+const isIgnored = (name) => JSON.parse(ignored).includes(name.toLowerCase());
 const pickers = [...form.querySelectorAll('input[type="file"]')];
 const starters = part("starters");
 let earlier = [];
@@ -65,7 +65,7 @@ async function take(items) {
 }
 
 function takeFrom(picker) {
-  const items = chosen(picker, isLitter);
+  const items = chosen(picker, isIgnored);
   picker.value = "";
   load(() => take(items));
 }
@@ -132,7 +132,7 @@ for (const name of ["dragenter", "dragover", "dragleave", "drop"]) {
     event.stopPropagation();
     form.classList.toggle("dropping", name === "dragenter" || name === "dragover");
     if (name !== "drop") return;
-    const items = dropped(event.dataTransfer, isLitter, maxFiles);
+    const items = dropped(event.dataTransfer, isIgnored, maxFiles);
     load(async () => take(await items));
     form.scrollIntoView({ block: "nearest" });
   };

@@ -30,18 +30,18 @@ export class Item {
   }
 }
 
-export function chosen(input, isLitter) {
+export function chosen(input, isIgnored) {
   const items = [...input.files].map((file) => new Item(file.webkitRelativePath || file.name, file));
-  return withoutTopFolder(items.filter((item) => !item.path.split("/").some(isLitter)));
+  return withoutTopFolder(items.filter((item) => !item.path.split("/").some(isIgnored)));
 }
 
-export async function dropped(transfer, isLitter, most) {
+export async function dropped(transfer, isIgnored, most) {
   // These are gone once the event has been handled.
   const pending = [...transfer.items].filter((item) => item.kind === "file").map((item) => item.webkitGetAsEntry() ?? item.getAsFile());
   const items = [];
   while (pending.length && items.length <= most) {
     const entry = pending.shift();
-    if (isLitter(entry.name)) continue;
+    if (isIgnored(entry.name)) continue;
     if (entry instanceof File) items.push(new Item(entry.name, entry));
     else if (entry.isFile) items.push(new Item(entry.fullPath.slice(1), await new Promise((...ends) => entry.file(...ends))));
     else {

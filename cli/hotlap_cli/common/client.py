@@ -80,7 +80,7 @@ def competitor_options(command: Command) -> Command:
 
 
 @contextmanager
-def reporting(as_json: bool, refused: type[click.ClickException] = BadCallError) -> Iterator[None]:
+def client_errors(as_json: bool, refused: type[click.ClickException] = BadCallError) -> Iterator[None]:
     """Under --json, a failure is also printed in the API's error format."""
     try:
         yield
@@ -102,7 +102,7 @@ def _with_site(command: Command, refused: type[click.ClickException]) -> Command
     def with_site(
         *, url: str | None, token: str | None, as_json: bool, patience: int | None = 0, **arguments: Any
     ) -> None:
-        with reporting(as_json, refused), Site(*logins.choose(url, token), as_json, patience) as site:
+        with client_errors(as_json, refused), Site(*logins.choose(url, token), as_json, patience) as site:
             command(site=site, **arguments)
 
     return with_site

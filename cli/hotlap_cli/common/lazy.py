@@ -55,7 +55,7 @@ class LazyGroup(click.Group):
         if subcommand.extra is not None:
             group = "hotlap" if ctx.parent is None else f"hotlap {self.name}"
             require_extra(subcommand.extra, f"{group} {cmd_name}")
-        load = importlib.import_module if subcommand.extra else _import_briskly
+        load = importlib.import_module if subcommand.extra else _import_without_gc
         command: click.Command = load(subcommand.module).command
         return command
 
@@ -64,7 +64,7 @@ class LazyGroup(click.Group):
             formatter.write_dl([(name, self._subcommands[name].summary) for name in self.list_commands(ctx)])
 
 
-def _import_briskly(module: str) -> ModuleType:
+def _import_without_gc(module: str) -> ModuleType:
     """Imports make next to no garbage, yet looking for it takes a fifth of a command's start."""
     if module in sys.modules or not gc.isenabled():
         return importlib.import_module(module)

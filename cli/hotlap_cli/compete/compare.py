@@ -12,7 +12,7 @@ from hotlap_cli.common.client import Site, competitor_options, tell
 from hotlap_cli.common.lazy import BadCallError
 from hotlap_cli.compete.following import SUBMISSION_ID
 from hotlap_protocol.plaintext.tables import Line, Table, cell_text
-from hotlap_protocol.plaintext.timing import Ways
+from hotlap_protocol.plaintext.timing import TimingLabels
 from hotlap_protocol.units import format_seconds
 
 _FIGURES = ("Base", "Head", "Change")
@@ -51,7 +51,7 @@ def command(site: Site, ids: tuple[int, ...], markdown: bool, with_diff: bool, l
         raise click.UsageError("Give --markdown or --json, not both.")
     base = ids[0] if len(ids) == 2 else None
     comparison = site.compare(ids[-1], base)
-    status, ending = _judge(comparison, limit)
+    status, ending = _check_for_regression(comparison, limit)
     parts = [*_describe(comparison), *([ending] if ending else [])]
     diffs = [_diff(file) for file in comparison["files"]] if with_diff else []
     site.show(comparison, _markdown(parts, diffs) if markdown else [*parts, *map(Line, diffs)])
@@ -66,7 +66,7 @@ def _changes(comparison: Any) -> list[Any]:
     return [change for change in (*comparison["cases"], comparison["score"]) if change]
 
 
-def _judge(comparison: Any, limit: float | None) -> tuple[int, Line | None]:
+def _check_for_regression(comparison: Any, limit: float | None) -> tuple[int, Line | None]:
     """The exit status and its reason. A check that has nothing to go by must not pass."""
     if (verdict := comparison["head"]["verdict"]) != "passed":
         return 1, Line(f"The head did not pass: {verdict.replace('_', ' ')}.", "bad")
@@ -87,20 +87,20 @@ def _describe(comparison: Any) -> Iterator[Line | Table]:
     base, head = comparison["base"], comparison["head"]
     where = f"{head['problem']} on {head['hardware']}"
     yield Line(f"{where}: submission {head['id']} (head) against {base['id']} (base)", "title")
-    ways = Ways.of_changes(comparison["cases"])
-    titles = ("Case", *_FIGURES, "Result", *["Timed"] * ways.are_known)
+    labels = TimingLabels.of_changes(comparison["cases"])
+    titles = ("Case", *_FIGURES, "Result", *["Timed"] * labels.are_known)
     rows = [
         (
             change["name"],
             *(side and format_seconds(side["seconds"]) for side in (change["base"], change["head"])),
             None if change["percent"] is None else f"{change['percent']:+.1f}%",
             _MARKS.get(change["mark"], change["mark"]),
-            ways.label_change(change),
+            labels.label_change(change),
         )[: len(titles)]
         for change in _changes(comparison)
     ]
     yield Table(titles, rows, _FIGURES) if rows else Line("Neither has a timed case.")
-    yield from (Line(reason, "warning") for reason in ways.reasons())
+    yield from (Line(reason, "warning") for reason in labels.reasons())
     for warning in comparison["warnings"]:
         yield Line(f"Warning: {warning['message']}", "warning")
 

@@ -59,10 +59,10 @@ def prepare(folder: Path | None) -> None:
         prepare_folder(folder)
 
 
-def conclude(site: Site, state: Any, folder: Path | None = None, *, silent: bool = False) -> None:
+def show_result(site: Site, state: Any, folder: Path | None = None, *, silent: bool = False) -> None:
     if not silent:
         site.show(state, _describe(site, state))
-    if state.get("downloads_expired"):
+    if state["downloads_expired"]:
         tell(DOWNLOADS_EXPIRED)
         state = state | {"report": state["report"] | {"downloads": []}}
     if folder is not None and state["report"]:

@@ -7,7 +7,7 @@ import sys
 import click
 import httpx
 
-from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
+from hotlap_cli.common.client import Site, client_errors, json_option, site_option, tell
 from hotlap_client import logins
 from hotlap_client.errors import ClientError
 from hotlap_client.logins import Login
@@ -26,10 +26,10 @@ def command(address: str | None, url: str | None, name: str | None, token: str |
     """
     if name and token:
         raise click.UsageError("Give --name or --token, not both.")
-    with reporting(as_json):
+    with client_errors(as_json):
         url = logins.address(address or url or next(reversed(logins.read()), logins.DEFAULT_SITE))
         logins.read()  # a damaged file is found before a token is made
-        if _is_in_the_clear(httpx.URL(url)):
+        if _is_unencrypted(httpx.URL(url)):
             tell(f"Warning: {url} does not use HTTPS, so others on the network can read your login.")
         if not name and not token:
             name = _ask(f"Name on {url} (empty to give a token)")
@@ -56,7 +56,7 @@ def _ask(question: str, hidden: bool = False) -> str:
     return str(click.prompt(question, default="", show_default=False, hide_input=hidden, err=True))
 
 
-def _is_in_the_clear(url: httpx.URL) -> bool:
+def _is_unencrypted(url: httpx.URL) -> bool:
     try:
         is_local = ipaddress.ip_address(url.host).is_loopback
     except ValueError:

@@ -2,7 +2,7 @@
 
 import click
 
-from hotlap_cli.common.client import Site, json_option, reporting, site_option, tell
+from hotlap_cli.common.client import Site, client_errors, json_option, site_option, tell
 from hotlap_client import logins
 from hotlap_client.errors import ClientError, RefusedError
 
@@ -13,7 +13,7 @@ from hotlap_client.errors import ClientError, RefusedError
 @json_option
 def command(address: str | None, url: str | None, as_json: bool) -> None:
     """Forget the saved login for the site at URL, and revoke its token if `hotlap login` made it."""
-    with reporting(as_json):
+    with client_errors(as_json):
         saved = logins.read()
         url = logins.address(address or url or next(reversed(saved), logins.DEFAULT_SITE))
         if (login := saved.get(url)) is None:

@@ -37,7 +37,7 @@ def _describe(site: Site, problem: Any) -> Iterator[Line | Table]:
 
 
 def _warn(problems: list[Any]) -> None:
-    stalls = (stall for problem in problems for stall in problem.get("stalls", {}).values())
+    stalls = (stall for problem in problems for stall in problem["stalls"].values())
     for message in dict.fromkeys(stall["message"] for stall in stalls):
         tell(message)
 

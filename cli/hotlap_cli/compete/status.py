@@ -42,7 +42,7 @@ def command(
     following.prepare(save_folder)
     is_followed = wait or save_folder is not None
     state = following.watch(site, submission_id) if is_followed else site.submission(submission_id)
-    following.conclude(site, state, save_folder)
+    following.show_result(site, state, save_folder)
     sys.exit(following.has_failed(state))
 
 

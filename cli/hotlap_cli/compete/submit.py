@@ -58,15 +58,15 @@ def command(
     if no_wait:
         site.show({"id": submission_id}, str(submission_id))
         with suppress(ClientError):  # it is stored, so nothing more may fail or wait
-            if (queued := site.call("GET", f"/submissions/{submission_id}", timeout=5)).get("stall"):
+            if (queued := site.call("GET", f"/submissions/{submission_id}", timeout=5))["stall"]:
                 tell(queued["waiting"])
         return
     state: Any = following.watch(site, submission_id)
     is_half_way = rank_best and not following.has_failed(state)
-    following.conclude(site, state, save_folder, silent=is_half_way and site.as_json)
+    following.show_result(site, state, save_folder, silent=is_half_way and site.as_json)
     if is_half_way:
         best = _send(site, key, lambda: site.rank_best(submission_id, f"{key}.best"))
-        following.conclude(site, state := following.watch(site, best))
+        following.show_result(site, state := following.watch(site, best))
     sys.exit(following.has_failed(state))
 
 

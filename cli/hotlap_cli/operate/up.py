@@ -144,7 +144,7 @@ def _start(
         token = {"HOTLAP_WORKER_TOKEN": admin.create_worker_token(database_url, name)}
         if device:  # or else uploads would be refused for the languages that it had at its last start
             admin.announce_worker(database_url, name, runner_hello(device))
-        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | _less_the_sites_secrets(environment) | token
+        settings = {"HOTLAP_CACHE_DIR": str(folder.cache)} | _without_site_secrets(environment) | token
         workers.append(WorkerService(device.name if device else None, site.url, folder.path, settings))
     supervisor.launch(site)
     supervisor.launch(*workers)
@@ -177,7 +177,7 @@ def _inherited_environment() -> dict[str, str]:
     }
 
 
-def _less_the_sites_secrets(environment: dict[str, str]) -> dict[str, str]:
+def _without_site_secrets(environment: dict[str, str]) -> dict[str, str]:
     """Workers run strangers' code. The site reads its settings in any case of letters."""
     return {name: value for name, value in environment.items() if not name.upper().startswith(_SITE_ONLY)}
 

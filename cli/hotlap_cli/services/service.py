@@ -63,28 +63,28 @@ class Service(ABC):
     def wait_until_ready(self) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not self.is_ready():
-            if ending := self.ending():
-                raise ServiceError(f"Could not start {self.name}: it {ending}")
+            if exit_reason := self.exit_reason():
+                raise ServiceError(f"Could not start {self.name}: it {exit_reason}")
             if time.monotonic() > deadline:
                 raise ServiceError(f"Could not start {self.name} in {_START_SECONDS} s.{self._log_tail()}")
             time.sleep(0.05)
 
-    def ending(self) -> str | None:
+    def exit_reason(self) -> str | None:
         """How the process ended, with its last words, or None if it has not."""
         if self._process is None or self._process.poll() is None:
             return None
         return f"{describe_exit(self._process.returncode)}.{self._log_tail()}"
 
-    def restart_delay(self, ending: str) -> float:
+    def restart_delay(self, exit_reason: str) -> float:
         """The seconds until it is launched again, now that it has died. Infinite if it stays down."""
         now = time.monotonic()
         self._deaths = [when for when in self._deaths if now - when < _DEATH_WINDOW_SECONDS] + [now]
         if len(self._deaths) >= _MOST_DEATHS:
             raise ServiceError(
                 f"Giving up: {self.name} died {_MOST_DEATHS} times in {_DEATH_WINDOW_SECONDS} s. "
-                f"It last {ending}"
+                f"It last {exit_reason}"
             )
-        logger.warning("restarting %s, which %s", self.name, ending)
+        logger.warning("restarting %s, which %s", self.name, exit_reason)
         return 0
 
     def trim_log(self) -> None:

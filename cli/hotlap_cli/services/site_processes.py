@@ -23,7 +23,7 @@ from hotlap_cli.system.processes import python_module
 _PREFIX = "hotlap-metrics-"
 _MEMORY = "/dev/shm"
 """The files are mapped, and on a full disk a write to one would kill the process."""
-_YOUNG_SECONDS = 10
+_GRACE_SECONDS = 10
 """A folder this new may not have been locked yet."""
 
 
@@ -56,7 +56,7 @@ def _metrics_folder() -> Iterator[str]:
     parent = _MEMORY if os.access(_MEMORY, os.W_OK) else tempfile.gettempdir()
     for left in Path(parent).glob(f"{_PREFIX}*"):  # by a site that was killed
         with contextlib.suppress(OSError):
-            if left.stat().st_mtime < time.time() - _YOUNG_SECONDS:
+            if left.stat().st_mtime < time.time() - _GRACE_SECONDS:
                 with _locked(left):
                     shutil.rmtree(left)
     with tempfile.TemporaryDirectory(prefix=_PREFIX, dir=parent) as folder, _locked(Path(folder)):

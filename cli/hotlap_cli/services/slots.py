@@ -40,7 +40,7 @@ class _Slot(Service):
         self._started_at = time.monotonic()
         self._spawn(self._command, env=os.environ | {"HOTLAP_WORKER_TOKEN": self._token})
 
-    def restart_delay(self, ending: str) -> float:
+    def restart_delay(self, exit_reason: str) -> float:
         """A host never gives up on a slot that the site still accepts."""
         with contextlib.closing(Site(self._site_url, self._token)) as site:
             self.is_revoked = not site.leave()  # from now it does not count as capacity
@@ -49,7 +49,7 @@ class _Slot(Service):
             return math.inf
         was_steady = time.monotonic() > self._started_at + _STEADY_SECONDS
         self._delay = 0 if was_steady else min(2 * self._delay + 1, _LONGEST_DELAY_SECONDS)
-        logger.warning("%s %s Restarting it in %g s", self.name, ending, self._delay)
+        logger.warning("%s %s Restarting it in %g s", self.name, exit_reason, self._delay)
         return self._delay
 
     def drain(self) -> None:

@@ -42,9 +42,9 @@ class Supervisor:
         while True:
             time.sleep(POLL_SECONDS)
             for service in self._restart_at:
-                if ending := service.ending():
+                if exit_reason := service.exit_reason():
                     service.stop()
-                    self._restart_at[service] = service.restart_delay(ending) + time.monotonic()
+                    self._restart_at[service] = service.restart_delay(exit_reason) + time.monotonic()
                 if time.monotonic() >= self._restart_at[service]:
                     self._restart_at[service] = math.inf
                     service.launch()

@@ -21,12 +21,12 @@ def die_with_parent(signum: signal.Signals = signal.SIGKILL) -> Callable[[], Non
     prctl = ctypes.CDLL(None).prctl
     parent = os.getpid()
 
-    def tether() -> None:
+    def set_death_signal() -> None:
         prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signum))
         if os.getppid() != parent:
             os._exit(1)
 
-    return tether
+    return set_death_signal
 
 
 def interrupt_on_stop_signals() -> None:

@@ -15,7 +15,7 @@ from hotlap_evaluator.exchange.source import ARTIFACT_FOLDER, SUBMISSION_FOLDER,
 from hotlap_protocol.build import Target
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.config import Config, read_config
-from hotlap_protocol.intake import respell
+from hotlap_protocol.intake import normalize_path
 from hotlap_protocol.problem import Limits
 
 WARNINGS_FILE = Path("/tmp/warnings.log")
@@ -57,7 +57,7 @@ class CompileContext:
 
     def source(self, name: str | os.PathLike[str]) -> Path:
         """The file that the submission calls `name`. A name with no folder is looked for in all of them."""
-        for spelling in (os.fspath(name), respell(os.fspath(name))):
+        for spelling in (os.fspath(name), normalize_path(os.fspath(name))):
             if (path := Path(os.path.normpath(SUBMISSION_FOLDER / spelling))).is_file():
                 return path
         paths = list(self.submission.contents)

@@ -17,7 +17,7 @@ from hotlap_evaluator.problems.files import (
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.folders.layout import VERDICT_FOLDERS, is_hidden
 from hotlap_protocol.hardware import ANY_GPU
-from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.names import is_ignored
 from hotlap_protocol.intake.text import clean_source
 from hotlap_protocol.problem import Case, Limits, Manifest, Problem, ScoreRule
 
@@ -106,7 +106,7 @@ def _solutions(folder: Path) -> Bundle:
         {
             name: clean_source(str(path), read_bytes(path))
             for name, path in named.items()
-            if not (is_litter(name) or is_hidden(name))
+            if not (is_ignored(name) or is_hidden(name))
         }
     )
 

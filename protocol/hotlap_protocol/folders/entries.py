@@ -12,7 +12,7 @@ _MERGE = "tag:yaml.org,2002:merge"
 _TEXT = "tag:yaml.org,2002:str"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
-_GLUED = re.compile(r"(\w+)(?::|\s*=\s*)(\S.*)")
+_UNSPACED_PAIR = re.compile(r"(\w+)(?::|\s*=\s*)(\S.*)")
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Entry:
         return "`key: value` lines" if isinstance(self.value, dict) else shown(self.value)
 
 
-class MistakeError(Exception):
+class EntryError(Exception):
     def __init__(self, entry: Entry, fix: str) -> None:
         super().__init__(printable(f"{entry.line}: {entry.key[:200]}: {fix}"))
         self.line = entry.line
@@ -46,7 +46,7 @@ def entry_of(node: yaml.Node, key: str = "") -> Entry:
         return Entry(key, line, [entry_of(item, f"{key}[{index}]") for index, item in enumerate(node.value)])
     assert isinstance(node, yaml.ScalarNode)
     if _UNSTORABLE.search(node.value):
-        raise MistakeError(Entry(key, line, ""), "it holds an escape that is no character. Remove it.")
+        raise EntryError(Entry(key, line, ""), "it holds an escape that is no character. Remove it.")
     start = node.start_mark
     tagged_as_text = node.tag == _TEXT and (start.buffer or "").startswith("!", start.pointer)
     return Entry(key, line, node.value, quoted=bool(node.style) or tagged_as_text)
@@ -59,7 +59,7 @@ def _keyed(node: yaml.MappingNode, parent: str) -> dict[str, Entry]:
     for key_node, value_node in node.value:
         line = key_node.start_mark.line + 1
         if not isinstance(key_node, yaml.ScalarNode):
-            raise MistakeError(Entry(parent, line, ""), "a key must be a word. Write key: value.")
+            raise EntryError(Entry(parent, line, ""), "a key must be a word. Write key: value.")
         if key_node.tag == _MERGE:
             merged = _merged(value_node, parent) | merged
             continue
@@ -69,10 +69,10 @@ def _keyed(node: yaml.MappingNode, parent: str) -> dict[str, Entry]:
             if last and (whole := _rejoined(own[last], name)):
                 own[last] = whole
                 continue
-            if glued := _GLUED.fullmatch(name):  # {n:5}
-                name, entry = glued[1], Entry(_join(parent, glued[1]), line, glued[2])
+            if pair := _UNSPACED_PAIR.fullmatch(name):  # {n:5}
+                name, entry = pair[1], Entry(_join(parent, pair[1]), line, pair[2])
         if name in own:
-            raise MistakeError(entry, f"this key is also on line {own[name].line}. Give it once.")
+            raise EntryError(entry, f"this key is also on line {own[name].line}. Give it once.")
         own[last := name] = entry
     return merged | own
 
@@ -81,7 +81,7 @@ def _merged(node: yaml.Node, parent: str) -> dict[str, Entry]:
     merged: dict[str, Entry] = {}
     for source in reversed(node.value) if isinstance(node, yaml.SequenceNode) else [node]:
         if not isinstance(source, yaml.MappingNode):
-            raise MistakeError(entry_of(source, _join(parent, "<<")), "it must name `key: value` lines.")
+            raise EntryError(entry_of(source, _join(parent, "<<")), "it must name `key: value` lines.")
         merged |= _keyed(source, parent)
     return merged
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from hotlap_protocol.config.errors import suggestion
-from hotlap_protocol.folders.entries import Entry, MistakeError
+from hotlap_protocol.folders.entries import Entry, EntryError
 
 _OTHER_NAMES = {
     **dict.fromkeys(("name", "id"), "slug"),
@@ -20,9 +20,7 @@ _OTHER_NAMES = {
 
 def text(entry: Entry) -> str:
     if not isinstance(entry.value, str):
-        raise MistakeError(
-            entry, f"it must be text, not {entry.shown}. If that is its text, put it in quotes."
-        )
+        raise EntryError(entry, f"it must be text, not {entry.shown}. If that is its text, put it in quotes.")
     return entry.value
 
 
@@ -30,7 +28,7 @@ def choice(entry: Entry, options: Iterable[str], synonyms: Mapping[str, str] | N
     word = text(entry).strip().lower()
     word = (synonyms or {}).get(word, word)
     if word not in options:
-        raise MistakeError(entry, f"{entry.shown} is not known. {suggestion(word, options)}")
+        raise EntryError(entry, f"{entry.shown} is not known. {suggestion(word, options)}")
     return word
 
 
@@ -48,12 +46,10 @@ def words(entry: Entry) -> list[Entry]:
 
 def keys(entry: Entry, example: str) -> dict[str, Entry]:
     if not isinstance(entry.value, dict):
-        raise MistakeError(entry, f"it must have keys, and is {entry.shown}. Write it like {{{example}}}.")
+        raise EntryError(entry, f"it must have keys, and is {entry.shown}. Write it like {{{example}}}.")
     return entry.value
 
 
-def unknown_key(name: str, entry: Entry, known: Iterable[str]) -> MistakeError:
+def unknown_key(name: str, entry: Entry, known: Iterable[str]) -> EntryError:
     meant = _OTHER_NAMES.get(name.lower(), name)
-    return MistakeError(
-        entry, f"there is no such key. {suggestion(meant if meant in known else name, known)}"
-    )
+    return EntryError(entry, f"there is no such key. {suggestion(meant if meant in known else name, known)}")

@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 
 from hotlap_protocol.folders import fields
 from hotlap_protocol.folders.cases import WORK, read_case
-from hotlap_protocol.folders.entries import Entry, MistakeError, entry_of
+from hotlap_protocol.folders.entries import Entry, EntryError, entry_of
 from hotlap_protocol.folders.errors import ProblemError
 from hotlap_protocol.folders.generator import Generator, read_generator
 from hotlap_protocol.folders.layout import STATEMENT, slug_from
@@ -43,7 +43,7 @@ def read_manifest(text: str, where: str, name: str, reference: bytes) -> Manifes
     """`name` is the folder's, and `reference` the text of `reference.py`."""
     reader = _Reader()
     try:
-        with reader.noting():
+        with reader.collecting_errors():
             manifest = reader.read(entry_of(compose_typed(text, where)), name, reference)
     except _TooManyError:
         pass
@@ -57,13 +57,13 @@ class _Reader:
     """Goes on after a mistake, so that one reading tells them all."""
 
     def __init__(self) -> None:
-        self.mistakes: list[MistakeError] = []
+        self.mistakes: list[EntryError] = []
 
     @contextmanager
-    def noting(self) -> Iterator[None]:
+    def collecting_errors(self) -> Iterator[None]:
         try:
             yield
-        except MistakeError as mistake:
+        except EntryError as mistake:
             self.mistakes.append(mistake)
             if len(self.mistakes) >= _MOST_MISTAKES:
                 raise _TooManyError from mistake
@@ -94,7 +94,7 @@ class _Reader:
         values.setdefault("title", name[:200] or values["slug"])
         if not values.get("benchmarks") and not self.mistakes:
             entry = given.get("benchmarks", Entry("benchmarks", root.line, ""))
-            raise MistakeError(entry, "list at least one case to time, such as `- {n: 1024}`.")
+            raise EntryError(entry, "list at least one case to time, such as `- {n: 1024}`.")
         try:
             return Manifest.model_validate(values)
         except ValidationError as error:
@@ -113,7 +113,7 @@ class _Reader:
         readers |= special or {}
         values = {}
         for name, item in fields.keys(entry, example).items():
-            with self.noting():
+            with self.collecting_errors():
                 if name not in readers:
                     raise _misplaced(name, item, model) or fields.unknown_key(name, item, readers)
                 if readers[name] is number or not item.is_empty:
@@ -124,7 +124,7 @@ class _Reader:
         cases = []
         for item in fields.items(entry):
             case: dict[str, Any] = {"params": {}}  # a stand-in keeps the later ones at their index
-            with self.noting():
+            with self.collecting_errors():
                 case = read_case(item, generator, work)
             cases.append(case)
         return cases
@@ -136,7 +136,7 @@ class _Reader:
             by_output = fields.keys(entry, "0: {atol: 1e-5}")
         for name, item in by_output.items():
             if name in Tolerance.model_fields and not isinstance(item.value, dict):
-                raise MistakeError(item, "tolerances has a key for each output. Did you mean tolerance?")
+                raise EntryError(item, "tolerances has a key for each output. Did you mean tolerance?")
         return {name: self._section(Tolerance, item) for name, item in by_output.items()}
 
 
@@ -150,18 +150,18 @@ def _names(entry: Entry) -> list[str]:
     return list(map(fields.text, fields.words(entry)))
 
 
-def _misplaced(name: str, entry: Entry, model: type[BaseModel]) -> MistakeError | None:
+def _misplaced(name: str, entry: Entry, model: type[BaseModel]) -> EntryError | None:
     if name in ("description", "statement"):
-        return MistakeError(entry, f"it belongs in the file {STATEMENT}. Move it there.")
+        return EntryError(entry, f"it belongs in the file {STATEMENT}. Move it there.")
     if model is not Manifest and name in (*Manifest.model_fields, *WORK):
-        return MistakeError(entry, "it belongs at the top. Remove its indentation.")
+        return EntryError(entry, "it belongs at the top. Remove its indentation.")
     for key, section in _SECTIONS.items():
         if name in section.model_fields:
-            return MistakeError(entry, f"it belongs under {key}. Write {key}: {{{name}: ...}}.")
+            return EntryError(entry, f"it belongs under {key}. Write {key}: {{{name}: ...}}.")
     return None
 
 
-def _explained(root: Entry, details: ErrorDetails) -> MistakeError:
+def _explained(root: Entry, details: ErrorDetails) -> EntryError:
     first, *_ = details["loc"]
     fix = details["msg"].replace("Value error, ", "").replace("Input should", "it must")
     if details["type"] == "string_pattern_mismatch":
@@ -170,7 +170,7 @@ def _explained(root: Entry, details: ErrorDetails) -> MistakeError:
         fix = "it must be a whole number"
     elif details["type"] in ("too_short", "string_too_short"):
         fix = "it is empty. Give it a value"
-    return MistakeError(_nearest(root, details["loc"]), f"{fix.rstrip('.')}.")
+    return EntryError(_nearest(root, details["loc"]), f"{fix.rstrip('.')}.")
 
 
 def _nearest(root: Entry, place: tuple[int | str, ...]) -> Entry:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from hotlap_protocol.config.expressions import MAX_CHARACTERS, parse
-from hotlap_protocol.folders.entries import Entry, MistakeError
+from hotlap_protocol.folders.entries import Entry, EntryError
 
 _WHOLE = re.compile(r"[-+]?(?:0|[1-9][\d_]*|0x[\da-fA-F_]+|0b[01_]+)", re.ASCII)
 _FRACTION = re.compile(r"[-+]?(?:\d[\d_]*\.[\d_]*|\.\d+|\d+(?=[eE]))(?:[eE][-+]?\d+)?", re.ASCII)
@@ -35,17 +35,17 @@ def as_python(text: str) -> str:
 def number(entry: Entry, names: Mapping[str, object] | None = None) -> int | float:
     """An entry that has to be a number. `names` are those that its arithmetic may use."""
     if not isinstance(entry.value, str):
-        raise MistakeError(entry, f"it must be a number, not {entry.shown}.")
+        raise EntryError(entry, f"it must be a number, not {entry.shown}.")
     text = entry.value.strip()
     value = literal(re.sub("[, ]", "", text) if GROUPED.fullmatch(text) else text)
     if value is None:
-        value = _worked_out(entry, text, names or {})
+        value = _evaluate(entry, text, names or {})
     if isinstance(value, float) and not math.isfinite(value):
-        raise MistakeError(entry, f"{entry.shown} is too large. Write a smaller number.")
+        raise EntryError(entry, f"{entry.shown} is too large. Write a smaller number.")
     return value
 
 
-def _worked_out(entry: Entry, text: str, names: Mapping[str, object]) -> int | float:
+def _evaluate(entry: Entry, text: str, names: Mapping[str, object]) -> int | float:
     fix = "Write one such as 0.5, 1e-5, 1_000_000 or 2**20."
     try:
         formula = parse(as_python(text))
@@ -57,7 +57,7 @@ def _worked_out(entry: Entry, text: str, names: Mapping[str, object]) -> int | f
         reason = str(error).rstrip(".")
         if not reason.startswith("it is not an expression"):
             ending = "" if reason.endswith("?") else "."
-            raise MistakeError(entry, f"cannot work out {entry.shown}: {reason}{ending}") from error
+            raise EntryError(entry, f"cannot work out {entry.shown}: {reason}{ending}") from error
         fix = "Write arithmetic as in Python, such as 2**20 or 4 * n."
     fix = next((hint for sign, hint in _HINTS.items() if re.search(sign, text[:100])), fix)
-    raise MistakeError(entry, f"{entry.shown} is not a number. {fix}")
+    raise EntryError(entry, f"{entry.shown} is not a number. {fix}")

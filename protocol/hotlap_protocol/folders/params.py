@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pydantic import JsonValue
 
 from hotlap_protocol.config.expressions import parse
-from hotlap_protocol.folders.entries import Entry, MistakeError
+from hotlap_protocol.folders.entries import Entry, EntryError
 from hotlap_protocol.folders.numbers import GROUPED, as_python, literal, number
 
 _NUMERIC = ("int", "float")
-_TRUTHS = {
+_BOOLEANS = {
     spell(word): truth
     for truth, words in ((True, ("true", "yes", "on")), (False, ("false", "no", "off")))
     for word in words
@@ -41,15 +41,13 @@ def _value(entry: Entry, kind: str | None, known: Mapping[str, JsonValue]) -> Js
         return None
     if kind == "str" or (entry.quoted and (kind not in _NUMERIC or literal(text) is None)):
         return text
-    if text in _TRUTHS:
-        return _TRUTHS[text]
+    if text in _BOOLEANS:
+        return _BOOLEANS[text]
     if _NOT_FINITE.fullmatch(text):
-        raise MistakeError(
-            entry, "a param must be finite. Write it as text, and convert it in generate_input."
-        )
+        raise EntryError(entry, "a param must be finite. Write it as text, and convert it in generate_input.")
     if re.fullmatch(r"0\d+", text):
         fix = "Drop the zeros in front, group digits as in 10_000, or put it in quotes if it is text."
-        raise MistakeError(entry, f"{entry.shown} is ambiguous. {fix}")
+        raise EntryError(entry, f"{entry.shown} is ambiguous. {fix}")
     if kind not in _NUMERIC and not _is_number(text, known):
         return text
     value = number(entry, known)

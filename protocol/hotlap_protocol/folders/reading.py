@@ -6,7 +6,7 @@ from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.folders import layout
 from hotlap_protocol.folders.errors import ProblemError, mistakes_in
 from hotlap_protocol.folders.manifest import read_manifest
-from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.names import is_ignored
 from hotlap_protocol.intake.text import clean_source, clean_text
 from hotlap_protocol.problem import Problem
 
@@ -16,7 +16,7 @@ def read_problem(files: Mapping[str, bytes], name: str, *, folder: str = "") -> 
 
     `name` stands in for a missing slug or title. Messages put `folder` before each path.
     """
-    paths = [path for path in files if not is_litter(path) and not layout.is_hidden(path)]
+    paths = [path for path in files if not is_ignored(path) and not layout.is_hidden(path)]
 
     def text(path: str) -> str:
         return clean_text(folder + path, files[path]).decode()

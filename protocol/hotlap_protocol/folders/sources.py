@@ -9,7 +9,7 @@ from hotlap_protocol.folders.layout import MANIFEST, MANIFESTS, is_hidden
 from hotlap_protocol.folders.reading import read_problem
 from hotlap_protocol.intake.assemble import refuse_file_as_folder, unpacked
 from hotlap_protocol.intake.limits import MAX_DEPTH, quote
-from hotlap_protocol.intake.names import is_litter, respell
+from hotlap_protocol.intake.names import is_ignored, normalize_path
 from hotlap_protocol.problem import Problem
 
 _ARCHIVE_SUFFIXES = (".zip", ".gz", ".tgz", ".tar")
@@ -24,7 +24,7 @@ def folder_from_uploads(uploads: Iterable[tuple[str, bytes]]) -> tuple[dict[str,
     """The files of the problem's folder, and its name."""
     sent = list(uploads)
     # Beside a manifest an archive is one of the problem's files, as `.npz` data is.
-    packed = not any(_is_manifest(respell(name)) for name, _ in sent)
+    packed = not any(_is_manifest(normalize_path(name)) for name, _ in sent)
     files: dict[str, bytes] = {}
     with mistakes_in("The upload"):
         for path, content in unpacked(sent, open_archives=packed):
@@ -34,7 +34,7 @@ def folder_from_uploads(uploads: Iterable[tuple[str, bytes]]) -> tuple[dict[str,
     top = _top_folder(files)
     name = posixpath.basename(top.rstrip("/"))
     if not name and packed:
-        name = posixpath.basename(respell(sent[0][0]))
+        name = posixpath.basename(normalize_path(sent[0][0]))
         while name.lower().endswith(_ARCHIVE_SUFFIXES):
             name = name.rpartition(".")[0]
     inside = {path.removeprefix(top): content for path, content in files.items() if path.startswith(top)}
@@ -94,7 +94,7 @@ def _walk(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
     if real in above or len(above) > MAX_DEPTH or (above and (folder / "pyvenv.cfg").exists()):
         return
     for entry in sorted(folder.iterdir()):
-        if is_litter(entry.name) or is_hidden(entry.name):
+        if is_ignored(entry.name) or is_hidden(entry.name):
             continue
         if entry.is_dir():
             yield from _walk(entry, (*above, real))

@@ -56,17 +56,17 @@ def load_yaml(text: str, where: str) -> dict[str, Any]:
 
 def compose_typed(text: str, where: str) -> yaml.MappingNode:
     """The nodes, after undoing what chats and word processors do to text. Lines keep their numbers."""
-    return _mapping(_compose(text, where, _readings(text)), where)
+    return _mapping(_compose(text, where, _repaired_texts(text)), where)
 
 
-def _readings(text: str) -> Iterator[str]:
+def _repaired_texts(text: str) -> Iterator[str]:
     text = _DASH.sub(r"\1-", _FENCE.sub("", text.translate(_SPACES)))
-    yield (text := _QUOTED.sub(_straightened, text))
+    yield (text := _QUOTED.sub(_with_straight_quotes, text))
     if "\t" in text:
         yield from map(text.expandtabs, _TAB_WIDTHS)
 
 
-def _straightened(quoted: re.Match[str]) -> str:
+def _with_straight_quotes(quoted: re.Match[str]) -> str:
     if quoted["curly"] is None:
         return quoted[0]
     return "{}'{}'".format(quoted["before"], quoted["curly"].replace("'", "''"))
@@ -93,11 +93,11 @@ def _mapping(documents: list[yaml.Node], where: str) -> yaml.MappingNode:
         raise ProblemError(f"{where}:{line}: a second document starts here. Remove the --- above it.")
     if not documents or not isinstance(documents[0], yaml.MappingNode):
         raise ProblemError(f"{where} must hold `key: value` lines.")
-    _bound(documents[0], where)
+    _check_size(documents[0], where)
     return documents[0]
 
 
-def _bound(root: yaml.Node, where: str) -> None:
+def _check_size(root: yaml.Node, where: str) -> None:
     """A few aliases can stand for billions of values."""
     waiting = [(root, 0)]
     values = characters = 0

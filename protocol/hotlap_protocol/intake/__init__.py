@@ -11,7 +11,7 @@ from hotlap_protocol.intake.limits import (
     IntakeError,
     TooLargeError,
 )
-from hotlap_protocol.intake.names import respell
+from hotlap_protocol.intake.names import normalize_path
 
 if TYPE_CHECKING:
     from hotlap_protocol.intake.assemble import make_bundle
@@ -34,6 +34,6 @@ __all__ = [
     "IntakeError",
     "TooLargeError",
     "make_bundle",
+    "normalize_path",
     "read_uploads",
-    "respell",
 ]

@@ -18,7 +18,7 @@ from hotlap_protocol.intake.limits import (
     TooLargeError,
     quote,
 )
-from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.names import is_ignored
 from hotlap_protocol.intake.tar_headers import CheckedTarInfo
 from hotlap_protocol.intake.text import encoding_of
 
@@ -27,8 +27,8 @@ _ZIP_ENTRY = b"PK\x01\x02"
 _ZIP_ENCRYPTED, _ZIP_UTF8_NAME = 0x1, 0x800
 _GZIP_MAGIC = b"\x1f\x8b"
 _TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\x00", b"ustar  \x00"), 257
-_MAX_TAR_BYTES = 2 * MAX_UNPACKED_BYTES  # leaves room for headers, padding and litter
-_DAMAGE = (
+_MAX_TAR_BYTES = 2 * MAX_UNPACKED_BYTES  # leaves room for headers, padding and ignored files
+_READ_ERRORS = (
     zipfile.BadZipFile,
     tarfile.TarError,
     zlib.error,
@@ -48,13 +48,13 @@ def is_archive(content: bytes) -> bool:
 
 
 def unpack(name: str, content: bytes, budget: Budget) -> list[tuple[str, bytes]]:
-    """The archive's files without its litter. Each is charged to `budget` before it is read."""
+    """The archive's files without the ignored ones. Each is charged to `budget` before it is read."""
     read = _zip_files if content.startswith(_ZIP_MAGIC) else _tar_files
     try:
         return list(read(name, content, budget))
     except IntakeError:
         raise
-    except _DAMAGE as error:
+    except _READ_ERRORS as error:
         raise IntakeError(f"{quote(name)} is damaged, or is not a zip or tar.gz archive.") from error
 
 
@@ -64,7 +64,7 @@ def _zip_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str,
     with zipfile.ZipFile(io.BytesIO(content), metadata_encoding=_encoding_of_names(content)) as archive:
         for member in archive.infolist():
             path = member.filename
-            if path.endswith(("/", "\\")) or is_litter(path):
+            if path.endswith(("/", "\\")) or is_ignored(path):
                 continue
             if stat.S_IFMT(member.external_attr >> 16) not in (0, stat.S_IFREG):
                 raise _not_a_file(name, path)
@@ -100,7 +100,7 @@ def _tar_files(name: str, content: bytes, budget: Budget) -> Iterator[tuple[str,
         for count, member in enumerate(archive, start=1):
             if count > MAX_ENTRIES:
                 raise _too_many_entries(name)
-            if member.isdir() or is_litter(member.name):
+            if member.isdir() or is_ignored(member.name):
                 continue
             if not member.isreg() or member.size < 0 or (file := archive.extractfile(member)) is None:
                 raise _not_a_file(name, member.name)

@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from hotlap_protocol.bundle import ENTRY_NAME, Bundle
 from hotlap_protocol.config import CONFIG_NAME
 from hotlap_protocol.intake.archives import is_archive, unpack
-from hotlap_protocol.intake.includes import with_includes_respelled
+from hotlap_protocol.intake.entry_point import require_entry_point
+from hotlap_protocol.intake.includes import with_includes_normalized
 from hotlap_protocol.intake.limits import MAX_UNPACKED_BYTES, MAX_UPLOAD_BYTES, Budget, IntakeError, quote
-from hotlap_protocol.intake.names import clean_path, is_litter
-from hotlap_protocol.intake.start import require_start
+from hotlap_protocol.intake.names import clean_path, is_ignored
 from hotlap_protocol.intake.text import clean_source
 
 
@@ -28,9 +28,9 @@ def make_bundle(uploads: Iterable[tuple[str, bytes]]) -> Bundle:
     refuse_file_as_folder(files)
     files = _without_top_folders(files)
     for name in (ENTRY_NAME, CONFIG_NAME):
-        files = _with_spelled_right(name, files)
-    bundle = Bundle.of(with_includes_respelled(files))
-    require_start(bundle)
+        files = _with_canonical_name(name, files)
+    bundle = Bundle.of(with_includes_normalized(files))
+    require_entry_point(bundle)
     return bundle
 
 
@@ -41,7 +41,7 @@ def unpacked(
     sent = Budget(MAX_UPLOAD_BYTES, "as sent")
     kept = Budget(MAX_UNPACKED_BYTES, "unpacked")
     for name, content in uploads:
-        if is_litter(name):
+        if is_ignored(name):
             continue
         sent.spend(name, len(content))
         path = clean_path(name)
@@ -65,7 +65,7 @@ def _without_top_folders(files: dict[str, bytes]) -> dict[str, bytes]:
     return {path.removeprefix(f"{top}/"): content for path, content in files.items()}
 
 
-def _with_spelled_right(name: str, files: dict[str, bytes]) -> dict[str, bytes]:
+def _with_canonical_name(name: str, files: dict[str, bytes]) -> dict[str, bytes]:
     """`Submission.py` is the entry too, as it is on a file system that ignores case."""
     spellings = [path for path in files if path.partition("/")[0].lower() == name]
     if len(spellings) != 1 or "/" in spellings[0]:

@@ -13,7 +13,7 @@ from hotlap_protocol.intake.limits import (
     TooLargeError,
     quote,
 )
-from hotlap_protocol.intake.names import is_litter
+from hotlap_protocol.intake.names import is_ignored
 
 
 def read_uploads(paths: Sequence[Path]) -> list[tuple[str, bytes]]:
@@ -53,7 +53,7 @@ def _walk(folder: Path, prefix: str) -> Iterator[tuple[str, Path]]:
     if prefix.count("/") > MAX_DEPTH:
         raise IntakeError(f"{quote(prefix)} lies too deep: the limit is {MAX_DEPTH} folders.")
     for entry in sorted(folder.iterdir()):
-        if is_litter(entry.name):
+        if is_ignored(entry.name):
             continue
         if entry.is_symlink() or not (entry.is_dir() or entry.is_file()):
             raise IntakeError(f"{quote(str(entry))} is a link or a special file. Put the file itself there.")

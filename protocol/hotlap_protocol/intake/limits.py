@@ -6,7 +6,7 @@ MAX_UNPACKED_BYTES = 16 * MIB
 MAX_FILES = 500
 MAX_DEPTH = 16
 MAX_ENTRIES = 10_000
-"""Of one archive or folder, counting the folders and the litter that are then dropped."""
+"""Of one archive or folder, counting the folders and the ignored files that are then dropped."""
 
 
 class IntakeError(ValueError):

@@ -8,7 +8,7 @@ from hotlap_protocol.text import MAX_NAME_BYTES, printable
 
 MAX_PATH_BYTES = 1024
 
-LITTER = frozenset(
+IGNORED_NAMES = frozenset(
     {
         *("__macosx", ".ds_store", "thumbs.db", "desktop.ini"),
         *("icon\r", ".appledouble", ".localized", ".spotlight-v100", ".trashes", ".fseventsd"),
@@ -22,23 +22,23 @@ _SOURCE_EXTENSION = re.compile(
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 
 
-def is_litter(name: str) -> bool:
+def is_ignored(name: str) -> bool:
     """Whether a tool, not the author, left this file or one of its folders."""
     parts = name.lower().replace("\\", "/").split("/")
     return parts[-1].endswith((".pyc", ".swp", "~", ":zone.identifier")) or any(
-        part in LITTER or part.startswith(("._", ".#")) for part in parts
+        part in IGNORED_NAMES or part.startswith(("._", ".#")) for part in parts
     )
 
 
-def respell(name: str) -> str:
+def normalize_path(name: str) -> str:
     """`name` as the intake stores it: with `/`, composed accents and a lower-case source extension."""
     path = unicodedata.normalize("NFC", name).replace("\\", "/")
     return _SOURCE_EXTENSION.sub(lambda extension: extension[0].lower(), path)
 
 
 def clean_path(name: str) -> str:
-    """`name` respelled, as a path inside the submission's folder."""
-    path = respell(name)
+    """`name` normalized, as a path inside the submission's folder."""
+    path = normalize_path(name)
     parts = [part for part in path.split("/") if part not in ("", ".")]
     if _ABSOLUTE.match(path) or ".." in parts:
         raise IntakeError(f"The file name {quote(name)} leads outside the uploaded folder.")
@@ -53,4 +53,4 @@ def clean_path(name: str) -> str:
             f"The file name {quote(name)} is too long: the limits are {MAX_NAME_BYTES} bytes for a name "
             f"and {MAX_PATH_BYTES} for a path."
         )
-    return respell("/".join(parts))
+    return normalize_path("/".join(parts))

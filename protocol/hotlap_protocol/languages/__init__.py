@@ -30,7 +30,9 @@ LANGUAGES = tuple(sorted({"pytorch", "torch.compile", *_BY_SUFFIX.values(), *_BY
 _TORCH_COMPILE = (("torch", "compile"), ("torch", "_inductor"), ("torch", "_dynamo", "optimize"))
 _INLINE_LOADER = ("torch", "utils", "cpp_extension", "load_inline")
 _FILE_LOADERS = (("torch", "utils", "cpp_extension", "load"), ("hotlap", "load"))
-_TELLS_MORE = re.compile(rb"compile|_inductor|_dynamo|cpp_extension|hotlap|import_module|__import__|[^\0-~]")
+_NEEDS_FULL_PARSE = re.compile(
+    rb"compile|_inductor|_dynamo|cpp_extension|hotlap|import_module|__import__|[^\0-~]"
+)
 """Without one of these, only a file's import statements name a language. A name may be spelt in Unicode."""
 _PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|import hotlap|from hotlap)\b")
 _INCLUDE = re.compile(rb'#[ \t]{0,16}include[ \t]{0,16}["<]([^">\n]{1,256})')
@@ -56,7 +58,7 @@ def detect_languages(submission: Bundle) -> tuple[str, ...]:
     return _detected(submission, _modules(submission))
 
 
-def survey(submission: Bundle) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
+def analyze(submission: Bundle) -> tuple[tuple[str, ...], tuple[str, ...], bool]:
     """`detect_languages`, `required_languages` and `needs_build`, from one reading of the files."""
     modules = _modules(submission)
     return _detected(submission, modules), _required(submission, dict(modules)), _builds(submission, modules)
@@ -148,7 +150,7 @@ def _modules(submission: Bundle) -> dict[str, _Module]:
             tree = _parse(file.content)
         package = tuple(file.path.split("/")[:-1])
         if tree:
-            read = uses_in if _TELLS_MORE.search(file.content) else import_statements
+            read = uses_in if _NEEDS_FULL_PARSE.search(file.content) else import_statements
             uses = read(tree, package)
         else:
             lines = [match[0] for match in islice(_IMPORT_LINE.finditer(file.content), lines_left)]

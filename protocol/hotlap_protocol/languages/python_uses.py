@@ -14,7 +14,7 @@ _LONGEST_CHAIN = 4
 _IMPORTERS = (("importlib", "import_module"), ("__import__",))
 _ALWAYS_CALLED = ("custom_kernel", "prepare")
 _IMPORTS = (ast.Import, ast.ImportFrom)
-_TELLING = frozenset({*_IMPORTS, ast.Assign, ast.Call, ast.Attribute, ast.Name})
+_RELEVANT_NODES = frozenset({*_IMPORTS, ast.Assign, ast.Call, ast.Attribute, ast.Name})
 _BRANCHES = (ast.If, ast.IfExp, ast.BoolOp, ast.For, ast.While, ast.Match, ast.Try, ast.TryStar)
 _DEFERRED = (ast.Lambda, ast.AsyncFunctionDef, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 
@@ -68,15 +68,15 @@ def _walk(
     stack: list[tuple[ast.AST, bool]] = [(tree, True)]
     while stack:
         node, certain = stack.pop()
-        if type(node) in _TELLING:
+        if type(node) in _RELEVANT_NODES:
             yield node, certain
         if children := below(node):
-            doubtful = set(_doubtful(node, children)) if certain else ()
+            doubtful = set(_conditional_children(node, children)) if certain else ()
             for child in reversed(children):
                 stack.append((child, certain and child not in doubtful))
 
 
-def _doubtful(node: ast.AST, children: list[ast.AST]) -> Iterator[ast.AST]:
+def _conditional_children(node: ast.AST, children: list[ast.AST]) -> Iterator[ast.AST]:
     if isinstance(node, (*_BRANCHES, *_DEFERRED, ast.With)):  # a `with` may suppress the error
         yield from children
     elif isinstance(node, ast.FunctionDef):

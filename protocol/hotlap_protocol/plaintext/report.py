@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hotlap_protocol.plaintext.tables import Line, Table
-from hotlap_protocol.plaintext.timing import Ways
+from hotlap_protocol.plaintext.timing import TimingLabels
 from hotlap_protocol.units import describe_parameters, format_ratio, format_seconds, format_throughput
 
 Json = Mapping[str, Any]
@@ -38,9 +38,9 @@ def describe_report(report: Json) -> Iterator[Line | Table]:
 
 
 def notes(report: Json) -> list[str]:
-    ways = Ways.of_cases(report["cases"])
-    others = filter(None, (*ways.other_notes(report["notes"]), report["disturbance"]))
-    return [*ways.reasons(), *(f"Note: {note}" for note in others)]
+    labels = TimingLabels.of_cases(report["cases"])
+    others = filter(None, (*labels.other_notes(report["notes"]), report["disturbance"]))
+    return [*labels.reasons(), *(f"Note: {note}" for note in others)]
 
 
 def conclusion(report: Json) -> Line:
@@ -82,14 +82,14 @@ def describe_interval(interval: Json | None) -> str:
 
 def case_table(cases: Sequence[Json]) -> Table:
     figures = ("Median", "95% interval", "Samples") if any(case["timing"] for case in cases) else ()
-    ways, rows = Ways.of_cases(cases), []
-    titles = ("Case", "Kind", "Result", *figures, *["Timed"] * ways.are_known)
+    labels, rows = TimingLabels.of_cases(cases), []
+    titles = ("Case", "Kind", "Result", *figures, *["Timed"] * labels.are_known)
     for case in cases:
         timed: list[object] = [None] * len(figures)
         if timing := case["timing"]:
             interval = describe_interval(timing["interval"])
             timed = [format_seconds(timing["median"]), interval, len(timing["samples"])]
-        row = [case["name"], case["kind"], _verdict(case["verdict"]), *timed, ways.label(timing)]
+        row = [case["name"], case["kind"], _verdict(case["verdict"]), *timed, labels.label(timing)]
         rows.append(row[: len(titles)])
     return Table(titles, rows, figures)
 

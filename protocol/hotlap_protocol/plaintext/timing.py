@@ -6,7 +6,7 @@ from typing import Any
 Json = Mapping[str, Any]
 
 
-class Ways:
+class TimingLabels:
     """How each of some cases was timed. A reason is told once, and has a number if there are several."""
 
     def __init__(self, timings: Iterable[Json | None]) -> None:
@@ -15,11 +15,11 @@ class Ways:
         self._reasons = list(dict.fromkeys(filter(None, (timing["live_reason"] for timing in known))))
 
     @classmethod
-    def of_cases(cls, cases: Sequence[Json]) -> "Ways":
+    def of_cases(cls, cases: Sequence[Json]) -> "TimingLabels":
         return cls(case["timing"] for case in cases)
 
     @classmethod
-    def of_changes(cls, changes: Sequence[Json]) -> "Ways":
+    def of_changes(cls, changes: Sequence[Json]) -> "TimingLabels":
         return cls(change[side] for change in changes for side in ("base", "head"))
 
     def label(self, timing: Json | None) -> str:
@@ -62,7 +62,7 @@ def describe_retiming(retiming: Json) -> str:
 
 def describe_board_method(board: Json) -> str:
     """What a reader of a board must know about its timing method. Mostly nothing."""
-    method, usual, retiming = board["method"], board.get("usual_method"), board.get("retiming")
+    method, usual, retiming = board["method"], board["usual_method"], board["retiming"]
     if retiming and method == usual:
         return (
             f"Hotlap has a new timing method. This board keeps its times by {method} until all are measured "

@@ -81,7 +81,7 @@ class Retiming(Model):
 
 
 class Leaderboard(Model):
-    """One stretch of a board. `methods`, `boards` and `languages` are what else the viewer can ask for.
+    """One page of a board. `methods`, `boards` and `languages` are what else the viewer can ask for.
 
     `total` counts the entries in `language`, and `own_offset` is where among those the viewer's `own` is.
     """
@@ -120,7 +120,7 @@ class Record(Model):
 
 
 class Records(Model):
-    """A stretch of one board's records, oldest first."""
+    """A page of one board's records, oldest first."""
 
     total: int
     records: list[Record]

@@ -97,7 +97,7 @@ class SubmissionSummary(_Submitted):
 
 
 class SubmissionList(Model):
-    """Newest first. `next_before` asks for the next stretch, and is null after the last."""
+    """Newest first. `next_before` asks for the next page, and is null after the last."""
 
     submissions: list[SubmissionSummary]
     next_before: int | None

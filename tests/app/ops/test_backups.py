@@ -18,7 +18,7 @@ from hotlap_app.core.errors import HotlapError
 from hotlap_app.core.settings import Settings
 from hotlap_app.ops import schema
 from hotlap_cli.main import main
-from hotlap_cli.operate.backups import archive, backup, restore, tools
+from hotlap_cli.operate.backups import archive, backup, pg_programs, restore
 from hotlap_protocol.problem import Problem
 from hotlap_protocol.report import TIMING_METHODS, Download
 from tests.app.competing import Cup
@@ -131,7 +131,7 @@ def test_a_round_trip_keeps_every_table_and_the_site_goes_on(site, empty_url, br
 
 
 def test_a_backup_is_of_one_moment_while_the_site_takes_uploads(site, empty_url, tmp_path, monkeypatch):
-    ada, dump, uploads = site.competitor(), tools.dump, []
+    ada, dump, uploads = site.competitor(), pg_programs.dump, []
     first = ada.submit()
 
     class Meanwhile:
@@ -145,7 +145,7 @@ def test_a_backup_is_of_one_moment_while_the_site_takes_uploads(site, empty_url,
 
     # More than the pipe holds, so that pg_dump is in the middle of its tables at the upload.
     site.sql("CREATE TABLE bulk AS SELECT gen_random_uuid() FROM generate_series(1, 100000)")
-    monkeypatch.setattr(tools, "dump", lambda url, into: dump(url, Meanwhile(into)))
+    monkeypatch.setattr(pg_programs, "dump", lambda url, into: dump(url, Meanwhile(into)))
     assert run("backup", tmp_path / "b", site.database_url).exit_code == 0
     assert run("restore", tmp_path / "b", empty_url).exit_code == 0
     assert uploads == [first + 1]
@@ -225,17 +225,17 @@ def test_a_backup_that_fails_leaves_the_earlier_one(old_backup, database_url, em
         (fill_the_disk, "No space left on device"),
         (lambda url, into: into.write(b"PGDMP"), "pg_restore exited"),
     ]:
-        monkeypatch.setattr(tools, "dump", dump)
+        monkeypatch.setattr(pg_programs, "dump", dump)
         assert complaint in refusal(run("backup", old_backup, database_url, "--overwrite"))
     assert (list(folder.iterdir()), old_backup.read_bytes()) == ([old_backup], earlier)
 
 
 def test_what_a_killed_backup_left_is_removed_and_a_running_ones_is_not(tmp_path):
     (tmp_path / ".x.hotlap-partial").write_bytes(b"PK")
-    with archive.whole_or_nothing(tmp_path / "slow") as slow:
+    with archive.atomic_write(tmp_path / "slow") as slow:
         slow.write(b"PK")
         slow.flush()
-        with archive.whole_or_nothing(tmp_path / "quick"):
+        with archive.atomic_write(tmp_path / "quick"):
             pass
     assert sorted(path.name for path in tmp_path.iterdir()) == ["quick", "slow"]
 

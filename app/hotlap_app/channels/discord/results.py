@@ -13,7 +13,7 @@ from hotlap_app.workflows.submissions.state import state_of
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.plaintext import report as plain_report
 from hotlap_protocol.plaintext.tables import Table
-from hotlap_protocol.plaintext.timing import Ways
+from hotlap_protocol.plaintext.timing import TimingLabels
 from hotlap_protocol.replies.comparison import Change, Measured
 from hotlap_protocol.replies.submissions import SubmissionState
 from hotlap_protocol.report import CaseResult, Mode, Report, Verdict
@@ -54,7 +54,7 @@ def compare(context: Context) -> list[Part]:
         context.db, context.user(), _named_or_latest(context), context.number("base_id")
     )
     changes = [*([found.score] if found.score else []), *found.cases]
-    ways = Ways.of_changes([change.model_dump() for change in changes])
+    ways = TimingLabels.of_changes([change.model_dump() for change in changes])
     titles = ("Case", "Base", "Head", "Change", "", *["Timed"] * ways.are_known)
     rows = [(*_change(change), ways.label_change(change.model_dump()))[: len(titles)] for change in changes]
     diffs = (file.diff or f"{file.path}: {file.change}\n" for file in found.files)
@@ -136,7 +136,7 @@ def _figures(now: SubmissionState) -> str:
 
 def _cases(submission_id: int, cases: Sequence[CaseResult]) -> Iterator[Part]:
     """Narrow enough for a phone. The tests that passed come last, since a long table is cut."""
-    ways, rows = Ways.of_cases([case.model_dump() for case in cases]), []
+    ways, rows = TimingLabels.of_cases([case.model_dump() for case in cases]), []
     for case in sorted(cases, key=lambda case: (case.verdict is Verdict.PASSED, case.timing is None)):
         timed: tuple[str | None, ...] = (None, None)
         if (timing := case.timing) and timing.median:

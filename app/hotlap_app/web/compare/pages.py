@@ -11,7 +11,7 @@ from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.visitor import SignedIn
 from hotlap_app.workflows.compare import times
 from hotlap_app.workflows.submissions import accepting as submissions
-from hotlap_protocol.plaintext.timing import Ways
+from hotlap_protocol.plaintext.timing import TimingLabels
 
 router = APIRouter(include_in_schema=False)
 
@@ -38,5 +38,8 @@ def compare_page(
     sides = (submissions.job_of(db, user, comparison.base.id), job)
     old, new = (load_bundle(db, side.submission.bundle_digest) for side in sides)
     shown = diffs.shown(comparison.files, old, new)
-    page |= {"diffs": shown, "ways": Ways.of_changes([case.model_dump() for case in comparison.cases])}
+    page |= {
+        "diffs": shown,
+        "ways": TimingLabels.of_changes([case.model_dump() for case in comparison.cases]),
+    }
     return render(request, "compare/compare.html", status=200, comparison=comparison, **page)

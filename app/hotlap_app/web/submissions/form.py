@@ -12,7 +12,7 @@ from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import competition_rules, starters
 from hotlap_app.problems.starters import Starter
 from hotlap_protocol.intake.limits import MAX_FILES, MAX_UPLOAD_BYTES, MIB
-from hotlap_protocol.intake.names import LITTER
+from hotlap_protocol.intake.names import IGNORED_NAMES
 from hotlap_protocol.replies.submissions import BlockedReason
 
 
@@ -28,7 +28,7 @@ class UploadForm:
     pause: str | None
     max_mib: int = MAX_UPLOAD_BYTES // MIB
     max_files: int = MAX_FILES
-    litter: tuple[str, ...] = tuple(sorted(LITTER))
+    ignored: tuple[str, ...] = tuple(sorted(IGNORED_NAMES))
     blocked: dict[str, BlockedReason] = field(default_factory=dict)
 
     @property

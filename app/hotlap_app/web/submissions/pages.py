@@ -28,7 +28,7 @@ from hotlap_app.workflows.submissions import accepting, cancelling
 from hotlap_app.workflows.submissions.rank_status import standing_of
 from hotlap_app.workflows.submissions.waiting import wait_of
 from hotlap_protocol.plaintext.report import DOWNLOADS_EXPIRED
-from hotlap_protocol.plaintext.timing import Ways
+from hotlap_protocol.plaintext.timing import TimingLabels
 
 router = APIRouter(include_in_schema=False)
 
@@ -136,7 +136,7 @@ def _run(db: Session, viewer: User, job: Job, sources: Listings) -> dict[str, An
     run = job.evaluation.report if job.evaluation else job.progress
     return {
         "job": job,
-        "ways": Ways.of_cases([case.model_dump() for case in run.cases] if run else []),
+        "ways": TimingLabels.of_cases([case.model_dump() for case in run.cases] if run else []),
         "method": history.method_of(job),
         "report": job.evaluation.report if job.evaluation else None,
         "standing": standing_of(db, job, viewer),

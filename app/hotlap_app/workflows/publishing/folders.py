@@ -22,7 +22,7 @@ from hotlap_protocol.folders import (
     problem_files,
     read_problem,
 )
-from hotlap_protocol.folders.typed import files_as_typed, typed_manifest
+from hotlap_protocol.folders.manifest_source import files_as_typed, typed_manifest
 from hotlap_protocol.problem import Problem
 
 MAX_TEXT_BYTES = 256_000

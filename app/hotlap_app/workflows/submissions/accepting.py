@@ -122,7 +122,7 @@ def _accept(
         "bundle_digest": store_bundle(db, bundle),
     }
     key = {"user_id": user.id, "idempotency_key": idempotency_key}
-    with syntax.sharing_trees():
+    with syntax.cached_parsing():
         at_most, at_least = needs_of(bundle, mode, device_kind(hardware))
         code = fingerprint(bundle) if mode is Mode.RANKED else None  # last, as it strips the trees
     facts = {

@@ -22,7 +22,7 @@ MANIFEST = "hotlap.json"
 _PARTIAL = ".hotlap-partial"
 _ZIP_HEADER_BYTES = 30
 _MAX_MANIFEST_BYTES = 1 << 16
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError, ValidationError)
+_READ_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, RuntimeError, ValueError, ValidationError)
 
 
 class BackupError(click.ClickException):
@@ -41,7 +41,7 @@ class Manifest(_Versioned):
 
 
 @contextlib.contextmanager
-def whole_or_nothing(path: Path) -> Iterator[BinaryIO]:
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """A private file that gets its name once the block has ended well, and is on the disk by then."""
     _remove_abandoned(path.parent)
     descriptor, name = tempfile.mkstemp(_PARTIAL, ".", path.parent)
@@ -99,7 +99,7 @@ def checked(file: BinaryIO, name: Path) -> Manifest:
             archive.getinfo(DUMP)
             if archive.testzip() is None:
                 return manifest
-    except _DAMAGE:
+    except _READ_ERRORS:
         if not begins_as_ours:
             raise BackupError(f"{name} is not a file that `hotlap backup` made.") from None
     raise BackupError(f"{name} is cut off or damaged. Copy it again, or use another backup.")

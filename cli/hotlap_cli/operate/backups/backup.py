@@ -9,7 +9,7 @@ import click
 import sqlalchemy
 
 from hotlap_app.ops import schema
-from hotlap_cli.operate.backups import archive, tools
+from hotlap_cli.operate.backups import archive, pg_programs
 from hotlap_cli.operate.backups.archive import BackupError
 from hotlap_cli.operate.database import named_database_url, reach_database
 from hotlap_cli.services.data_folder import data_dir_option
@@ -43,14 +43,14 @@ def _back_up(url: str, path: Path) -> None:
     """It migrates nothing, so that a backup before an upgrade is one of the old release."""
     revision = _revision(url)
     manifest = archive.Manifest(hotlap=version("hotlap"), revision=revision, taken_at=datetime.now(UTC))
-    with archive.whole_or_nothing(path) as file:
+    with archive.atomic_write(path) as file:
         with archive.writing(file, manifest) as dump:
-            tools.dump(url, dump)
+            pg_programs.dump(url, dump)
         if _revision(url) != revision:
             raise BackupError("The database was migrated during the backup. Run it again.")
         archive.checked(file, path)
         with archive.reading(file) as dump:
-            tools.read_through(dump)
+            pg_programs.verify_dump(dump)
 
 
 def _revision(url: str) -> str:

@@ -14,7 +14,7 @@ from hotlap_app.models.jobs import Task
 from hotlap_app.models.submissions import Submission
 from hotlap_app.models.workers import Worker
 from hotlap_app.ops import schema
-from hotlap_cli.operate.backups import archive, tools
+from hotlap_cli.operate.backups import archive, pg_programs
 from hotlap_cli.operate.backups.archive import BackupError
 from hotlap_cli.operate.database import named_database_url, reach_database
 from hotlap_cli.services.data_folder import data_dir_option
@@ -73,7 +73,7 @@ def _restore(url: str, backup: BinaryIO, manifest: archive.Manifest) -> str:
         connection.commit()
         try:
             with archive.reading(backup) as dump:
-                tools.load(url, dump)
+                pg_programs.load(url, dump)
         except BackupError as error:
             raise BackupError(f"Nothing was restored. {error.message}") from error
         try:

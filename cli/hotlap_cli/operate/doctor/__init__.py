@@ -13,7 +13,7 @@ import click
 
 from hotlap_cli.common.client import site_option
 from hotlap_cli.common.lazy import missing_modules
-from hotlap_cli.operate.doctor import calling, machine
+from hotlap_cli.operate.doctor import machine, network
 from hotlap_cli.operate.doctor.findings import Finding, Findings, failed
 from hotlap_cli.services.data_folder import data_dir_option
 from hotlap_cli.system import programs
@@ -68,7 +68,7 @@ def _checks(
     yield "python", partial(machine.python, extras)
     for extra, is_needed in (("worker", is_worker), ("server", has_database)):
         if is_needed and extra not in extras:
-            yield "python", partial(_lacking, extra)
+            yield "python", partial(_missing_extra, extra)
     yield "settings", machine.variables
     if runs_up:
         yield "programs", partial(machine.program, programs.POSTGRES)
@@ -77,26 +77,26 @@ def _checks(
     if "evaluator" in extras:
         yield "programs", partial(machine.program, programs.BUBBLEWRAP)
         for name in ("sandbox", "compilers", "gpus"):
-            yield name, partial(_from, "judging", name)
+            yield name, partial(_import_and_run, "worker_host", name)
         cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "hotlap")
         folders["compiled files"] = Path(os.environ.get("HOTLAP_CACHE_DIR") or cache)
     if extras:
         yield "disk", partial(machine.disks, folders)
     if "server" in extras and (has_database or not is_worker):
-        yield "settings", partial(_from, "hosting", "settings", host)
-        yield "database", partial(_from, "hosting", "database", data_dir)
+        yield "settings", partial(_import_and_run, "site_host", "settings", host)
+        yield "database", partial(_import_and_run, "site_host", "database", data_dir)
     if {"worker", "server"} & set(extras):
-        yield "broker", calling.broker
+        yield "broker", network.broker
     has_seen_workers = any(finding.check == "workers" for finding in so_far)
-    yield "site", partial(calling.site, url, token_file, with_workers=not has_seen_workers)
+    yield "site", partial(network.site, url, token_file, with_workers=not has_seen_workers)
 
 
-def _from(module: str, check: str, *arguments: object) -> Findings:
+def _import_and_run(module: str, check: str, *arguments: object) -> Findings:
     """These modules need an extra, and a broken install must be a finding like any other."""
     yield from getattr(importlib.import_module(f"{__name__}.{module}"), check)(*arguments)
 
 
-def _lacking(extra: str) -> Findings:
+def _missing_extra(extra: str) -> Findings:
     detail = f"The settings call for the extra '{extra}' (missing: {', '.join(missing_modules(extra))})."
     yield failed("python", detail, f"Install Hotlap again with it. In a checkout: pip install '.[{extra}]'")
 

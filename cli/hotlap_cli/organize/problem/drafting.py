@@ -15,7 +15,7 @@ from hotlap_cli.common.client import Site
 from hotlap_protocol.base import printable
 from hotlap_protocol.units import format_seconds
 
-_LOOK_SECONDS = 0.3
+_POLL_SECONDS = 0.3
 _PATIENCE_SECONDS = 60
 """How long a site may be away, as for a restart."""
 
@@ -84,7 +84,7 @@ def follow(site: Site, path: str, doing: Callable[[Any], str | None]) -> Any:
     with Console(stderr=True).status("") as status:
         while (text := doing(reply)) is not None:
             status.update(Text(printable(text)))
-            time.sleep(_LOOK_SECONDS)
+            time.sleep(_POLL_SECONDS)
             reply = site.get(path)
     return reply
 

@@ -11,7 +11,7 @@ from hotlap_cli.organize.problem.slugs import renamed, slug_option
 from hotlap_evaluator.problems import ProblemError, load_problem
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.folders import MANIFESTS, folder_from_uploads, read_problem
-from hotlap_protocol.folders.typed import files_as_typed, typed_manifest
+from hotlap_protocol.folders.manifest_source import files_as_typed, typed_manifest
 
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar")
 

@@ -73,11 +73,11 @@ def retry(number: int, site: Site) -> None:
 
 def _judging(rejudge: Any) -> str | None:
     if rejudge["state"] == "open" and any(tally["awaited"] for tally in rejudge["progress"]):
-        return "; ".join(map(_tally, rejudge["progress"]))
+        return "; ".join(map(_counts, rejudge["progress"]))
     return None
 
 
-def _tally(tally: Any) -> str:
+def _counts(tally: Any) -> str:
     faults = f", {tally['faults']} of them lost to our own faults" * bool(tally["faults"])
     judged = f"{tally['done']} of {tally['total']} judged{faults}"
     return f"{tally['hardware']}: {judged}. {tally['waiting'] or ''}".rstrip()
@@ -96,7 +96,7 @@ def _lines(rejudge: Any) -> Iterator[str]:
     yield f"Rejudge {rejudge['id']} of {rejudge['problem']}, {versions}: {state}"
     if (changes := rejudge["changes"]) is None:
         return
-    yield from map(_tally, rejudge["progress"])
+    yield from map(_counts, rejudge["progress"])
     for board in changes["boards"]:
         yield f"\nThe {board['board']} board of {board['hardware']}"
         width = max(len(move["name"]) for move in board["moves"])

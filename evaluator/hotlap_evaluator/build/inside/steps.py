@@ -25,7 +25,7 @@ from hotlap_evaluator.loading.libraries import library_of, solve_library, solve_
 from hotlap_protocol.base import shorten
 from hotlap_protocol.build import MAX_ARTIFACT_BYTES, MAX_ARTIFACT_FILES
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.intake import respell
+from hotlap_protocol.intake import normalize_path
 
 
 def build(order: BuildOrder) -> Built | Failed:
@@ -71,7 +71,9 @@ def _compile_named(calls: list[CompilingCall]) -> bool:
     """False if some call cannot be made without running the entry."""
     by_file: dict[str, list[CompilingCall]] = {}
     for call in calls:  # calls that may share a product must not run at once
-        by_file.setdefault(Path(respell(call.arguments[0])).name if call.arguments else "", []).append(call)
+        by_file.setdefault(Path(normalize_path(call.arguments[0])).name if call.arguments else "", []).append(
+            call
+        )
     with ThreadPoolExecutor(parallel_compilers()) as pool:
         made = list(pool.map(lambda same_file: list(map(_make_call, same_file)), by_file.values()))
     return all(map(all, made))

@@ -8,7 +8,7 @@ _SOURCES = (".c", ".cc", ".cpp", ".cxx", ".cu", ".mojo", ".\N{FIRE}")
 _COMPILED_KERNELS = (".ptx", ".cubin")
 
 
-def require_start(bundle: Bundle) -> None:
+def require_entry_point(bundle: Bundle) -> None:
     """A Python entry, sources that can export `solve`, or a compiled kernel with its launch."""
     contents = bundle.contents
     config = _checked_config(bundle)

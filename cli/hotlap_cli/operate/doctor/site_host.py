@@ -56,7 +56,7 @@ def database(data_dir: Path) -> Findings:
         engine = connect(url)
         try:
             with Session(engine) as db:
-                yield from _look(db)
+                yield from _check_server(db)
         finally:
             engine.dispose()
     except (HotlapError, DBAPIError) as error:
@@ -64,7 +64,7 @@ def database(data_dir: Path) -> Findings:
         yield failed("database", str(getattr(error, "orig", error)), remedy)
 
 
-def _look(db: Session) -> Findings:
+def _check_server(db: Session) -> Findings:
     def setting(name: str) -> str:
         return str(db.scalar(select(func.current_setting(name))))
 

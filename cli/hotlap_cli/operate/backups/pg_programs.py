@@ -21,7 +21,7 @@ _PORTABLE = ("--no-owner", "--no-privileges", "--no-tablespaces", "--no-comments
 _UNKNOWN_BEFORE_17 = b"SET transaction_timeout = 0;\n"
 _HEADER_LINES = 30
 _CHUNK_BYTES = 1 << 20
-_COMPLAINT_BYTES = 2000
+_STDERR_BYTES = 2000
 
 
 def dump(url: str, into: IO[bytes]) -> None:
@@ -30,7 +30,7 @@ def dump(url: str, into: IO[bytes]) -> None:
         shutil.copyfileobj(output, into, _CHUNK_BYTES)
 
 
-def read_through(archive: IO[bytes]) -> None:
+def verify_dump(archive: IO[bytes]) -> None:
     """Unpack every row, and keep none."""
     with _unpacking(archive, os.devnull):
         pass
@@ -68,15 +68,15 @@ def _unpacking(archive: IO[bytes], to: str) -> Iterator[IO[bytes]]:
 def _running(name: str, *options: str, url: str | None = None) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
     """Yields the program's stdin and stdout. Raises `BackupError`, in its words, if it fails."""
     program = programs.postgres().with_name(name)
-    with tempfile.TemporaryFile() as complaints, os.fdopen(os.memfd_create("service"), "w") as service:
-        reach, environment = _reaching(url, service) if url else ([], {})
+    with tempfile.TemporaryFile() as stderr, os.fdopen(os.memfd_create("service"), "w") as service:
+        reach, environment = _connection_options(url, service) if url else ([], {})
         try:
             process = subprocess.Popen(
                 [program, *options, *reach],
                 env=os.environ | environment,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=complaints,
+                stderr=stderr,
                 pass_fds=[service.fileno()],
                 preexec_fn=die_with_parent(),
             )
@@ -95,14 +95,14 @@ def _running(name: str, *options: str, url: str | None = None) -> Iterator[tuple
             process.wait()
             process.stdout.close()
         if process.returncode != 0:
-            complaints.seek(0)
-            said = complaints.read(_COMPLAINT_BYTES).decode(errors="replace").strip()
+            stderr.seek(0)
+            said = stderr.read(_STDERR_BYTES).decode(errors="replace").strip()
             if "version mismatch" in said or "unsupported version" in said:
                 said += f"\n{program} is too old. Set HOTLAP_POSTGRES to a newer `postgres` program."
             raise BackupError(f"{name} {describe_exit(process.returncode)}. {said}".strip())
 
 
-def _reaching(url: str, service: IO[str]) -> tuple[list[str], dict[str, str]]:
+def _connection_options(url: str, service: IO[str]) -> tuple[list[str], dict[str, str]]:
     """The options and the environment. A key's passphrase has no variable, so it goes in a service file."""
     engine = sqlalchemy.create_engine(url)
     given = engine.dialect.create_connect_args(engine.url)[1]
