@@ -1,5 +1,6 @@
 """Lines and tables on the terminal. A pipe gets the same text with no colours."""
 
+import sys
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -18,7 +19,8 @@ _STYLES: dict[str, dict[str, Any]] = {
 
 
 def echo(parts: Iterable[Line | Table]) -> None:
-    click.echo(as_text(parts, lambda text, tone: click.style(text, **_STYLES[tone])))
+    # Left to choose the stream, click would write UTF-8 to an ASCII terminal.
+    click.echo(as_text(parts, lambda text, tone: click.style(text, **_STYLES[tone])), sys.stdout)
 
 
 def table(titles: Sequence[str], rows: Iterable[Sequence[object]], empty: str) -> str:
