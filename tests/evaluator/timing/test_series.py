@@ -64,8 +64,9 @@ def test_a_card_that_stays_throttled_disturbs_the_series():
 
 
 def test_a_busy_host_gets_time_for_six_calls_to_come_through():
-    series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 99])
-    assert (series.disturbance, series.timing().samples) == (None, (1.0,) * 6)
+    waits = [Reading(250.0, delayed=True)] * 99
+    series = collect([Reading(1.0), *waits, Reading(2.0), *waits])
+    assert (series.disturbance, series.timing().samples) == (None, (1.0, 2.0) * 3)
 
 
 def test_a_host_that_stays_busy_disturbs_the_series():
