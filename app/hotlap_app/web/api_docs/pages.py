@@ -14,7 +14,7 @@ _PAGE = get_swagger_ui_html(
     openapi_url=URL,
     title="HTTP API · Hotlap",
     swagger_js_url="/static/swagger/swagger-ui-bundle.js",
-    swagger_css_url="/static/api_docs.css",
+    swagger_css_url="/static/swagger/swagger-ui.css",
     swagger_favicon_url="/static/logo.svg",
     swagger_ui_parameters={"deepLinking": False},  # screen readers miss its links inside buttons
 )
@@ -25,6 +25,7 @@ _BEFORE, _SCRIPT, _AFTER = re.split(r"(?s)<script>(.*)</script>", bytes(_PAGE.bo
 @router.get("/api/docs")
 def page() -> Response:
     before = _BEFORE.replace("<html>", '<html lang="en">')
+    before = before.replace("</head>", '<link rel="stylesheet" href="/static/api_docs.css"></head>')
     return HTMLResponse(f'{before}<script src="/api/docs.js"></script>{_AFTER}')
 
 
