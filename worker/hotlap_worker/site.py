@@ -47,7 +47,6 @@ _TRANSFER_SECONDS = 60
 """For a call that may carry an artifact."""
 _LEAVE_SECONDS = 1
 _FIRST_CLAIM_AGAIN_SECONDS = 0.5
-_CLAIM_AGAIN_SECONDS = 10.0
 _LEASES_REMEMBERED = 8
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
 _CLAIM: TypeAdapter[Job | CheckJob] = TypeAdapter(Job | CheckJob)
@@ -151,7 +150,7 @@ class Site:
         self._has_claimed = True
         response = self._post("/claim", timeout=_TRANSFER_SECONDS)
         if response.status_code == HTTPStatus.NO_CONTENT:
-            self.claim_again_seconds = float(response.headers.get(CLAIM_AGAIN, _CLAIM_AGAIN_SECONDS))
+            self.claim_again_seconds = float(response.headers[CLAIM_AGAIN])
             return None
         try:
             job = _CLAIM.validate_json(response.content)

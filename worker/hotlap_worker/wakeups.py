@@ -6,25 +6,23 @@ from collections.abc import Callable
 from celery import Celery
 from celery.worker import state
 
-from hotlap_protocol.job import WAKE_TASK, queue_name
+from hotlap_protocol.job import WAKE_TASK
 
 
 class Wakeups:
     """Calls `drain` once at start and then for every wake-up, on a thread of its own.
 
-    It listens on `queue`, or else on the hardware type's. `poll` runs on a second thread, and with no
-    broker it does all the work.
+    It listens on `queue`. `poll` runs on a second thread, and with no broker it does all the work.
     """
 
     def __init__(
         self,
         broker_url: str | None,
-        hardware: str,
+        queue: str,
         drain: Callable[[], None],
         *,
-        queue: str | None = None,
-        poll: Callable[[], None] = lambda: None,
-        is_busy: Callable[[], bool] = lambda: False,
+        poll: Callable[[], None],
+        is_busy: Callable[[], bool],
     ) -> None:
         self._drain = drain
         self._has_broker = broker_url is not None
@@ -34,7 +32,7 @@ class Wakeups:
         self._thread = threading.Thread(target=self._consume, name="wakeups", daemon=True)
         self._app = Celery("hotlap", broker=broker_url)
         self._app.conf.update(
-            task_default_queue=queue or queue_name(hardware),
+            task_default_queue=queue,
             task_ignore_result=True,
             broker_connection_retry_on_startup=True,
             broker_connection_max_retries=None,

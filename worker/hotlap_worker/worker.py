@@ -10,7 +10,7 @@ from typing import NoReturn
 from hotlap_evaluator.build import Builder
 from hotlap_evaluator.devices import Device
 from hotlap_evaluator.evaluator import Evaluator
-from hotlap_protocol.hardware import CPU
+from hotlap_protocol.job import queue_name
 from hotlap_worker.build_slot import BuildSlot
 from hotlap_worker.claims import ClaimLoop
 from hotlap_worker.cpu_lock import CpuLock
@@ -47,7 +47,7 @@ def run_worker(
         slot.greet(hello)
         logger.info("ready for %s jobs (%s) in %s", device.hardware, device.model, ", ".join(hello.languages))
         on_ready()
-        _serve(slot, broker_url, device.hardware, hello.queue, drain_seconds)
+        _serve(slot, broker_url, hello.queue or queue_name(hello.hardware), drain_seconds)
 
 
 def run_builder(
@@ -74,17 +74,15 @@ def run_builder(
         slot.greet(hello)
         logger.info("ready to build for %s", hello.runtime)
         on_ready()
-        _serve(slot, broker_url, CPU, hello.queue, drain_seconds)
+        _serve(slot, broker_url, hello.queue, drain_seconds)
 
 
-def _serve(
-    slot: ClaimLoop, broker_url: str | None, hardware: str, queue: str | None, drain_seconds: float
-) -> NoReturn:
+def _serve(slot: ClaimLoop, broker_url: str | None, queue: str, drain_seconds: float) -> NoReturn:
     poll = slot.poll
     if (broker_url := broker_url or slot.ask_for_broker()) is None:
         logger.info("with no broker, asking the site for jobs every %g s", _POLL_SECONDS)
         poll = partial(slot.poll, _POLL_SECONDS)
-    wakeups = Wakeups(broker_url, hardware, slot.drain, queue=queue, poll=poll, is_busy=slot.is_busy)
+    wakeups = Wakeups(broker_url, queue, slot.drain, poll=poll, is_busy=slot.is_busy)
     try:
         wakeups.start()
         raise wakeups.wait()

@@ -15,14 +15,7 @@ from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import (
-    Connection,
-    Select,
-    bindparam,
-    event,
-    func,
-    select,
-)
+from sqlalchemy import Connection, Select, bindparam, event, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import cache, visibility

@@ -4,7 +4,6 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.boards import details, rankings, visibility
 from hotlap_app.boards.board_page import BoardPage, Writer
-from hotlap_app.boards.entries import enter as enter
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.accounts import User

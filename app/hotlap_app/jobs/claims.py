@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    exists,
-    select,
-)
+from sqlalchemy import exists, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core import topics
@@ -16,14 +13,7 @@ from hotlap_app.jobs.fair_order import QueueHead
 from hotlap_app.jobs.quotas import gpu_admission
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.bundles import load_bundle
-from hotlap_app.models.jobs import (
-    Check,
-    Job,
-    Priority,
-    Purpose,
-    Status,
-    Task,
-)
+from hotlap_app.models.jobs import Check, Job, Priority, Purpose, Status, Task
 from hotlap_app.models.workers import Worker
 from hotlap_app.problems import content
 from hotlap_protocol import job as protocol

@@ -61,9 +61,9 @@ class WorkerPool:
 
     _latest: "tuple[int, WorkerPool] | None" = None
 
-    def __init__(self, workers: Sequence[WorkerInfo], live: Iterable[WorkerInfo] | None = None) -> None:
+    def __init__(self, workers: Sequence[WorkerInfo]) -> None:
         self._workers = workers
-        self._live = {worker for worker in workers if worker.is_live} if live is None else set(live)
+        self._live = {worker for worker in workers if worker.is_live}
         remember = lru_cache(_KINDS_REMEMBERED)
         self.eligible = remember(self._preferred)
         self.builders = remember(self._all_builders)
@@ -166,9 +166,6 @@ class WorkerPool:
 
     def has_live_worker(self, hardware: str, needs: Needs) -> bool:
         return any(candidate.worker in self._live for candidate in self.eligible(hardware, needs))
-
-    def is_live(self, worker: WorkerInfo | Worker) -> bool:
-        return any(member.id == worker.id for member in self._live)
 
     def live(self, hardware: str | None = None) -> list[WorkerInfo]:
         """With no type named, the builders too."""

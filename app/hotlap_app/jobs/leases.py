@@ -3,18 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import (
-    ARRAY,
-    BigInteger,
-    ColumnElement,
-    any_,
-    bindparam,
-    func,
-    literal,
-    select,
-    text,
-    update,
-)
+from sqlalchemy import ARRAY, BigInteger, ColumnElement, any_, bindparam, func, literal, select, text, update
 from sqlalchemy.orm import Session
 from sqlalchemy.orm.attributes import set_committed_value
 
@@ -23,13 +12,7 @@ from hotlap_app.core.database import MAX_ID, Document
 from hotlap_app.core.errors import ConflictError
 from hotlap_app.jobs import job_log, queue
 from hotlap_app.jobs.quotas import gpu_admission, usage
-from hotlap_app.models.jobs import (
-    ENDED,
-    Attempt,
-    Outcome,
-    Status,
-    Task,
-)
+from hotlap_app.models.jobs import ENDED, Attempt, Outcome, Status, Task
 from hotlap_app.models.workers import Worker
 from hotlap_protocol.build import Target
 

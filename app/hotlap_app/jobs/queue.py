@@ -28,15 +28,7 @@ from hotlap_app.jobs.quotas import budget, gpu_admission, usage
 from hotlap_app.jobs.quotas.headroom import QuotaAccount
 from hotlap_app.jobs.wakeups import wake_after_commit
 from hotlap_app.models.job_requirements import Needs
-from hotlap_app.models.jobs import (
-    ENDED,
-    Evaluation,
-    Job,
-    Priority,
-    Purpose,
-    Status,
-    Task,
-)
+from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Status, Task
 from hotlap_app.models.pauses import Activity, Pause
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.models.rejudges import Rejudge, RejudgeState, open_for
@@ -75,12 +67,8 @@ def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs:
     usage.count_submission(db, account.user_id, competition_id)
     turn = fair_order.next_turn(db, submission.hardware, account)
     alike = {"submission": submission, "hardware": submission.hardware, "needs": needs, "turn": turn}
-    add(
-        db,
-        Job(
-            version=version, is_current=True, user_id=account.user_id, competition_id=competition_id, **alike
-        ),
-    )
+    owner = {"user_id": account.user_id, "competition_id": competition_id}
+    add(db, Job(version=version, is_current=True, **owner, **alike))
     if rejudge is not None and rejudge.version.manifest.allows(submission.hardware):
         add(db, Job(version=rejudge.version, purpose=Purpose.REJUDGE, priority=Priority.LOW, **alike))
 

@@ -5,26 +5,15 @@ A worker may repeat a result that was taken, and that changes nothing.
 
 import logging
 
-from sqlalchemy import (
-    func,
-    select,
-)
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import reading as boards
+from hotlap_app.boards import entries
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.core.timing_methods import current_method
 from hotlap_app.jobs import builds, downloads, job_log, leases, queue, series
 from hotlap_app.jobs.quotas import usage
-from hotlap_app.models.jobs import (
-    Attempt,
-    Check,
-    Evaluation,
-    Job,
-    Outcome,
-    Status,
-    Task,
-)
+from hotlap_app.models.jobs import Attempt, Check, Evaluation, Job, Outcome, Status, Task
 from hotlap_app.models.workers import Worker
 from hotlap_protocol.base import shorten
 from hotlap_protocol.inspection import Inspection
@@ -155,7 +144,7 @@ def _finish(db: Session, job: Job, result: Report) -> None:
     )
     db.flush()
     if job.series is None:
-        boards.enter(db, job, evaluation)
+        entries.enter(db, job, evaluation)
     else:
         series.advance(db, job.series)
 

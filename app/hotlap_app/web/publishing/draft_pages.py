@@ -8,6 +8,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.models.problems import DraftState
+from hotlap_app.models.rejudges import open_for
 from hotlap_app.problems import content
 from hotlap_app.problems import lookup as problems
 from hotlap_app.web.common.attachments import attachment
@@ -96,7 +97,7 @@ def _state(db: Session, draft_id: int, reasons: dict[str, str] | None = None) ->
         "is_live": draft.state is DraftState.OPEN and (view.is_checking or lacks_worker),
         "current": current,
         "covered": rejudges.count_covered(db, current, draft.manifest) if current else 0,
-        "open_rejudge": rejudges.open_for(db, current.problem_id) if current else None,
+        "open_rejudge": open_for(db, current.problem_id) if current else None,
         "reasons": reasons or {},
     }
 

@@ -10,6 +10,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.jobs import checks
 from hotlap_app.models.problems import PublishedProblem
+from hotlap_app.models.rejudges import open_for
 from hotlap_app.problems import lookup as problems
 from hotlap_app.problems import versions
 from hotlap_app.web.common.attachments import attachment
@@ -18,7 +19,6 @@ from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer
 from hotlap_app.workflows.publishing import drafts, folders, summaries
-from hotlap_app.workflows.rejudges import lifecycle as rejudges
 from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
 
 router = APIRouter(prefix="/organize/problems", include_in_schema=False)
@@ -77,7 +77,7 @@ def _list(request: Request, db: Session, error: HotlapError | None = None) -> Re
         error=error,
         drafts=[summaries.of_draft(db, draft) for draft in drafts.open_drafts(db)],
         problems=[
-            (version, version.problem_id in hidden, rejudges.open_for(db, version.problem_id))
+            (version, version.problem_id in hidden, open_for(db, version.problem_id))
             for version in problems.current_versions(db)
         ],
         max_mib=MAX_UPLOAD_BYTES // MIB,

@@ -15,13 +15,7 @@ from hotlap_app.models.problems import Content, Draft
 from hotlap_app.problems import content
 from hotlap_protocol.base import printable, shorten
 from hotlap_protocol.bundle import Bundle
-from hotlap_protocol.folders import (
-    MANIFESTS,
-    ProblemError,
-    folder_from_uploads,
-    problem_files,
-    read_problem,
-)
+from hotlap_protocol.folders import MANIFESTS, ProblemError, folder_from_uploads, problem_files, read_problem
 from hotlap_protocol.folders.manifest_source import files_as_typed, typed_manifest
 from hotlap_protocol.problem import Problem
 

@@ -15,26 +15,13 @@ from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import IS_OUTDATED, Board
 from hotlap_app.models.jobs import Evaluation, Job, Priority, Purpose, Status
 from hotlap_app.models.problems import ProblemVersion
-from hotlap_app.models.rejudges import Rejudge, RejudgeState, open_for
+from hotlap_app.models.rejudges import Rejudge, RejudgeState
 from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import content, hardware, versions
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.rejudges import preview
 from hotlap_protocol.problem import Manifest, Problem
 from hotlap_protocol.report import Mode, Verdict
-
-__all__ = [
-    "apply",
-    "cancel",
-    "count_covered",
-    "get",
-    "of_problem",
-    "open_for",
-    "renew_outdated",
-    "repeat",
-    "retry",
-    "start",
-]
 
 
 def start(db: Session, organizer: User, problem: Problem, reason: str, *, earlier: bool = False) -> Rejudge:
