@@ -89,7 +89,7 @@ def quick_sites():
 
 
 @pytest.fixture(scope="session")
-def migrated_template(postgres_server, quick_sites):
+def migrated_template(postgres_server):
     from hotlap_app import admin
 
     with postgres_server.connect() as connection:
@@ -99,7 +99,7 @@ def migrated_template(postgres_server, quick_sites):
 
 
 @pytest.fixture
-def database_url(postgres_server, request):
+def database_url(postgres_server, request, quick_sites):
     """A database of this test's own. It is empty, unless the test starts a site: migrating is slow."""
     name = f"test_{uuid.uuid4().hex}"
     has_site = "start_site" in request.fixturenames

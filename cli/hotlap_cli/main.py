@@ -49,7 +49,7 @@ _SUBCOMMANDS = {
         "hotlap_cli.operate.site", "server", "Serve the site alone, on your database and broker."
     ),
     "up": Subcommand("hotlap_cli.operate.up", "all", "Run a site with its database, broker and workers."),
-    "worker": Subcommand("hotlap_cli.operate.worker", "worker", "Judge a site's submissions on one device."),
+    "worker": Subcommand("hotlap_cli.operate.worker", "worker", "Judge a site's submissions on this host."),
 }
 
 

@@ -6,7 +6,11 @@ import pytest
 from hotlap_cli.system import programs
 from tests.stack.harness import environment
 
-FIND_BUBBLEWRAP = [sys.executable, "-c", "from hotlap_cli import programs; print(programs.bubblewrap())"]
+FIND_BUBBLEWRAP = [
+    sys.executable,
+    "-c",
+    "from hotlap_cli.system import programs; print(programs.bubblewrap())",
+]
 
 
 @pytest.fixture
