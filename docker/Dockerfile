@@ -22,7 +22,7 @@ FROM python AS site
 # PostgreSQL is for `hotlap backup` and `hotlap restore`.
 RUN --mount=type=bind,target=/src \
     pip install --no-cache-dir --constraint /opt/hotlap/constraints.txt '/src[server]' \
-    && python -c 'from hotlap_cli import programs; programs.postgres()'
+    && python -c 'from hotlap_cli.system import programs; programs.postgres()'
 USER 10001:10001
 EXPOSE 8000
 HEALTHCHECK --interval=10s --timeout=10s --start-period=5m \
@@ -41,7 +41,7 @@ ARG EXTRAS=worker
 RUN --mount=type=bind,target=/src \
     pip install --no-cache-dir --constraint /opt/hotlap/constraints.txt \
         --constraint /opt/hotlap/constraints-extras.txt "/src[${EXTRAS}]" \
-    && python -c 'from hotlap_cli import programs; programs.bubblewrap()'
+    && python -c 'from hotlap_cli.system import programs; programs.bubblewrap()'
 ENV HOTLAP_CACHE_DIR=/var/lib/hotlap/cache
 USER 10001:10001
 HEALTHCHECK --interval=15s --timeout=5s --start-period=5m \

@@ -195,3 +195,10 @@ def test_the_proxy_lets_through_all_that_the_site_takes():
     }
     assert limits["/"] > MAX_UPLOAD_BYTES
     assert limits[f"{WORKER_API}/"] > MAX_RESULT_BYTES
+
+
+def test_the_python_that_builds_the_images_runs():
+    snippets = re.findall(r"python -c '([^']+)'", (DOCKER / "Dockerfile").read_text())
+    assert len(snippets) == 2
+    for snippet in snippets:
+        subprocess.run([sys.executable, "-c", snippet], env=environment(), check=True)
