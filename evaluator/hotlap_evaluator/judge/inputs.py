@@ -92,15 +92,19 @@ class InputSource:
                 with ThreadPoolExecutor(count) as threads:
                     batch = list(threads.map(lambda each: self._draw(case, each, salt), seeds))
             if self._batch_size.note(count, perf_counter() - started):
-                after = shared_random_state(self._device)
-                self._seed(seed, salt)
-                if count == 1 and after != shared_random_state(self._device):
+                if count == 1 and self._drew_from_shared_generators(seed, salt):
                     self._batch_size.most = 1  # threads would draw from one another's seeds
                 self._batch_size.fit(sum(pack(batch[0], self._device).sizes.values()))
         if count > 1 and self._starts_of(batch[0]) == self._starts_of(batch[1]):  # it reuses a buffer
             self._batch_size.most = 1
             return self._batch(case, 1)
         return [((each, salt), data) for each, data in zip(seeds, batch, strict=True)]
+
+    def _drew_from_shared_generators(self, seed: int, salt: int) -> bool:
+        """Ask straight after drawing from that seed."""
+        after = shared_random_state(self._device)
+        self._seed(seed, salt)
+        return after != shared_random_state(self._device)
 
     def _draw(self, case: Case, seed: int, salt: int) -> Any:
         with TorchPoison():
