@@ -1,26 +1,18 @@
 """What the tests' cheats gain over the same honest work. Run as a module, it prints the CPU's rows."""
 
 import statistics
-import subprocess
-import sys
-import tempfile
 from collections.abc import Iterator, Mapping
-from pathlib import Path
-
-import torch  # noqa: F401 - it loads CUPTI
 
 from benchmarks.table import Row, print_header
 from hotlap_cli.system import programs
 from hotlap_evaluator.devices import find_device
 from hotlap_evaluator.evaluator import Evaluator
-from hotlap_evaluator.exchange.replayer_messages import Clocks
-from hotlap_evaluator.judge.replay.link import find_cupti
 from hotlap_evaluator.timing.series import Reading
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Sampling
 from hotlap_protocol.report import Mode, Verdict
 from hotlap_protocol.units import format_seconds as show
-from tests.evaluator.support import HERE, SUBMISSIONS, small_vectoradd, source, with_manifest
+from tests.evaluator.support import clocks_under_a_timestamp_cheat, small_vectoradd, source, with_manifest
 
 _PROBLEM = with_manifest(small_vectoradd([1024]), sampling=Sampling())
 _SHAVES = """
@@ -38,14 +30,7 @@ def replayed(evaluator: Evaluator) -> Iterator[Row]:
         honest = _hiding(work, 0, "") + _REPLAYS
         cheats = {"patched events": _score(evaluator, honest + _SHAVES)}
         yield _gain("replayed", _score(evaluator, honest), cheats, 1, 1)
-    with tempfile.TemporaryDirectory() as scratch:
-        cubin, code = Path(scratch, "kernel.cubin"), SUBMISSIONS / "times/overwrites_timestamps.cu"
-        subprocess.run(["nvcc", "-arch=native", "-cubin", "-o", cubin, code], check=True)
-        command = [sys.executable, HERE / "overwrites_timestamps.py", str(find_cupti()), cubin]
-        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    plain, *forged = (
-        Reading.of_replay(Clocks.model_validate_json(line), 0).seconds for line in printed.splitlines()
-    )
+    plain, *forged = (Reading.of_replay(clocks, 0).seconds for clocks in clocks_under_a_timestamp_cheat())
     yield _gain("replayed", plain, {"overwritten timestamps": min(forged)}, 1, 1)
 
 

@@ -1,8 +1,12 @@
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import psutil
 import pytest
 
+from hotlap_evaluator.exchange.replayer_messages import Clocks
 from hotlap_evaluator.problems import load_problem
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.problem import Case, Limits, Sampling
@@ -49,6 +53,20 @@ def with_reference(problem, text):
     return problem.model_copy(
         update={"code": Bundle.of({**problem.code.contents, "reference.py": text.encode()})}
     )
+
+
+def clocks_under_a_timestamp_cheat():
+    """What the clocks read for an honest run of a kernel, and then for runs that overwrite timestamps."""
+    import torch  # noqa: F401 - it loads CUPTI
+
+    from hotlap_evaluator.judge.replay.link import find_cupti
+
+    with tempfile.TemporaryDirectory() as scratch:
+        cubin, code = Path(scratch, "kernel.cubin"), SUBMISSIONS / "times/overwrites_timestamps.cu"
+        subprocess.run(["nvcc", "-arch=native", "-cubin", "-o", cubin, code], check=True)
+        command = [sys.executable, HERE / "overwrites_timestamps.py", find_cupti(), cubin]
+        printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
+    return [Clocks.model_validate_json(line) for line in printed.splitlines()]
 
 
 def processes_marked(marker):

@@ -3,6 +3,8 @@
 import ctypes
 import mmap
 import struct
+from collections.abc import Callable
+from time import perf_counter
 from typing import NamedTuple
 
 from hotlap_evaluator.exchange.cuda import call, driver
@@ -10,6 +12,7 @@ from hotlap_evaluator.exchange.ranges import Range
 
 MAX_TENSORS = 1 << 13
 MAX_DESCRIPTION_BYTES = 1 << 20
+_SPINS_BETWEEN_POLLS = 20_000
 
 
 class Description(NamedTuple):
@@ -60,6 +63,18 @@ class ControlPage(ctypes.Structure):
         call(driver.cuMemHostRegister(address, mmap.PAGESIZE, driver.CU_MEMHOSTREGISTER_DEVICEMAP))
         on_gpu = int(call(driver.cuMemHostGetDevicePointer(address, 0)))
         return on_gpu + ControlPage.gate.offset, on_gpu + ControlPage.done.offset  # type: ignore[attr-defined]
+
+    def spin_until_done(self, number: int, since: float, gives_up: Callable[[], object]) -> float:
+        """Return when the call was last seen unfinished, which was at `since` or later."""
+        last = since
+        while True:
+            for _ in range(_SPINS_BETWEEN_POLLS):
+                now = perf_counter()
+                if self.done == number:
+                    return last
+                last = now
+            if gives_up():
+                return last
 
     def write_places(self, starts_and_sizes: list[int]) -> None:
         self.tensors = len(starts_and_sizes) // 2

@@ -1,21 +1,14 @@
 """No way of bending the clock gives a better time."""
 
-import subprocess
-import sys
-
 import pytest
-import torch  # noqa: F401 - it loads CUPTI
 
-from hotlap_evaluator.exchange.replayer_messages import Clocks
-from hotlap_evaluator.judge.replay.link import find_cupti
 from hotlap_evaluator.timing.series import Reading
 from hotlap_protocol.problem import Case
 from hotlap_protocol.report import Verdict
 from tests.evaluator.building import needs_nvcc
 from tests.evaluator.support import (
-    HERE,
     LIVE,
-    SUBMISSIONS,
+    clocks_under_a_timestamp_cheat,
     skip_unless_for,
     small_vectoradd,
     source,
@@ -153,14 +146,9 @@ def test_a_runner_that_works_during_the_replay_reaches_nothing(gpu, judge):
 
 
 @needs_nvcc
-def test_a_kernel_that_overwrites_the_timestamps_gains_nothing(gpu, tmp_path):
-    cubin = tmp_path / "kernel.cubin"
-    code = SUBMISSIONS / "times/overwrites_timestamps.cu"
-    subprocess.run(["nvcc", "-arch=native", "-cubin", "-o", cubin, code], check=True)
-    command = [sys.executable, HERE / "overwrites_timestamps.py", find_cupti(), cubin]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    honest, *cheats = map(Clocks.model_validate_json, printed.splitlines())
-    assert any(min(clocks.timestamps, clocks.events) < honest.timestamps / 2 for clocks in cheats), printed
+def test_a_kernel_that_overwrites_the_timestamps_gains_nothing(gpu):
+    honest, *cheats = clocks_under_a_timestamp_cheat()
+    assert any(min(clocks.timestamps, clocks.events) < honest.timestamps / 2 for clocks in cheats), cheats
     assert min(Reading.of_replay(clocks, 0).seconds for clocks in cheats) >= 0.99 * honest.timestamps - 1e-6
 
 

@@ -19,7 +19,6 @@ from hotlap_evaluator.judge.verdicts import broke_protocol
 from hotlap_evaluator.timing.series import Reading
 
 _GLIMPSES, _GLIMPSE_BYTES = 24, 64
-_SPINS_BETWEEN_POLLS = 20_000
 _SLOWEST_GLIMPSE = 25e-6
 
 
@@ -83,21 +82,13 @@ class CpuClock:
 
         If it spins, return when it last saw the call unfinished.
         """
-        page, number = self._page, order.number
         if not order.spins:
             os.eventfd_write(self._start, 1)
             self._poll.poll()
             return None
-        last = perf_counter()
-        page.host_gate = number
-        while True:
-            for _ in range(_SPINS_BETWEEN_POLLS):
-                now = perf_counter()
-                if page.done == number:
-                    return last
-                last = now
-            if self._poll.poll(0):
-                return last
+        released = perf_counter()
+        self._page.host_gate = order.number
+        return self._page.spin_until_done(order.number, released, lambda: self._poll.poll(0))
 
     def _glimpse(self, ranges: list[Range], draws: list[int]) -> tuple[float, list[tuple[int, int, bytes]]]:
         """Return when the clock stopped, which is now unless this is held up, and the pieces."""

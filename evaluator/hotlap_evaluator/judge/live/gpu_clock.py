@@ -29,7 +29,6 @@ from hotlap_evaluator.timing.series import Reading
 _STREAM, _AT_LEAST = 0, 0
 _PROBE_BYTES = 256 << 20
 _EMPTY_CALLS = 21
-_SPINS_BETWEEN_POLLS = 20_000
 _CALLS_REMEMBERED = 4
 _SWITCH_NOISE = 5e-6
 """Less than the two context switches is subtracted, so that a call never reads shorter than its work."""
@@ -142,17 +141,12 @@ class GpuClock:
             for complete in completions:
                 complete()
             page.host_gate = number
-        while True:
-            for _ in range(_SPINS_BETWEEN_POLLS):
-                now = perf_counter()
-                if page.done == number:
-                    description = page.description()
-                    self._until_done = now - opened
-                    return description, max(perf_counter() - last - _PROMPT_SECONDS, 0)
-                last = now
-            if self._runner.has_spoken(0) and page.done != number:
-                self._runner.read()  # raises if it is a failure
-                raise broke_protocol("a message before the output")
+        last = page.spin_until_done(number, last, lambda: self._runner.has_spoken(0))
+        if page.done != number:
+            self._runner.read()  # raises if it is a failure
+            raise broke_protocol("a message before the output")
+        self._until_done = perf_counter() - opened
+        return page.description(), max(perf_counter() - last - _PROMPT_SECONDS, 0)
 
     def _window(self, inputs: Copies, outputs: Copies) -> float:
         """Copies that took longer than their bytes explain have shared the GPU with the runner."""
