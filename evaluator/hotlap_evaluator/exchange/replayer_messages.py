@@ -18,7 +18,10 @@ class Start(Model):
 
 
 class Install(Model):
-    """The descriptors of the cubins' file and of each range's block follow, one by one."""
+    """The descriptors of the cubins' file and of each range's block follow, one by one.
+
+    It replaces a recording that is still installed, and then its code is loaded at new places.
+    """
 
     type: Literal["install"] = "install"
     recording: Recording

@@ -54,12 +54,14 @@ class Sampler:
     def _replay(self, checked_calls: CheckedCalls, replayer: ReplayerLink) -> Series:
         self.runner.phase = PhaseName.BENCHMARK
         with replaying(self.call_driver, self.runner, replayer) as replay:
-            return self._collect(lambda: checked_calls.replay(replay))
+            return self._collect(lambda: checked_calls.replay(replay), replay.move)
 
-    def _collect(self, call: Callable[[], Reading]) -> Series:
+    def _collect(self, call: Callable[[], Reading], move: Callable[[], None] | None = None) -> Series:
         series = Series(self.sampling, self.monitor.throttled if self.monitor else lambda: False)
         started = time.monotonic()
         while not series.enough(time.monotonic() - started):
+            if move and series.is_between_short_samples:
+                move()
             series.add(call())
         return series
 

@@ -38,6 +38,7 @@ class Modules:
 
     def __init__(self) -> None:
         self._loaded: dict[bytes, int] = {}
+        self._retired: list[int] = []
 
     def load(self, cubin: bytes) -> int:
         if not cubin.startswith(b"\x7fELF"):  # the driver would take text for PTX, and compile it
@@ -45,6 +46,15 @@ class Modules:
         if cubin not in self._loaded:
             self._loaded[cubin] = query("cuModuleLoadData", cubin)
         return self._loaded[cubin]
+
+    def retire(self) -> None:
+        """Have each cubin loaded again. The old copy keeps its place, so that the new one lies elsewhere."""
+        self._retired += self._loaded.values()
+        self._loaded.clear()
+
+    def unload_retired(self) -> None:
+        while self._retired:
+            invoke("cuModuleUnload", self._retired.pop())
 
 
 class Program:

@@ -29,6 +29,9 @@ def serve(judge: Channel[ToReplayer]) -> None:
             case Install():
                 cubins, *blocks = (judge.receive_fds(1)[0] for _ in range(1 + len(order.memory)))
                 signal.alarm(_INSTALL_SECONDS)
+                if program:
+                    program.close()
+                    modules.retire()
                 program = Program(order, cubins, blocks, modules)
                 stopwatch.install(program.capture)
                 program.reset_variables()
@@ -38,5 +41,7 @@ def serve(judge: Channel[ToReplayer]) -> None:
                 program.reset_variables()  # now, so that the judge's next flush comes after it
             case Remove() if program:
                 program.close()
+                modules.unload_retired()
+                program = None
         signal.alarm(0)
         judge.send(clocks if isinstance(order, Run) else Done())

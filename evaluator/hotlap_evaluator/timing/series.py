@@ -85,6 +85,10 @@ class Series:
         return enough_samples(self._clean, elapsed, self._sampling)
 
     @property
+    def is_between_short_samples(self) -> bool:
+        return self._calls_per_sample > 1 and not self._group and not self._readings[-1].delayed
+
+    @property
     def output_bytes(self) -> int:
         return self._readings[-1].output_bytes
 

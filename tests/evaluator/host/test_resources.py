@@ -9,7 +9,7 @@ from hotlap_evaluator.evaluator import EvaluationCancelledError
 from hotlap_protocol.report import Mode, PhaseName, Verdict
 from tests.evaluator.support import processes_marked, small_vectoradd, source
 
-IN_TEST, IN_BENCHMARK = "call 2 of 127", "call 5 of 65536"
+IN_TEST, IN_BENCHMARK = "call 2 of 127", "call 2 of 65536"
 FAULTS = [
     ("hang", "import", {"compile_seconds": 1}, "timeout", "compile", "more than its 1 s"),
     ("hang", "call 1 of 127", {"compile_seconds": 1}, "timeout", "compile", "more than its 1 s"),

@@ -45,6 +45,16 @@ def test_short_replays_are_averaged_in_fours():
     assert (timing.timed_by, timing.host_time_counted) == ("replay", False)
 
 
+@pytest.mark.parametrize(("seconds", "expected"), [(8e-6, [4, 8]), (80e-6, [])])
+def test_only_short_replays_are_moved_between_samples(seconds, expected):
+    series, moved = Series(Sampling(), lambda: False), []
+    for calls in range(10):
+        if series.is_between_short_samples:
+            moved.append(calls)
+        series.add(replay(seconds))
+    assert moved == expected
+
+
 def test_throttled_samples_are_dropped():
     series = collect([Reading(1.0), Reading(5.0)], throttled=[False, True])
     assert (series.disturbance, series.timing().samples, series.timing().dropped) == (None, (1.0,) * 12, 11)

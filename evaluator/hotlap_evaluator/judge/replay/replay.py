@@ -24,6 +24,7 @@ from hotlap_evaluator.judge.verdicts import VerdictError
 from hotlap_evaluator.timing.series import Reading
 
 _MOST_BLOCKS = 200
+_MOST_MOVED_BYTES = 2 << 30
 _POISON = 0xFF
 _LEAST_PATIENCE = 2.0
 
@@ -43,25 +44,26 @@ class Replay:
         self._runner = runner
         self._replayer = replayer
         self._run = Run(patience=_LEAST_PATIENCE + 10 * call.seconds)
-        recording, inputs = (
-            call.recording,
-            Range(call_driver.inputs_address, call_driver.held_bytes().numel()),
-        )
-        places = joined(
-            whole_blocks(place) for place in (inputs, *recording.saved, *recording.scratch) if place.size
-        )
-        if len(places) > _MOST_BLOCKS:
+        self._call, self._cubins_fd = call, cubins_fd
+        self._inputs_at = Range(call_driver.inputs_address, call_driver.held_bytes().numel())
+        recorded = (self._inputs_at, *call.recording.saved, *call.recording.scratch)
+        self._places = tuple(joined(whole_blocks(place) for place in recorded if place.size))
+        if len(self._places) > _MOST_BLOCKS:
             raise NotReplayableError(reasons.TOO_SCATTERED)
-        with ExitStack() as descriptors:
-            pieces, fds = [], [cubins_fd]
-            for place in places:
-                content, fd = memory.create("cuda", place.size)
-                descriptors.callback(os.close, fd)
-                pieces.append((place.start, content.fill_(_POISON)))
-                fds.append(fd)
-            self._lay_out(AddressMap(pieces), call, inputs)
-            with runner.turn():
-                replayer.ask(Install(recording=recording, memory=tuple(places)), fds)
+        self._placements: list[AddressMap] = []
+        self._install()
+        size = sum(place.size for place in self._places) + sum(call.recording.cubins)
+        self._most_placements = min(_MOST_MOVED_BYTES, torch.cuda.mem_get_info()[0] // 4) // size
+
+    def move(self) -> None:
+        """Put the memory and the code on other physical pages, whose places shift a time by up to 0.1 µs.
+
+        The earlier pages stay taken, or the driver would hand them out again. A new graph's first run is
+        a microsecond slower, so it is made here, on inputs that have been answered.
+        """
+        if len(self._placements) < self._most_placements:
+            self._install()
+            self.call()
 
     def call(self) -> tuple[Any, Reading]:
         """Replay on the held inputs. The output holds until the next call."""
@@ -76,14 +78,27 @@ class Replay:
         assert isinstance(clocks, Clocks)
         return self._output.build(self._parts), Reading.of_replay(clocks, self._output.nbytes)
 
-    def _lay_out(self, address_map: AddressMap, call: RecordedCall, inputs: Range) -> None:
+    def _install(self) -> None:
+        with ExitStack() as descriptors:
+            pieces, fds = [], [self._cubins_fd]
+            for place in self._places:
+                content, fd = memory.create("cuda", place.size)
+                descriptors.callback(os.close, fd)
+                pieces.append((place.start, content.fill_(_POISON)))
+                fds.append(fd)
+            self._placements.append(AddressMap(pieces))
+            self._lay_out(self._placements[-1], self._call)
+            with self._runner.turn():
+                self._replayer.ask(Install(recording=self._call.recording, memory=self._places), fds)
+
+    def _lay_out(self, address_map: AddressMap, call: RecordedCall) -> None:
         sizes, saved = [place.size for place in call.recording.saved], self._call_driver.shared["saved"]
         if sum(sizes) > saved.numel():
             raise reasons.failed("the recording lacks some of its memory")
         targets = map(address_map.at, call.recording.saved)
         self._restorations = list(zip(targets, saved[: sum(sizes)].split(sizes), strict=False))
         self._scratch = [address_map.at(place) for place in call.recording.scratch]
-        self._inputs = address_map.at(inputs)
+        self._inputs = address_map.at(self._inputs_at)
         try:
             self._output = DescribedOutput(call.output, self._call_driver.limit)
             self._parts = [address_map.at(place) for place in self._output.ranges]
