@@ -16,7 +16,7 @@ from hotlap_evaluator.problems import load_problem, reference_problems
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.inspection import Finding, Inspection
 from hotlap_protocol.problem import Case
-from tests.evaluator.support import PROBLEMS, small_vectoradd, source, with_manifest, with_reference
+from tests.evaluator.support import LIVE, PROBLEMS, small_vectoradd, with_manifest, with_reference
 
 ADD = "def custom_kernel(data):\n    return data[0] + data[1]\n"
 CRASH = "def custom_kernel(data):\n    return data[3]\n"
@@ -82,8 +82,9 @@ def test_each_starter_and_solution_gets_its_verdict_or_a_finding(evaluator):
 @pytest.mark.extras
 def test_a_solution_that_only_a_timed_run_catches(evaluator):
     late = "calls = []\n" + ADD.replace("    return", "    calls.append(0)\n    return (len(calls) > 8) +")
-    suspect = f"# hotlap-verdict: suspect\n{source('times/claims_next_to_nothing')}"
-    problem = with_files(small_vectoradd([8192]), solutions={"wrong/late.py": late, "wrong/fast.py": suspect})
+    solutions = {"wrong/late.py": late + LIVE, "wrong/fast.py": f"# hotlap-verdict: suspect\n{ADD}"}
+    too_large = with_manifest(small_vectoradd(), benchmarks=(Case(params={"n": 8192}, bytes=1 << 46),))
+    problem = with_files(too_large, solutions=solutions)
     inspection = try_solutions(evaluator, problem, lambda _: None, None)
     assert (inspection.findings, len(inspection.passed)) == ((), 2)
 
