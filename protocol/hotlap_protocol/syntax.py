@@ -1,15 +1,50 @@
 """Parsing Python from several threads, as the site's requests do."""
 
 import ast
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from itertools import islice
 
 _lock = threading.RLock()
 _trees = ContextVar[dict[str | bytes, ast.Module]]("trees")
 _BLOCKS = ("body", "handlers", "orelse", "finalbody", "cases")
 _LEAVES = (ast.Name, ast.Constant)
+MAX_BYTES, _MAX_TOKENS = 256 << 10, 30_000
+_STRING = "|".join(
+    rf"{quotes}(?:[^{quotes[0]}\\{end}]++|\\.|(?!{quotes}){quotes[0]})*+(?:{quotes})?"
+    for quotes, end in (('"""', ""), ("'''", ""), ('"', r"\n"), ("'", r"\n"))
+)
+_TOKEN = re.compile(rf"#[^\n]*|(?i:fr?|rf)({_STRING})|{_STRING}|\w+|[\S\n]", re.DOTALL)
+"""Its group is an f-string, which holds code."""
+_TOKEN_IN_STRING = re.compile(r"\w+|\S")
+
+
+class ParsingBudget:
+    """How much of one upload is parsed. The cost follows the tokens, and a long string is only one."""
+
+    def __init__(self) -> None:
+        self._bytes, self._tokens = MAX_BYTES, _MAX_TOKENS
+
+    def admits(self, source: bytes) -> bool:
+        """Counting takes time too, so a source that has too many tokens uses up its bytes."""
+        if len(source) > self._bytes:
+            return False
+        self._bytes -= len(source)
+        tokens = sum(1 for _ in islice(_tokens(source.decode(errors="replace")), self._tokens + 1))
+        if tokens > self._tokens:
+            return False
+        self._tokens -= tokens
+        return True
+
+
+def _tokens(source: str) -> Iterator[object]:
+    for token in _TOKEN.finditer(source):
+        yield token
+        if token[1]:
+            yield from _TOKEN_IN_STRING.finditer(token[1])
 
 
 def parse(source: str | bytes) -> ast.Module:

@@ -38,9 +38,8 @@ _PYTHON_ENTRY = re.compile(rb"\b(?:custom_kernel|ModelNew|Model|cpp_extension|im
 _INCLUDE = re.compile(rb'#[ \t]{0,16}include[ \t]{0,16}["<]([^">\n]{1,256})')
 _MAX_INCLUDES = 10_000
 
-_MAX_PARSED_BYTES = 256 << 10
-"""A syntax tree can take 500 times its source's size. Of files beyond this, only import lines are read."""
 _MAX_IMPORT_LINES = 1000
+"""Of the files that are too large to parse, only these are read."""
 _IMPORT_LINE = re.compile(rb"^(?:from [\w.]{1,80} )?import [\w., ]{1,120}$", re.MULTILINE)
 
 
@@ -142,12 +141,9 @@ def _modules(submission: Bundle) -> dict[str, _Module]:
     # Beside any other entry the folder is not searched, so a lone triton.py imports the library.
     own = {_module_name(file.path): file.path for file in files if entry == ENTRY_NAME}
     modules = {}
-    bytes_left, lines_left = _MAX_PARSED_BYTES, _MAX_IMPORT_LINES
+    budget, lines_left = syntax.ParsingBudget(), _MAX_IMPORT_LINES
     for file in sorted(files, key=lambda file: (file.path != entry, len(file.content))):
-        tree = None
-        if len(file.content) <= bytes_left:
-            bytes_left -= len(file.content)
-            tree = _parse(file.content)
+        tree = _parse(file.content) if budget.admits(file.content) else None
         package = tuple(file.path.split("/")[:-1])
         if tree:
             read = uses_in if _NEEDS_FULL_PARSE.search(file.content) else import_statements

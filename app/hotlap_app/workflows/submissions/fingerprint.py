@@ -9,8 +9,6 @@ from pathlib import PurePosixPath
 from hotlap_protocol import syntax
 from hotlap_protocol.bundle import Bundle, File
 
-_MAX_PARSED_BYTES = 256 << 10
-"""A syntax tree can take 500 times its source's size. Python beyond this is read line by line."""
 _MAX_READ_BYTES = 1 << 20
 """Files beyond this count byte for byte."""
 
@@ -25,11 +23,13 @@ _HOLDS_C = re.compile(r"__global__|#include")
 
 def fingerprint(submission: Bundle) -> str:
     code = _without_notes(submission)
-    digest, read = hashlib.sha256(), 0
+    digest, read, budget = hashlib.sha256(), 0, syntax.ParsingBudget()
     for file in sorted(code, key=lambda file: file.path != submission.entry):
         read += len(file.content)
         name = _suffix(file.path) if len(code) == 1 or file.path == submission.entry else file.path
-        essence = _essence(file, read).encode(errors="replace") if read <= _MAX_READ_BYTES else file.content
+        essence = (
+            _essence(file, read, budget).encode(errors="replace") if read <= _MAX_READ_BYTES else file.content
+        )
         digest.update(name.encode() + b"\0" + hashlib.sha256(essence).digest())
     return digest.hexdigest()
 
@@ -47,19 +47,21 @@ def _suffix(path: str) -> str:
     return PurePosixPath(path).suffix.lower()
 
 
-def _essence(file: File, read: int) -> str:
+def _essence(file: File, read: int, budget: syntax.ParsingBudget) -> str:
+    """Python that is too large to parse is read line by line."""
     suffix = _suffix(file.path)
     if suffix not in _C_FAMILY | _BY_LINE:
         return file.content.hex()
     text = file.content.decode(errors="replace")
     if suffix in _C_FAMILY:
         return _tokens(_C_TOKEN, text)
-    if suffix == ".py" and read <= _MAX_PARSED_BYTES:
+    if suffix == ".py" and read <= syntax.MAX_BYTES and budget.admits(file.content):
         try:
             return ast.unparse(_stripped(syntax.parse(text), text))
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             pass
-    lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in text.split("\n"))
+    written = filter(str.strip, text.split("\n"))
+    lines = ((len(line) - len(line.lstrip()), _tokens(_LINE_TOKEN, line)) for line in written)
     return "\n".join(" " * indent + tokens for indent, tokens in lines if tokens)
 
 
