@@ -23,6 +23,7 @@ _TIMEOUT = httpx.Timeout(120, connect=10)
 _UNAVAILABLE = (502, 503, 504, 520, 521, 522, 523, 524)
 """From the site without its database, or from a proxy without the site."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 3.0
+NOT_CONNECTED = (httpx.ConnectError, httpx.ConnectTimeout)
 
 _Value = TypeVar("_Value")
 
@@ -95,7 +96,7 @@ class Connection:
             is_away = isinstance(error, httpx.TransportError) and not _is_untrusted(error)
             reason = str(error).rstrip(".") or type(error).__name__
             kind = UnreachableError if is_away else ClientError
-            self._was_reached |= not isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            self._was_reached |= not isinstance(error, NOT_CONNECTED)
             raise kind(f"Cannot reach {self.url}: {reason}.") from error
         except UnicodeEncodeError as error:
             raise ClientError("An argument is not valid Unicode.") from error
@@ -114,7 +115,8 @@ class Connection:
                     raise
                 if is_first:
                     self.on_outage(error, self._patience())
-                time.sleep(min(left, random.uniform(pause / 2, pause)))
+                asked = error.retry_after or 0 if isinstance(error, RefusedError) else 0
+                time.sleep(min(left, asked + random.uniform(pause / 2, pause)))
                 pause = min(2 * pause, _LONGEST_PAUSE)
 
     def on_outage(self, error: ClientError, patience: float) -> None:

@@ -11,7 +11,7 @@ from typing import Any
 import httpx
 from httpx_sse import EventSource
 
-from hotlap_client.connection import Connection, segment
+from hotlap_client.connection import NOT_CONNECTED, Connection, segment
 from hotlap_client.errors import ClientError, RefusedError, UnreachableError
 from hotlap_protocol.intake import IntakeError, read_uploads
 from hotlap_protocol.intake.names import clean_path
@@ -27,6 +27,11 @@ _RECONNECT_SECONDS = 0.5
 
 class JsonClient(Connection):
     """`Client` describes the calls. An upload counts once, however often an outage makes it repeat."""
+
+    def __init__(self, url: str, token: str, patience: float | None = 0) -> None:
+        super().__init__(url, token, patience)
+        self.unanswered: set[str] = set()
+        """The keys of the uploads that have left this machine, and have not been accepted."""
 
     def problems(self) -> Any:
         return self.get("/problems")
@@ -92,12 +97,29 @@ class JsonClient(Connection):
     def _send(self, path: str, key: str, **options: Any) -> int:
         if not (key and key.isascii() and key.isprintable() and key == key.strip()):
             raise ClientError("A key must be printable ASCII, with no space at its ends.")
+
+        def attempt() -> int:
+            is_first = key not in self.unanswered
+            self.unanswered.add(key)
+            try:
+                submission_id = int(self.post(path, headers={"Idempotency-Key": key}, **options)["id"])
+            except ClientError as error:
+                if is_first and isinstance(error.__cause__, NOT_CONNECTED):
+                    self.unanswered.discard(key)
+                raise
+            self.unanswered.discard(key)
+            return submission_id
+
         try:
-            return int(self.retry(lambda: self.post(path, headers={"Idempotency-Key": key}, **options))["id"])
+            return self.retry(attempt)
         except (UnreachableError, RefusedError) as error:
             if isinstance(error, RefusedError) and (error.status < 500 or error.code == "disk_full"):
                 raise
-            raise may_have_arrived(str(error), key) from error
+            if key in self.unanswered:
+                raise may_have_arrived(str(error), key) from error
+            unsent = UnreachableError(f"{error} Nothing was sent.")
+            unsent.key = key
+            raise unsent from error
 
 
 def new_key() -> str:

@@ -7,7 +7,7 @@ from typing import Self
 from hotlap_protocol.job import CheckJob, Job
 from hotlap_protocol.log_fields import about
 from hotlap_protocol.report import Progress
-from hotlap_worker.site import LeaseLostError, Site, SiteError, TokenRefusedError
+from hotlap_worker.site import LeaseLostError, Site, SiteError, SiteUnavailableError, TokenRefusedError
 
 _LEAST_GAP_SECONDS = 0.25
 _LONGEST_GAP_SECONDS = 2
@@ -64,6 +64,8 @@ class Heartbeats:
                 if not self.are_failing:
                     logger.warning("%s: no heartbeat. %s", self._job.name, error)
                 self.are_failing = True
+                if isinstance(error, SiteUnavailableError):
+                    self._over.wait(min(error.retry_after, interval))
             else:
                 self.are_failing = False
             self._over.wait(min(_LEAST_GAP_SECONDS, interval))

@@ -46,6 +46,8 @@ _TIMEOUT_SECONDS = 10
 _TRANSFER_SECONDS = 60
 """For a call that may carry an artifact."""
 _LEAVE_SECONDS = 1
+_LONGEST_WAIT_SECONDS = 10
+"""Whatever a proxy asks, since the worker would no longer count as live."""
 _FIRST_CLAIM_AGAIN_SECONDS = 0.5
 _LEASES_REMEMBERED = 8
 _LOOPBACK_HOSTS = ("127.0.0.1", "::1", "localhost")
@@ -64,6 +66,11 @@ class SiteError(Exception):
 
 class SiteUnavailableError(SiteError):
     """The site is down or busy. The same call may work later."""
+
+    def __init__(self, message: str, retry_after: float = 0) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        """The seconds for which the site has asked us to wait."""
 
 
 class SiteFullError(SiteUnavailableError):
@@ -90,9 +97,13 @@ def until_answered(
         if state.attempt_number == 1 and state.outcome:
             logger.warning("%s. Trying again until it answers.", state.outcome.exception())
 
+    def wait(state: tenacity.RetryCallState) -> float:
+        error = state.outcome and state.outcome.exception()
+        return max(pause, error.retry_after if isinstance(error, SiteUnavailableError) else 0)
+
     return tenacity.Retrying(
         retry=tenacity.retry_if_exception(lambda e: isinstance(e, SiteUnavailableError) and not give_up(e)),
-        wait=tenacity.wait_fixed(pause),
+        wait=wait,
         before_sleep=warn,
         sleep=sleep,
     )(call)
@@ -115,7 +126,9 @@ class Site:
                 "Content-Type": "application/json",
                 PROTOCOL: PROTOCOL_VERSION,
             },
-            limits=httpx.Limits(keepalive_expiry=2),  # sooner than a server drops an idle connection
+            # Longer than between heartbeats, so that none waits behind a crowd's new connections, and shorter
+            # than any server keeps an idle one.
+            limits=httpx.Limits(keepalive_expiry=4),
             trust_env=httpx.URL(url).host not in _LOOPBACK_HOSTS,
         )
 
@@ -207,8 +220,10 @@ class Site:
                 f"The site at {self.url} refuses this worker's token. "
                 "Make a new one there with `hotlap admin worker-token NAME`."
             )
+        asked = response.headers.get("Retry-After", "")
+        retry_after = min(float(asked), _LONGEST_WAIT_SECONDS) if asked.isdecimal() else 0
         if status == HTTPStatus.INSUFFICIENT_STORAGE:
             raise SiteFullError(answer)
         if response.is_server_error or status in (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS):
-            raise SiteUnavailableError(answer)
+            raise SiteUnavailableError(answer, retry_after)
         raise SiteError(answer)

@@ -146,6 +146,7 @@ class Passing(claims.ClaimLoop):
 )
 def test_a_report_is_given_up_only_on_a_site_that_works(start_site, monkeypatch, error, tables, ending):
     monkeypatch.setattr(claims, "_RETRY_SECONDS", 0.05)
+    monkeypatch.setattr("hotlap_worker.site._LONGEST_WAIT_SECONDS", 0.05)
     monkeypatch.setattr(claims, "_REPORT_PATIENCE_SECONDS", 0.4)
     site = start_site(lease_seconds=0.2)
     site.competitor().submit()
