@@ -1,24 +1,19 @@
 """All that a board's reader needs besides its entries, for one statement in place of ten.
 
-That statement applies the rule of access and reads the context stamp, which triggers renew whenever a watched
-table changes. A cached context holds while the stamp is the same, and until a time in one of its rows comes.
-One that has read anything unwatched is not cached, so a missing trigger costs speed and never truth.
+That statement applies the rule of access, and reads the stamps of the context and of the board.
 """
 
-import logging
-import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Connection, Select, bindparam, event, func, select
+from sqlalchemy import Select, bindparam, func, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import cache, visibility
+from hotlap_app.boards import visibility
+from hotlap_app.boards.contexts import Contexts
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.accounts import Role, User
 from hotlap_app.models.boards import Board, ContextStamp, Kind
@@ -27,16 +22,6 @@ from hotlap_app.problems import access, competition_rules
 from hotlap_app.problems import hardware as hardware_types
 from hotlap_app.problems import lookup as problems
 from hotlap_app.problems.figures import ReferenceFigures
-
-log = logging.getLogger(__name__)
-
-WATCHED = frozenset(
-    """problems problem_versions rejudges competitions competition_problems invitations hardware_types boards
-    workers.hardware workers.token_hash jobs.id jobs.kind jobs.status jobs.subject jobs.hardware
-    jobs.inspection""".split()  # noqa: SIM905
-)
-"""The tables and columns that have the trigger `stamp_context`. Of jobs, it watches finished checks."""
-_COLUMN = re.compile(r'\b(\w+?)(?:_\d+)?\."?(\w+)')
 
 
 class BoardQuery(NamedTuple):
@@ -50,8 +35,6 @@ class BoardQuery(NamedTuple):
 
 @dataclass(frozen=True)
 class BoardContext:
-    """Threads share it. Its rows belong to no session, so they load nothing more."""
-
     problem: ProblemVersion
     current_number: int
     earlier_numbers: list[int]
@@ -60,18 +43,13 @@ class BoardContext:
     """None where the problem has no hardware."""
 
 
-class _Cached(NamedTuple):
-    context: BoardContext
-    until: datetime | None
-
-
-_CONTEXTS = cache.Section[_Cached](lambda _: 30_000)
+_CONTEXTS = Contexts[BoardContext](lambda _: 30_000)
 
 
 def of(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
     spelling = query.hardware and query.hardware.strip().lower()
     key = query._replace(hardware=spelling), viewer is not None and viewer.is_organizer
-    view = earlier.context.view if (earlier := _CONTEXTS.outdated(key)) else None
+    view = earlier.view if (earlier := _CONTEXTS.outdated(key)) else None
     values = {
         "slug": query.slug,
         "viewer": viewer and viewer.id,
@@ -81,21 +59,13 @@ def of(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
     if not query.slug.isprintable() or not (row := db.connection().execute(statement, values).first()):
         return _build(db, viewer, query)  # which refuses
     stamp, board_stamp, now = row
-    cached = _CONTEXTS.get(key, stamp)
-    if cached and cached is earlier and (cached.until is None or now < cached.until):
-        if view is None or view.board is None:
-            return cached.context
-        board = Board(id=view.board.id, competition_id=view.board.competition_id, stamp=board_stamp)
-        return replace(cached.context, view=replace(view, by_method=view.by_method | {view.method: board}))
-
-    with _unwatched_reads(db.connection()) as unwatched, Session(db.connection()) as own:
-        context = _build(own, viewer, query)
-        times = [value for one in own for value in vars(one).values() if isinstance(value, datetime)]
-    if unwatched:
-        log.warning("A board's context is not cached, since no trigger watches %s", ", ".join(unwatched))
-    else:
-        _CONTEXTS.put(key, stamp, _Cached(context, min((time for time in times if time > now), default=None)))
-    return context
+    context = _CONTEXTS.at(db, key, stamp, now, lambda own: _build(own, viewer, query))
+    if (shown := context.view) is None or shown.board is None:
+        return context
+    if shown.board.id != values["board"]:
+        board_stamp = db.scalar(select(Board.stamp).where(Board.id == shown.board.id)) or shown.board.stamp
+    board = Board(id=shown.board.id, competition_id=shown.board.competition_id, stamp=board_stamp)
+    return replace(context, view=replace(shown, by_method=shown.by_method | {shown.method: board}))
 
 
 def of_all(db: Session, viewer: User | None) -> list[tuple[ProblemVersion, list[View]]]:
@@ -121,21 +91,6 @@ def _build(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
         view = replace(view, reference_figures=ReferenceFigures.read(db, view.version, name, view.method))
     earlier = [number for number in problems.released_numbers(db, problem) if number < problem.number]
     return BoardContext(problem, problems.current_number(db, problem), earlier, offered, view)
-
-
-@contextmanager
-def _unwatched_reads(connection: Connection) -> Iterator[set[str]]:
-    found: set[str] = set()
-
-    def note(_connection: Connection, _cursor: object, sql: str, *_: object) -> None:
-        read = {f"{table}.{column}" for table, column in _COLUMN.findall(sql) if table not in WATCHED}
-        found.update(read - WATCHED)
-
-    event.listen(connection, "before_cursor_execute", note)
-    try:
-        yield found
-    finally:
-        event.remove(connection, "before_cursor_execute", note)
 
 
 @lru_cache(maxsize=4)

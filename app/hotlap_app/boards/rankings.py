@@ -5,6 +5,8 @@ seen in the database. One that has fallen behind reads the entries of the users 
 """
 
 import itertools
+import json
+import sys
 from array import array
 from bisect import bisect_left
 from collections import Counter
@@ -16,9 +18,13 @@ from uuid import UUID
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    Double,
     Integer,
+    SmallInteger,
+    Text,
     any_,
     bindparam,
+    cast,
     delete,
     func,
     insert,
@@ -27,6 +33,7 @@ from sqlalchemy import (
     true,
     update,
 )
+from sqlalchemy.dialects.postgresql import aggregate_order_by
 from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.boards import cache
@@ -125,18 +132,27 @@ class Ranking:
         return Ranking(stamp, columns, +mixes)
 
 
-def _ranking(stamp: UUID | None, rows: Sequence[Sequence[Any]]) -> Ranking:
-    *numbers, languages = zip(*rows, strict=True) if rows else [()] * 8
-    mixes = [_shared(tuple(mix)) for mix in languages]
-    columns: list[Any] = [array(code, values) for code, values in zip("bdqqqdd", numbers, strict=True)]
-    return Ranking(
-        stamp,
-        Columns._make([*columns, mixes, array("q", itertools.islice(_serials, len(rows)))]),
-        Counter(mixes),
-    )
+def _ranking(stamp: UUID | None, packed: Sequence[Any]) -> Ranking:
+    """From the row of `_WHOLE`, which is all null for a board with no entries."""
+    *numbers, languages = packed
+    columns: list[Any] = [array(code, values or b"") for code, values in zip(_CODES, numbers, strict=True)]
+    if sys.byteorder == "little":
+        for column in columns:
+            column.byteswap()
+    texts = [] if languages is None else languages.split("\n")
+    mix_of = {text: _shared(tuple(json.loads(text))) for text in set(texts)}
+    mixes = [mix_of[text] for text in texts]
+    serials = array("q", itertools.islice(_serials, len(mixes)))
+    return Ranking(stamp, Columns._make([*columns, mixes, serials]), Counter(mixes))
 
 
-EMPTY = _ranking(None, ())
+_CODES = "hdqqqdd"
+_SENDERS = {
+    "h": (func.int2send, SmallInteger),
+    "q": (func.int8send, BigInteger),
+    "d": (func.float8send, Double),
+}
+EMPTY = _ranking(None, [None] * len(_CODES) + [None])
 _RANKINGS = cache.Section[Ranking](lambda ranking: 65 * len(ranking) + 3000)
 
 _ENTRY = (
@@ -147,7 +163,17 @@ _ENTRY = (
     func.coalesce(BoardEntry.high, BoardEntry.score),
     BoardEntry.languages,
 )
-_WHOLE = select(*_ENTRY).where(BoardEntry.board_id == bindparam("board")).order_by(*ORDER)
+_PARTS = [
+    *(
+        (send(cast(value, kind)), literal_column("''::bytea"))
+        for value, (send, kind) in zip(_ENTRY, map(_SENDERS.__getitem__, _CODES), strict=False)
+    ),
+    (cast(func.to_json(BoardEntry.languages), Text), literal_column("chr(10)")),
+]
+_WHOLE = select(*(func.string_agg(value, aggregate_order_by(gap, *ORDER)) for value, gap in _PARTS)).where(
+    BoardEntry.board_id == bindparam("board")
+)
+"""Each column as one value. Reading rows would take twenty times as long, and hold up all other threads."""
 _left = aliased(BoardChange)
 _recomputed = (
     select(func.unnest(BoardChange.user_ids).label("user_id"))
@@ -191,12 +217,18 @@ def restamp(db: Session, boards: Collection[Board], user_ids: Collection[int]) -
             db.expire(board, ["stamp", "is_empty"])
 
 
-def of(db: Session, board: Board | None) -> Ranking:
-    """As new as `board`, or newer."""
+def of(db: Session, board: Board | None, known: Ranking = EMPTY) -> Ranking:
+    """As new as `board`, or newer. `known` is one of that board's which the caller has kept."""
     if board is None:
         return EMPTY
-    cached = _RANKINGS.get(board.id, board.stamp)
-    return latest(db, board, _RANKINGS.outdated(board.id)) if cached is None else cached
+    if known.stamp == board.stamp:
+        return known
+    if (cached := _RANKINGS.get(board.id, board.stamp)) is not None:
+        return cached
+    with _RANKINGS.working_on(board.id):
+        if (kept := _RANKINGS.outdated(board.id)) is None:
+            return latest(db, board, None if known is EMPTY else known)
+        return kept if kept.stamp == board.stamp else latest(db, board, kept)
 
 
 def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
@@ -208,5 +240,5 @@ def latest(db: Session, board: Board, known: Ranking | None) -> Ranking:
             entries = [row[2:] for row in rows if row.submission_id is not None]
             return _RANKINGS.put(board.id, stamp, known.changed(stamp, recomputed, entries))
     # These rows may be newer than the stamp. That is safe, since reading a change twice does no harm.
-    whole = _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).all())
+    whole = _ranking(board.stamp, db.execute(_WHOLE, {"board": board.id}).one())
     return _RANKINGS.put(board.id, board.stamp, whole)

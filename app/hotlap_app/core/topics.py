@@ -4,7 +4,7 @@ from sqlalchemy import ARRAY, Text, bindparam, func, select
 from sqlalchemy.orm import Session
 
 CHANNEL = "hotlap_events"
-SUBMISSION, QUEUE = "submission", "queue"
+SUBMISSION, QUEUE, PROBLEM = "submission", "queue", "problem"
 _NOTIFY = select(func.pg_notify(CHANNEL, func.unnest(bindparam("topics", type_=ARRAY(Text)))))
 
 
@@ -18,7 +18,7 @@ def queue(hardware: str) -> str:
 
 def problem(slug: str) -> str:
     """Another of its boards may be the one to show."""
-    return f"problem {slug}"
+    return f"{PROBLEM} {slug}"
 
 
 def boards(boards_id: int, hardware: str, *, organizers: bool) -> str:

@@ -16,6 +16,7 @@ const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 const lastSeen = new Map([[id, part()?.outerHTML]]);
 let stream = null;
 let hasSpoken = false;
+let retryMs = SLOW_POLL_MS;
 let changed = Promise.withResolvers();
 
 // A browser has only six connections to a site, so a hidden tab gives up its stream.
@@ -47,8 +48,11 @@ function swap(old, next) {
 }
 
 async function refresh() {
+  retryMs = SLOW_POLL_MS;
   const reply = await fetch(part().dataset.follow, { signal: AbortSignal.timeout(TIMEOUT_MS) });
   if (reply.redirected || reply.status === 404) return location.reload(); // signed out, or no longer shown
+  // Those whom a busy site has refused together come back apart.
+  retryMs = Math.max(retryMs, (Number(reply.headers.get("Retry-After")) || 0) * 1000 * (1 + Math.random()));
   if (!reply.ok) throw new Error(reply.statusText);
   const { state } = part().dataset;
   for (const next of [...new DOMParser().parseFromString(await reply.text(), "text/html").body.children]) {
@@ -62,7 +66,7 @@ async function refresh() {
 
 async function nextTurn() {
   const { events, pause, poll } = part().dataset;
-  if (!offline.hidden) return sleep(SLOW_POLL_MS);
+  if (!offline.hidden) return sleep(retryMs);
   if (!events) return sleep(Number(poll ?? (document.hidden ? SLOW_POLL_MS : POLL_MS)));
   listen();
   if (!stream) return changed.promise;

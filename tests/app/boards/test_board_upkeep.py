@@ -7,7 +7,7 @@ import pytest
 from alembic.script import ScriptDirectory
 from sqlalchemy import select, text
 
-from hotlap_app.boards import board_context, cache, entries, rankings
+from hotlap_app.boards import board_context, cache, contexts, entries, rankings
 from hotlap_app.boards import reading as boards
 from hotlap_app.core.caches import Cache
 from hotlap_app.models.accounts import User
@@ -147,7 +147,7 @@ def test_what_is_kept_around_a_board_follows_each_change_and_each_viewer(site):
 
 def test_each_watched_table_has_its_trigger(site):
     tables = site.sql("SELECT tgrelid::regclass::text FROM pg_trigger WHERE tgname = 'stamp_context'")
-    assert {table for (table,) in tables} == {name.split(".")[0] for name in board_context.WATCHED}
+    assert {table for (table,) in tables} == {name.split(".")[0] for name in contexts.WATCHED}
 
 
 def test_a_context_outlasts_results_and_is_not_cached_if_it_reads_what_no_trigger_watches(site, monkeypatch):

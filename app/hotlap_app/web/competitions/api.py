@@ -1,6 +1,6 @@
 """Reading competitions and taking part in them."""
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Response
 from pydantic import BaseModel
 
 from hotlap_app.problems import access
@@ -31,14 +31,13 @@ def list_competitions(
 
 @router.get("/competitions/{slug}")
 def get_competition(slug: str, viewer: AnyCaller, db: Db) -> Detail:
-    return summaries.detail(db, viewer, access.competition(db, viewer, slug))
+    return summaries.cached_detail(db, viewer, access.competition(db, viewer, slug), manage=True)
 
 
-@router.get("/competitions/{slug}/standings")
-def get_standings(
-    slug: str, viewer: AnyCaller, db: Db, offset: Offset = 0, limit: Limit = 100
-) -> standings.Standings:
-    return standings.read(db, viewer, access.competition(db, viewer, slug), offset=offset, limit=limit)
+@router.get("/competitions/{slug}/standings", response_model=standings.Standings)
+def get_standings(slug: str, viewer: AnyCaller, db: Db, offset: Offset = 0, limit: Limit = 100) -> Response:
+    table = standings.as_json(db, viewer, access.competition(db, viewer, slug), offset=offset, limit=limit)
+    return Response(table, media_type="application/json")
 
 
 @router.post("/invitations/accept")

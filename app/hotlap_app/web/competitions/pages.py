@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
+from markupsafe import Markup
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
@@ -16,7 +17,8 @@ from hotlap_app.web.common.dependencies import Db
 from hotlap_app.web.common.paging import PAGE_SIZE, Page
 from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.visitor import CSRF_CHECK, AnyVisitor, SignedIn
-from hotlap_app.web.competitions import cards
+from hotlap_app.web.competitions import cards, fragments
+from hotlap_app.web.events import streams
 from hotlap_app.workflows.competitions import invitations, standings, summaries, teams
 
 router = APIRouter(include_in_schema=False)
@@ -33,6 +35,17 @@ def competition_list(request: Request, visitor: AnyVisitor, db: Db) -> Response:
 @router.get("/competitions/{slug}")
 def competition_page(request: Request, slug: str, visitor: AnyVisitor, db: Db, page: Page = 1) -> Response:
     return _page(request, db, visitor.user, slug, page)
+
+
+@router.get("/competitions/{slug}/standings/part")
+def standings_part(request: Request, slug: str, visitor: AnyVisitor, db: Db, page: Page = 1) -> Response:
+    """The part of a page that changes, for its script to fetch."""
+    return _page(request, db, visitor.user, slug, page, template="competitions/standings.html")
+
+
+@router.get("/competitions/{slug}/standings/events")
+def standings_events(request: Request, slug: str, visitor: AnyVisitor, db: Db) -> Response:
+    return streams.standings(request, db, visitor.user, slug)
 
 
 @router.get("/invitations/{code}")
@@ -79,17 +92,30 @@ def _change_team(
 
 
 def _page(
-    request: Request, db: Session, viewer: User | None, slug: str, page: int, error: HotlapError | None = None
+    request: Request,
+    db: Session,
+    viewer: User | None,
+    slug: str,
+    page: int,
+    error: HotlapError | None = None,
+    template: str = "competitions/competition.html",
 ) -> Response:
     competition = access.competition(db, viewer, slug)
-    table = standings.read(db, viewer, competition, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE)
+    table, cells = standings.written(
+        db, viewer, competition, fragments.cell, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE
+    )
+    detail = summaries.cached_detail(db, viewer, competition, manage=False)
     return render(
         request,
-        "competitions/competition.html",
+        template,
         status=error.status if error else 200,
         error=error,
-        competition=summaries.detail(db, viewer, competition, manage=False),
+        competition=detail,
         standings=table,
+        cells=[Markup("".join(row)) for row in cells],
+        problem_table=fragments.problem_table(
+            detail, for_organizer=viewer is not None and viewer.is_organizer
+        ),
         page=page,
         pages=max(1, math.ceil(table.total / PAGE_SIZE)),
         max_name=teams.MAX_NAME_LENGTH,

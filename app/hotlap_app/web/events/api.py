@@ -1,4 +1,4 @@
-"""Following a submission or a board with an API token."""
+"""Following a submission, a board or standings with an API token."""
 
 from typing import Any
 
@@ -34,3 +34,9 @@ def follow_leaderboard(
 ) -> Response:
     """`ready` comes at once. After that and after each `changed`, read the board."""
     return streams.board(request, db, viewer, slug, hardware, version)
+
+
+@router.get("/competitions/{slug}/standings/events", responses=_STREAM)
+def follow_standings(request: Request, slug: str, viewer: Reader, db: Db) -> Response:
+    """`ready` comes at once. After that and after each `changed`, read the standings."""
+    return streams.standings(request, db, viewer, slug)

@@ -4,12 +4,13 @@ import asyncio
 import contextlib
 import random
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection
 
 from fastapi import Request, Response
 from sqlalchemy.exc import OperationalError
 from sqlalchemy.orm import Session
 from sse_starlette import EventSourceResponse
+from sse_starlette.sse import SendTimeoutError
 from starlette.types import Receive, Scope, Send
 
 from hotlap_app.core import topics
@@ -20,6 +21,7 @@ from hotlap_app.problems.hardware import resolve
 from hotlap_app.web.common.addresses import client_address
 from hotlap_app.web.common.dependencies import Site, site_of
 from hotlap_app.web.common.event_listeners import Listener
+from hotlap_app.workflows.competitions.standings import topics_of
 from hotlap_app.workflows.rejudges import history
 from hotlap_app.workflows.submissions.accepting import job_of
 from hotlap_app.workflows.submissions.state import state_of
@@ -57,17 +59,28 @@ def board(
         is_organizer = viewer is not None and viewer.is_organizer
         return {topics.problem(slug), topics.boards(problem.boards_id, name, organizers=is_organizer)}
 
-    site, viewer_id = site_of(request), viewer.id if viewer else None
-    return _Counted(
-        request,
-        viewer,
-        _board_events(
-            site,
-            followed(db, viewer),
-            topics.problem(slug),
-            lambda db: followed(db, None if viewer_id is None else _user(db, viewer_id)),
-        ),
+    return _changes(request, db, viewer, followed)
+
+
+def standings(request: Request, db: Session, viewer: User | None, slug: str) -> Response:
+    return _changes(
+        request, db, viewer, lambda db, viewer: topics_of(db, viewer, access.competition(db, viewer, slug))
     )
+
+
+def _changes(
+    request: Request,
+    db: Session,
+    viewer: User | None,
+    followed: Callable[[Session, User | None], Collection[str]],
+) -> Response:
+    viewer_id = viewer.id if viewer else None
+    events = _board_events(
+        site_of(request),
+        followed(db, viewer),
+        lambda db: followed(db, None if viewer_id is None else _user(db, viewer_id)),
+    )
+    return _Counted(request, viewer, events)
 
 
 def respond(events: AsyncIterator[Event]) -> Response:
@@ -78,6 +91,10 @@ def respond(events: AsyncIterator[Event]) -> Response:
 class _Stream(EventSourceResponse):
     def __init__(self, events: AsyncIterator[Event]) -> None:
         super().__init__(events, sep="\n", send_timeout=_SEND_SECONDS)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with contextlib.suppress(SendTimeoutError):  # a client that has stopped reading is no fault of ours
+            await super().__call__(scope, receive, send)
 
 
 class _Counted(_Stream):
@@ -140,14 +157,16 @@ async def _state_events(changes: AsyncGenerator[SubmissionState]) -> AsyncIterat
 
 
 async def _board_events(
-    site: Site, followed: set[str], problem: str, reread: Callable[[Session], set[str]]
+    site: Site, followed: Collection[str], reread: Callable[[Session], Collection[str]]
 ) -> AsyncIterator[Event]:
     async with _listening(site, followed) as (listener, until):
         yield {"event": "ready", "data": "{}", "retry": _RETRY_MILLISECONDS}
         reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
         while time.monotonic() < until:
             heard = await listener.wait(reread_at - time.monotonic(), _TIME_IS_UP)
-            if heard & {problem, _TIME_IS_UP} or time.monotonic() >= reread_at:
+            if {topics.PROBLEM, _TIME_IS_UP}.intersection(
+                map(topics.kind_of, heard)
+            ) or time.monotonic() >= reread_at:
                 site.hub.follow(listener, await site.run(reread))
                 reread_at = time.monotonic() + _about(_BOARD_REREAD_SECONDS)
             if heard - {_TIME_IS_UP}:
@@ -156,7 +175,7 @@ async def _board_events(
 
 
 @contextlib.asynccontextmanager
-async def _listening(site: Site, followed: set[str]) -> AsyncIterator[tuple[Listener, float]]:
+async def _listening(site: Site, followed: Collection[str]) -> AsyncIterator[tuple[Listener, float]]:
     """A refusal ends the stream. The client hears it when it connects again."""
     await site.hub.start()
     site.hub.follow(listener := Listener(site.hub.pace), followed)

@@ -1,26 +1,23 @@
 """A competition's overall standings: the sum of an entrant's points on all its boards."""
 
-from array import array
-from collections import defaultdict
-from collections.abc import Collection, Sequence
-from itertools import accumulate
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from pydantic import BaseModel
 from sqlalchemy import ARRAY, BigInteger, any_, bindparam, select
 from sqlalchemy.orm import Session
 
-from hotlap_app.boards import cache, rankings, visibility
-from hotlap_app.boards.rankings import Ranking
+from hotlap_app.boards import cache, visibility
+from hotlap_app.boards.contexts import Contexts
+from hotlap_app.core import topics
 from hotlap_app.models.accounts import User
-from hotlap_app.models.boards import Board, Kind
+from hotlap_app.models.boards import Kind
 from hotlap_app.models.competitions import Competition, Phase, Team
 from hotlap_app.problems import access, competition_rules, team_membership
 from hotlap_app.problems import lookup as problems
-
-LEADERS_POINTS = 100
-_PARTS = 10**6
-"""Points are added up in millionths, so that equal sums are equal."""
+from hotlap_app.workflows.competitions import totals
+from hotlap_app.workflows.competitions.totals import PARTS, Scored, Totals
 
 
 class Column(BaseModel):
@@ -54,15 +51,20 @@ class Standings(BaseModel):
     entries: list[Row]
 
 
-class _Totals(NamedTuple):
-    rankings: list[Ranking]
-    points: list[Sequence[int]]
-    """Of each ranking's entries."""
-    entrants: Sequence[int]
-    """In order. A team is the negative of its id."""
+class _Layout(NamedTuple):
+    """Which boards count for a viewer."""
+
+    columns: dict[int, Column]
+    """By the board's id."""
+    phase: Phase
+    topics: frozenset[str]
 
 
-_TOTALS = cache.Section[_Totals](lambda totals: 80 * sum(map(len, totals.points)))
+Writer = Callable[[Placing | None], str]
+"""What it makes of a placing is kept, so it may use nothing else."""
+
+_LAYOUTS = Contexts[_Layout](lambda layout: 700 * len(layout.columns) + 150 * len(layout.topics))
+_WRITTEN = cache.Section[list[str]](lambda texts: sum(len(text) + 120 for text in texts))
 _users, _teams = (any_(bindparam(name, type_=ARRAY(BigInteger))) for name in ("users", "teams"))
 _NAMES = (
     select(User.id, User.name)
@@ -75,79 +77,104 @@ def read(
     db: Session, viewer: User | None, competition: Competition, *, offset: int = 0, limit: int | None
 ) -> Standings:
     """From the boards that the viewer is shown, so it tells them nothing more."""
-    boards = _boards(db, viewer, competition)
-    totals = _totals(db, boards)
-    page = list(totals.entrants[offset:][:limit])
-    teams = [-entrant for entrant in page if entrant < 0]
-    names, members = (
-        dict(db.execute(_NAMES, {"users": page, "teams": teams}).all()),
-        team_membership.names_by_team(db, teams),
+    layout = _layout(db, viewer, competition)
+    found = totals.of(db, tuple(layout.columns))
+    table = _without_placings(db, competition, layout, found, offset, limit)
+    for row in table.entries:
+        row.boards = [_placing(board, found.order[row.rank - 1]) for board in found.boards]
+    return table
+
+
+def written(
+    db: Session, viewer: User | None, competition: Competition, write: Writer, *, offset: int, limit: int
+) -> tuple[Standings, list[tuple[str, ...]]]:
+    """As `read`, but each row's `boards` is empty, and comes beside the standings as texts."""
+    layout = _layout(db, viewer, competition)
+    found = totals.of(db, tuple(layout.columns))
+    page = tuple(found.order[offset:][:limit])
+
+    def column(board: Scored) -> list[str]:
+        return [write(_placing(board, entrant)) for entrant in page]
+
+    columns = [
+        _WRITTEN.once((write, board_id, page), board.ranking.stamp, partial(column, board))
+        for board_id, board in zip(layout.columns, found.boards, strict=True)
+    ]
+    return _without_placings(db, competition, layout, found, offset, limit), list(zip(*columns, strict=True))
+
+
+def as_json(db: Session, viewer: User | None, competition: Competition, *, offset: int, limit: int) -> str:
+    """That of `read`."""
+    table, texts = written(db, viewer, competition, _json, offset=offset, limit=limit)
+    entries = ",".join(
+        f'{row.model_dump_json(exclude={"boards"})[:-1]},"boards":[{",".join(placings)}]}}'
+        for row, placings in zip(table.entries, texts, strict=True)
     )
-    placings = [_placings(*one, set(page)) for one in zip(totals.rankings, totals.points, strict=True)]
+    return f'{table.model_dump_json(exclude={"entries"})[:-1]},"entries":[{entries}]}}'
+
+
+def topics_of(db: Session, viewer: User | None, competition: Competition) -> frozenset[str]:
+    """Those that announce a change to the viewer's standings."""
+    return _layout(db, viewer, competition).topics
+
+
+def _layout(db: Session, viewer: User | None, competition: Competition) -> _Layout:
+    is_organizer = viewer is not None and viewer.is_organizer
+
+    def build(db: Session) -> _Layout:
+        current, columns, followed = access.competition(db, viewer, competition.slug), {}, set()
+        for problem in access.problems_of(current, viewer):
+            followed.add(topics.problem(problem.slug))
+            kind = visibility.kinds_for(problem, organizer=is_organizer)[0]
+            version = problem.final_version if kind is Kind.FINAL else problems.find(db, problem.slug)
+            if version is None:
+                continue
+            for name in competition_rules.offered(db, version):
+                followed.add(topics.boards(version.boards_id, name, organizers=is_organizer))
+            for board in visibility.usual_boards(visibility.boards_of(db, problem, version), kind):
+                if competition_rules.scores_on(problem, version, board.hardware):
+                    columns[board.id] = Column(problem=problem.slug, hardware=board.hardware, board=kind)
+        return _Layout(columns, current.phase, frozenset(followed))
+
+    return _LAYOUTS.of(db, (competition.id, is_organizer), build)
+
+
+def _without_placings(
+    db: Session, competition: Competition, layout: _Layout, found: Totals, offset: int, limit: int | None
+) -> Standings:
+    page = list(found.order[offset:][:limit])
+    teams = [-entrant for entrant in page if entrant < 0]
+    names = dict(db.execute(_NAMES, {"users": page, "teams": teams}).all())
+    members = team_membership.names_by_team(db, teams)
     return Standings(
         competition=competition.slug,
-        phase=competition.phase,
-        boards=list(boards.values()),
-        total=len(totals.entrants),
+        phase=layout.phase,
+        boards=list(layout.columns.values()),
+        total=len(found.order),
         entries=[
             Row(
                 rank=rank,
                 name=names.get(entrant, ""),  # a team may have broken up this moment
                 members=members[-entrant],
-                points=round(sum(board[entrant].points for board in placings if entrant in board), 6),
-                boards=[board.get(entrant) for board in placings],
+                points=found.sums[entrant] / PARTS,
+                boards=[],
             )
             for rank, entrant in enumerate(page, offset + 1)
         ],
     )
 
 
-def _boards(db: Session, viewer: User | None, competition: Competition) -> dict[Board, Column]:
-    columns = {}
-    for problem in access.problems_of(competition, viewer):
-        kind = visibility.kinds_for(problem, organizer=viewer is not None and viewer.is_organizer)[0]
-        version = problem.final_version if kind is Kind.FINAL else problems.find(db, problem.slug)
-        if version is None:
-            continue
-        for board in visibility.usual_boards(visibility.boards_of(db, problem, version), kind):
-            if competition_rules.scores_on(problem, version, board.hardware):
-                columns[board] = Column(problem=problem.slug, hardware=board.hardware, board=kind)
-    return columns
+def _placing(board: Scored, entrant: int) -> Placing | None:
+    if (index := board.index_of(entrant)) is None:
+        return None
+    columns = board.ranking.columns
+    return Placing(
+        rank=index + 1,
+        points=board.points[index] / PARTS,
+        score=columns.scores[index],
+        submission_id=columns.submissions[index],
+    )
 
 
-def _totals(db: Session, boards: Collection[Board]) -> _Totals:
-    """Of equal sums, the one whose last upload came first leads."""
-    key, current = tuple(board.id for board in boards), [rankings.of(db, board) for board in boards]
-    if cached := _TOTALS.get(key, current):
-        return cached
-    points = [_points(ranking) for ranking in current]
-    sums, last_uploads = defaultdict[int, int](int), defaultdict[int, int](int)
-    for ranking, each in zip(current, points, strict=True):
-        for entrant, upload, gained in zip(
-            ranking.columns.entrants, ranking.columns.submissions, each, strict=True
-        ):
-            sums[entrant] += gained
-            if upload > last_uploads[entrant]:
-                last_uploads[entrant] = upload
-    order = sorted(sorted(sums, key=last_uploads.__getitem__), key=sums.__getitem__, reverse=True)
-    return _TOTALS.put(key, current, _Totals(current, points, array("q", order)))
-
-
-def _points(ranking: Ranking) -> Sequence[int]:
-    """On a final board an entry can be faster than a finalist above it, but never gets more points."""
-    scores, most = ranking.columns.scores, LEADERS_POINTS * _PARTS
-    return array("q", [round(most * scores[0] / time) if time else most for time in accumulate(scores, max)])
-
-
-def _placings(ranking: Ranking, points: Sequence[int], entrants: Collection[int]) -> dict[int, Placing]:
-    columns = ranking.columns
-    return {
-        entrant: Placing(
-            rank=index + 1,
-            points=points[index] / _PARTS,
-            score=columns.scores[index],
-            submission_id=columns.submissions[index],
-        )
-        for index, entrant in enumerate(columns.entrants)
-        if entrant in entrants
-    }
+def _json(placing: Placing | None) -> str:
+    return placing.model_dump_json() if placing else "null"

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hotlap_app.boards.contexts import Contexts
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import Remeasurement
 from hotlap_app.models.competitions import Competition, CompetitionProblem, Phase, Team
@@ -97,8 +98,25 @@ def summary(competition: Competition) -> Summary:
     )
 
 
-def detail(db: Session, viewer: User | None, competition: Competition, *, manage: bool = True) -> Detail:
-    team = team_membership.team_of(db, competition.id, viewer) if viewer else None
+_DETAILS = Contexts[Detail](lambda detail: 2 * len(detail.description) + 1500 * len(detail.problems))
+
+
+def detail(db: Session, viewer: User | None, competition: Competition) -> Detail:
+    """It shows the transaction's own changes."""
+    return _personal(db, viewer, competition, _shared(db, viewer, competition), manage=True)
+
+
+def cached_detail(db: Session, viewer: User | None, competition: Competition, *, manage: bool) -> Detail:
+    """For a transaction that has changed nothing."""
+    key = competition.id, viewer is not None and viewer.is_organizer
+    shared = _DETAILS.of(
+        db, key, lambda own: _shared(own, viewer, access.competition(own, viewer, competition.slug))
+    )
+    return _personal(db, viewer, competition, shared, manage=manage)
+
+
+def _shared(db: Session, viewer: User | None, competition: Competition) -> Detail:
+    """What is the same for all organizers, and for all others."""
     shown = (_problem(db, problem) for problem in access.problems_of(competition, viewer))
     return Detail(
         **summary(competition).model_dump(),
@@ -106,9 +124,17 @@ def detail(db: Session, viewer: User | None, competition: Competition, *, manage
         finalists=competition.finalists,
         code_is_open=competition.code_is_open,
         problems=list(filter(None, shown)),
-        team=_team(team) if team else None,
-        management=_management(db, competition) if manage and viewer and viewer.is_organizer else None,
+        team=None,
+        management=None,
     )
+
+
+def _personal(
+    db: Session, viewer: User | None, competition: Competition, shared: Detail, *, manage: bool
+) -> Detail:
+    team = team_membership.team_of(db, competition.id, viewer) if viewer else None
+    management = _management(db, competition) if manage and viewer and viewer.is_organizer else None
+    return shared.model_copy(update={"team": _team(team) if team else None, "management": management})
 
 
 def _problem(db: Session, problem: CompetitionProblem) -> ProblemSummary | None:
