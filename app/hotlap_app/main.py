@@ -1,10 +1,11 @@
 """The site, put together: `uvicorn --factory hotlap_app.main:create_app`."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from importlib.metadata import version
 
-import anyio
+import anyio.to_thread
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 from sqlalchemy.orm import sessionmaker
@@ -15,7 +16,9 @@ from hotlap_app.channels.popcorn import admin_routes as popcorn_admin
 from hotlap_app.channels.popcorn import routes as popcorn
 from hotlap_app.core import disk
 from hotlap_app.core.database import connect, unlock_if_frozen
+from hotlap_app.core.database_watchdog import DatabaseWatchdog
 from hotlap_app.core.settings import Settings
+from hotlap_app.jobs.backlog import Backlog
 from hotlap_app.jobs.wakeups import WakeupSender
 from hotlap_app.ops.status import PublicStatus
 from hotlap_app.ops.sweep import Sweeper
@@ -28,10 +31,12 @@ from hotlap_app.web.api_docs import openapi
 from hotlap_app.web.api_docs import pages as reference_pages
 from hotlap_app.web.boards import api as boards_api
 from hotlap_app.web.boards import pages as board_pages
+from hotlap_app.web.common.capacity import Capacity
 from hotlap_app.web.common.dependencies import Site
 from hotlap_app.web.common.error_replies import handle_failures
 from hotlap_app.web.common.event_hub import EventHub
 from hotlap_app.web.common.middleware import BodyLimit, SecurityHeaders
+from hotlap_app.web.common.read_queue import ReadQueue
 from hotlap_app.web.common.request_log import RequestLogger
 from hotlap_app.web.compare import api as compare_api
 from hotlap_app.web.compare import pages as compare_pages
@@ -113,14 +118,15 @@ class _ObservedApp(FastAPI):
 def create_app(settings: Settings | None = None) -> FastAPI:
     """With no `settings`, they come from the environment. `admin.migrate` prepares the database."""
     settings = settings or Settings()
-    engine = connect(settings.database_url, connections=settings.database_connections + 1)
+    capacity, backlog = Capacity(settings.database_connections), Backlog()
+    engine = connect(settings.database_url, connections=capacity.connections + 1)
+    watchdog = DatabaseWatchdog(engine)
     unlock_if_frozen(engine)
     sessions = sessionmaker(engine, expire_on_commit=False, info=disk.watched(settings))
     waker = WakeupSender(settings.broker_url)
     waker.follow(sessions)
-    sweeper = Sweeper(sessions, waker, settings)
-    connections = anyio.Semaphore(settings.database_connections)
-    hub = EventHub(engine, lambda: settings.database_connections - connections.value)
+    sweeper = Sweeper(sessions, waker, settings, backlog)
+    hub = EventHub(engine, capacity.in_use)
     bot = None
     if settings.has_bot:
         from hotlap_app.channels.discord.bot import Bot  # its libraries take memory
@@ -129,6 +135,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        anyio.to_thread.current_default_thread_limiter().total_tokens += capacity.connections
+        watching = asyncio.create_task(backlog.watch_loop())
+        watchdog.start()
         waker.start()
         sweeper.start()
         try:
@@ -138,6 +147,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             await hub.stop()
             sweeper.stop()
             waker.stop()
+            watchdog.stop()
+            watching.cancel()
             engine.dispose()
 
     app = _ObservedApp(
@@ -150,9 +161,10 @@ def create_app(settings: Settings | None = None) -> FastAPI:
         redoc_url=None,
         responses=openapi.ERRORS,
     )
-    app.state.site = Site(settings, sessions, connections, hub)
+    app.state.site = Site(settings, sessions, capacity, backlog, hub)
     app.state.public_status = PublicStatus()
     app.state.probe = Probe(app.state.site, sweeper)
+    app.add_middleware(ReadQueue, at_once=capacity.reads)
     app.add_middleware(BodyLimit)
     app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))
     handle_failures(app, _ROUTERS)

@@ -51,6 +51,15 @@ class RateLimitedError(HotlapError):
         self.headers["Retry-After"] = str(retry_after)
 
 
+class BusyError(HotlapError):
+    status = 503
+    code = "busy"
+
+    def __init__(self, retry_after: int) -> None:
+        super().__init__("The site is busy. Uploads and judging go on. Try again in a few seconds.")
+        self.headers["Retry-After"] = str(retry_after)
+
+
 def quote(text: str) -> str:
     """What a user typed, fit to be repeated in a message."""
     return f"'{printable(text[:80])}{'...' if len(text) > 80 else ''}'"

@@ -111,7 +111,7 @@ class Settings(BotSettings):
     secure_cookies: bool = False
     """Mark cookies `Secure` even where a proxy hides that the request came over HTTPS."""
     database_connections: int = Field(default=10, ge=1)
-    """Connections for the requests of one site process, which uses two more in the background."""
+    """Connections that one site process divides among workers, uploads and pages. It uses two more itself."""
     database_folder: DirectoryPath | None = None
     """Any folder on the database's disk. With it, uploads are refused before that disk is full."""
     reserve_mb: int | None = Field(default=None, ge=0)

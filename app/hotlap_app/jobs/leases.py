@@ -20,7 +20,7 @@ from hotlap_protocol.build import Target
 _GRANT = text("""
     WITH leased AS (
         UPDATE jobs SET status = :status, attempt = :attempt, worker_id = :worker_id,
-            reserved_seconds = :reserved_seconds, lease_expires_at = now() + :span
+            reserved_seconds = :reserved_seconds, lease_expires_at = clock_timestamp() + :span
         WHERE id = :id
     )
     INSERT INTO job_attempts (job_id, number, worker_id, builds_for)
@@ -44,7 +44,8 @@ def grant(db: Session, task: Task, worker: Worker, builds_for: Target | None, se
 
 
 def renew(task: Task, seconds: float) -> None:
-    task.lease_expires_at = func.now() + timedelta(seconds=seconds)
+    """From this moment, since the transaction may have waited long for a lock."""
+    task.lease_expires_at = func.clock_timestamp() + timedelta(seconds=seconds)
 
 
 def postpone_all(db: Session, by: timedelta, now: datetime, at_most: datetime) -> None:

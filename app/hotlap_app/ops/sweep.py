@@ -15,6 +15,7 @@ from hotlap_app.accounts.sessions import delete_expired
 from hotlap_app.core import counters
 from hotlap_app.core.settings import Settings
 from hotlap_app.jobs import checks, outages, queue, results, series
+from hotlap_app.jobs.backlog import Backlog
 from hotlap_app.jobs.quotas import usage
 from hotlap_app.jobs.wakeups import WakeupSender
 from hotlap_app.ops.retention import RetentionCleaner
@@ -30,9 +31,16 @@ _RETIMING_SHARE = 0.1
 
 
 class Sweeper:
-    def __init__(self, sessions: sessionmaker[Session], waker: WakeupSender, settings: Settings) -> None:
+    def __init__(
+        self,
+        sessions: sessionmaker[Session],
+        waker: WakeupSender,
+        settings: Settings,
+        backlog: Backlog | None = None,
+    ) -> None:
         self._sessions = sessions
         self._waker = waker
+        self._backlog = backlog or Backlog()
         self._settings = settings
         self._cleaner = RetentionCleaner(settings)
         self._started = time.monotonic()
@@ -93,7 +101,9 @@ class Sweeper:
         return True
 
     def _recover_leases(self, db: Session) -> None:
-        outages.extend_leases(db, self._settings.sweep_seconds, self._settings.lease_seconds)
+        outages.extend_leases(
+            db, self._settings.sweep_seconds, self._settings.lease_seconds, self._backlog.take()
+        )
         results.recover_expired(db, self._settings.max_attempts)
         results.stop_overruns(db, self._settings.max_attempts)
 

@@ -12,6 +12,7 @@ from hotlap_app.jobs import claims, leases, results
 from hotlap_app.jobs.workers import hosts
 from hotlap_app.jobs.workers import registration as workers
 from hotlap_app.models.workers import Worker
+from hotlap_app.web.common.capacity import Traffic
 from hotlap_app.web.common.dependencies import BearerToken, Db, SiteSettings, site_of
 from hotlap_protocol.job import (
     CLAIM_AGAIN,
@@ -61,7 +62,7 @@ async def _tell_version(response: Response) -> None:
 async def _large_body(request: Request, token: BearerToken) -> bytes:
     """Read only for a known worker, and while no connection or lock is held."""
     site = site_of(request)
-    await site.run(lambda db: workers.authenticate(db, token, site.settings.lease_seconds))
+    await site.run(lambda db: workers.authenticate(db, token, site.settings.lease_seconds), Traffic.WORKERS)
     return await request.body()
 
 

@@ -21,12 +21,15 @@ _KEEP_ALIVE_SECONDS = 125
 _MOST_FILES = 65536
 _OBJECTS_BETWEEN_COLLECTIONS = 10_000
 _M_ARENA_MAX = -8
+_SWITCH_SECONDS = 0.001
+"""A worker's call needs the interpreter dozens of times, and each time waits so long for a busy thread."""
 
 
 def serve(listener: socket.socket, settings: Settings) -> None:
     """Until Ctrl-C or SIGTERM, which is raised again afterwards."""
     _allow_many_connections()
     _share_one_heap()
+    sys.setswitchinterval(_SWITCH_SECONDS)
     config = uvicorn.Config(
         create_app(settings),
         http=BoundedHeads,

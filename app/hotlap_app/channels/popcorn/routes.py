@@ -14,7 +14,7 @@ from hotlap_app.models.competitions import Competition
 from hotlap_app.models.jobs import Job
 from hotlap_app.problems import access, competition_rules
 from hotlap_app.web.common.addresses import public_url
-from hotlap_app.web.common.dependencies import Db, site_of
+from hotlap_app.web.common.dependencies import UPLOAD, Db, site_of
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.web.events import streams
 from hotlap_app.workflows.competitions import invitations
@@ -74,7 +74,7 @@ def join(code: Annotated[str, Body(embed=True)], user: Caller, db: Db) -> Json:
     return {"status": "ok", "leaderboards": board_names(invitations.accept(db, user, code), user)}
 
 
-@router.post("/submission/{slug}/{hardware}/{mode}", status_code=202)
+@router.post("/submission/{slug}/{hardware}/{mode}", status_code=202, dependencies=[UPLOAD])
 def submit(slug: str, hardware: str, mode: str, file: UploadFile, user: Caller, db: Db) -> Json:
     submission_id = _accept(db, user, slug, hardware, mode, file)
     state = state_of(db, user, accepting.job_of(db, user, submission_id))
@@ -85,7 +85,7 @@ def submit(slug: str, hardware: str, mode: str, file: UploadFile, user: Caller, 
     }
 
 
-@router.post("/{slug}/{hardware}/{mode}")
+@router.post("/{slug}/{hardware}/{mode}", dependencies=[UPLOAD])
 def submit_and_follow(
     request: Request, slug: str, hardware: str, mode: str, file: UploadFile, user: Caller, db: Db
 ) -> Response:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Annotated, TypeVar
 
@@ -14,6 +15,8 @@ from sqlalchemy.orm import Session, sessionmaker
 from hotlap_app.core.database import ARRIVED
 from hotlap_app.core.errors import UnauthenticatedError
 from hotlap_app.core.settings import Settings
+from hotlap_app.jobs.backlog import Backlog
+from hotlap_app.web.common.capacity import Capacity, Traffic, traffic_at
 from hotlap_app.web.common.event_hub import EventHub
 
 _Value = TypeVar("_Value")
@@ -23,18 +26,29 @@ _Value = TypeVar("_Value")
 class Site:
     settings: Settings
     sessions: sessionmaker[Session]
-    connections: anyio.Semaphore
-    """Requests wait here for a connection. Waiting in the pool would hold the threads that free one."""
+    capacity: Capacity
+    backlog: Backlog
     hub: EventHub
 
-    async def run(self, work: Callable[[Session], _Value]) -> _Value:
+    @property
+    def connections(self) -> anyio.Semaphore:
+        """Those that are reserved for nobody."""
+        return self.capacity.of(Traffic.OTHER)
+
+    @asynccontextmanager
+    async def turn(self, traffic: Traffic) -> AsyncIterator[None]:
+        with self.backlog.call() if traffic is Traffic.WORKERS else nullcontext():
+            async with self.capacity.of(traffic):
+                yield
+
+    async def run(self, work: Callable[[Session], _Value], traffic: Traffic = Traffic.OTHER) -> _Value:
         """One short transaction, for a reply that outlasts the request's own."""
 
         def in_transaction() -> _Value:
             with self.sessions.begin() as db:
                 return work(db)
 
-        async with self.connections:
+        async with self.turn(traffic):
             return await run_in_threadpool(in_transaction)
 
 
@@ -47,9 +61,13 @@ async def _settings(request: Request) -> Settings:
     return site_of(request).settings
 
 
+async def _mark_upload(request: Request) -> None:
+    request.state.traffic = Traffic.UPLOADS
+
+
 async def _transaction(request: Request) -> AsyncIterator[Session]:
     site, arrived = site_of(request), time.monotonic()
-    async with site.connections:
+    async with site.turn(getattr(request.state, "traffic", None) or traffic_at(request.scope["path"])):
         db = site.sessions(info={ARRIVED: arrived})
         try:
             yield db
@@ -76,6 +94,8 @@ async def bearer_token(token: AnyBearerToken) -> str:
     return token
 
 
+UPLOAD = Depends(_mark_upload)
+"""The first dependency of a route that takes a submission."""
 SiteSettings = Annotated[Settings, Depends(_settings)]
 Db = Annotated[Session, Depends(_transaction, scope="function")]
 """The request's transaction. It commits before the reply is sent, and rolls back if the route raises."""

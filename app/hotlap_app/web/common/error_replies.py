@@ -11,7 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, RedirectResponse
 from fastapi.routing import APIRoute
 from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
 from hotlap_app.core import disk
 from hotlap_app.core.database import is_away
@@ -32,7 +34,7 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
     @app.exception_handler(HotlapError)
     async def refused(request: Request, error: HotlapError) -> Response:
         if not isinstance(error, UnauthenticatedError):
-            return _reply(request, error.status, error.code, str(error), error.headers)
+            return reply_to(request, error)
         if _wants_json(request):
             return _reply(request, error.status, error.code, str(error), {"WWW-Authenticate": "Bearer"})
         back = f"?{urlencode({'next': request.url.path})}" if request.method == "GET" else ""
@@ -55,6 +57,10 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
             message = f"This address does not take {request.method}, only {headers['Allow']}."
         return _reply(request, error.status_code, code, message, headers)
 
+    @app.exception_handler(ClientDisconnect)
+    async def hung_up(request: Request, error: ClientDisconnect) -> Response:
+        return _reply(request, 400, HotlapError.code, "The connection closed before the whole body came.")
+
     async def out_of_space(request: Request, cause: BaseException) -> Response:
         log.error("A request found a disk full: %s", cause)
         return await refused(request, disk.DiskFullError())
@@ -65,7 +71,11 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
             return await out_of_space(request, cause)
         if not is_away(error):
             raise error
-        log.warning("A request cannot use the database: %s", error.orig)
+        return await no_database(request, error.orig)
+
+    @app.exception_handler(PoolTimeoutError)
+    async def no_database(request: Request, cause: BaseException | None) -> Response:
+        log.warning("A request cannot use the database: %s", cause)
         message = "The database is not available. Try again in a moment."
         if disk.shortage(site_of(request).settings):  # Postgres stops when it cannot write its log
             message = "The database is not available, and its disk is full. Tell an organizer."
@@ -76,6 +86,10 @@ def handle_failures(app: FastAPI, routers: Sequence[APIRouter] = ()) -> None:
         # This reply is sent from outside all middleware. The server then logs the traceback and hangs up.
         headers = SECURITY_HEADERS | {"Connection": "close"}
         return _reply(request, 500, "internal_error", "Hotlap failed. The cause is in its log.", headers)
+
+
+def reply_to(request: Request, error: HotlapError) -> Response:
+    return _reply(request, error.status, error.code, str(error), error.headers)
 
 
 def _methods(routers: Sequence[APIRouter], path: str) -> list[str]:

@@ -71,6 +71,8 @@ def _note(scope: Scope, status: int, seconds: float, fields: log_fields.Fields) 
     if named.isdecimal() and len(named) < 20:
         fields["submission_id"] = int(named)
     level = logging.WARNING if status >= 500 else logging.INFO if seconds > _SLOW_SECONDS else logging.DEBUG
+    if status == 503:  # they come in crowds, and what refuses them logs why
+        level = logging.DEBUG
     log.log(level, "%s %s answered %d in %.3f s", method, route, status, seconds)
 
 

@@ -22,6 +22,7 @@ from hotlap_app.core import counters
 from hotlap_app.models.jobs import Outcome
 from hotlap_app.models.pauses import Activity
 from hotlap_app.ops import status
+from hotlap_app.web.common.capacity import Traffic
 from hotlap_app.web.common.dependencies import Site
 from hotlap_app.web.monitoring.readiness import Probe
 from hotlap_protocol.replies.status import Readiness, SiteStatus
@@ -36,7 +37,9 @@ async def authorize(site: Site, token: str) -> None:
     """The metrics token needs no database, so an outage can be seen."""
     wanted = site.settings.metrics_token
     if not (wanted and hmac.compare_digest(token.encode(errors="replace"), wanted.encode())):
-        await site.run(lambda db: users.require_organizer(api_tokens.authenticate(db, token)))
+        await site.run(
+            lambda db: users.require_organizer(api_tokens.authenticate(db, token)), Traffic.MONITORS
+        )
 
 
 async def scrape(site: Site, probe: Probe) -> bytes:
@@ -44,7 +47,7 @@ async def scrape(site: Site, probe: Probe) -> bytes:
     readiness, stored = await probe.read(), []
     if readiness.checks["schema"].ok:
         with contextlib.suppress(DBAPIError):
-            stored = await site.run(lambda db: list(_of_database(db)))
+            stored = await site.run(lambda db: list(_of_database(db)), Traffic.MONITORS)
     return await run_in_threadpool(
         lambda: generate_latest(_Fixed([*_counted(), *_of_host(site, readiness), *stored]))
     )

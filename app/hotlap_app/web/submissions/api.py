@@ -6,7 +6,7 @@ from fastapi import APIRouter, File, Form, Header, Response, UploadFile
 
 from hotlap_app.models.jobs import Status
 from hotlap_app.web.common.callers import AnyCaller, Caller
-from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.dependencies import UPLOAD, Db
 from hotlap_app.web.common.paging import Before, Limit
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.web.submissions import files as submission_files
@@ -19,7 +19,7 @@ from hotlap_protocol.report import Mode
 router = APIRouter(prefix="/api/v1", tags=["submissions"])
 
 
-@router.post("/problems/{slug}/submissions", status_code=202)
+@router.post("/problems/{slug}/submissions", status_code=202, dependencies=[UPLOAD])
 def submit(
     slug: str,
     user: Caller,
@@ -42,7 +42,7 @@ def submit(
     return _accepted(response, submission.id)
 
 
-@router.post("/submissions", status_code=202)
+@router.post("/submissions", status_code=202, dependencies=[UPLOAD])
 def submit_anywhere(
     user: Caller,
     db: Db,
@@ -56,7 +56,7 @@ def submit_anywhere(
     return submit(problem, user, db, response, mode, hardware, files, idempotency_key)
 
 
-@router.post("/submissions/{submission_id}/rank-best", status_code=202)
+@router.post("/submissions/{submission_id}/rank-best", status_code=202, dependencies=[UPLOAD])
 def rank_best(
     submission_id: int,
     user: Caller,

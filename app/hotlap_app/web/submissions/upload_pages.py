@@ -12,7 +12,7 @@ from hotlap_app.core.errors import HotlapError
 from hotlap_app.models.accounts import User
 from hotlap_app.models.bundles import load_bundle
 from hotlap_app.problems import access
-from hotlap_app.web.common.dependencies import Db
+from hotlap_app.web.common.dependencies import UPLOAD, Db
 from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.web.common.visitor import CSRF_CHECK, SignedIn
@@ -43,7 +43,7 @@ def upload_page(
     return _page(request, db, user, slug, hardware=hardware, mode=mode, given=given, pasted=None)
 
 
-@router.post("/problems/{slug}/submit", dependencies=[CSRF_CHECK])
+@router.post("/problems/{slug}/submit", dependencies=[UPLOAD, CSRF_CHECK])
 def upload(
     request: Request,
     slug: str,
@@ -76,7 +76,7 @@ def upload(
     return RedirectResponse(f"/submissions/{submission.id}", 303)
 
 
-@router.post("/submissions/{submission_id}/rank-best", dependencies=[CSRF_CHECK])
+@router.post("/submissions/{submission_id}/rank-best", dependencies=[UPLOAD, CSRF_CHECK])
 def rank_best(submission_id: int, user: SignedIn, db: Db, nonce: Field = "") -> Response:
     submission = accepting.submit_best(db, user, submission_id, _form_key(nonce, submission_id))
     return RedirectResponse(f"/submissions/{submission.id}", 303)
