@@ -3,6 +3,7 @@
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -10,17 +11,26 @@ import click
 from benchmarks.drill.run import FULL, SHORT, run
 from benchmarks.drill.stack import DrillError
 
+_LEAST_FOR_A_FAULT = 3
+
 
 @click.command(help=__doc__)
 @click.option("--short", is_flag=True, help="Each fault once, as in the test suite.")
+@click.option("--jobs", type=click.IntRange(1), help=f"How many submissions. Default: {FULL.submissions:,}.")
+@click.option(
+    "--rounds", type=click.IntRange(1), help=f"How often each fault strikes. Default: {FULL.rounds}."
+)
 @click.option("--seed", default=1, show_default=True)
 @click.option(
     "--keep", type=click.Path(file_okay=False, path_type=Path), help="A new folder for the data and the logs."
 )
-def main(short: bool, seed: int, keep: Path | None) -> None:
+def main(short: bool, jobs: int | None, rounds: int | None, seed: int, keep: Path | None) -> None:
     if keep is not None and keep.exists():
         raise click.BadParameter(f"{keep} exists already.", param_hint="--keep")
     plan, began = SHORT if short else FULL, time.monotonic()
+    plan = replace(plan, submissions=jobs or plan.submissions, rounds=rounds or plan.rounds)
+    if plan.submissions < (least := _LEAST_FOR_A_FAULT * len(plan.faults) * plan.rounds):
+        raise click.BadParameter(f"These faults need at least {least} jobs to strike.", param_hint="--jobs")
 
     def say(news: str) -> None:
         click.echo(f"{time.monotonic() - began:5.0f} s  {news}", err=True)

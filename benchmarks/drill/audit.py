@@ -45,7 +45,7 @@ def one_submission(seen: Evidence) -> Iterator[str]:
         with zipfile.ZipFile(io.BytesIO(seen.competitors.clients[upload.user].source(upload.id))) as stored:
             if stored.read("submission.py").decode() != upload.source:
                 yield f"Submission {upload.id} does not hold the source of {upload.key}."
-    stored_ids = {row.id for row in seen.stack.sql("SELECT id FROM submissions")}
+    stored_ids = {row.id for row in seen.stack.sql("SELECT id FROM submissions WHERE competition_id IS NULL")}
     for stray in stored_ids - {upload.id for upload in seen.competitors.uploads}:
         yield f"Submission {stray} is stored, and no upload was accepted as it."
 

@@ -1,5 +1,6 @@
 """The faults. Each strikes while work is under way, and counts what it hit. One that misses is an error."""
 
+import asyncio
 import json
 import signal
 import time
@@ -12,6 +13,8 @@ from dataclasses import dataclass
 import redis
 from sqlalchemy.orm import Session
 
+from benchmarks.crowd import readers
+from benchmarks.crowd.seed import Crowd
 from benchmarks.drill.balancer import Balancer, Call
 from benchmarks.drill.stack import SLUG, DrillError, Site, Stack, Worker, wait_for
 from benchmarks.drill.uploads import TARGET, Competitors, Upload
@@ -229,12 +232,32 @@ def deploy(round: Round) -> Hits:
     for site in round.stack.sites:
         site.stop()
     round.bring_back(*round.stack.sites)
-    wait_for("the worker to drain", worker.ending)
+    wait_for("the worker to drain", worker.exit_reason)
     if [attempt.outcome for attempt in round.stack.attempts(upload.id)] != ["judged"]:
         raise DrillError(f"{worker.name} did not finish {upload.key} before it stopped.")
     worker.stop()
     worker.launch()
     return Hits({"jobs finished by a draining worker": 1})
+
+
+def crowd(round: Round) -> Hits:
+    """200 looping readers of a competition with 50 problems and 5,000 entrants, for over a lease"""
+    upload, _ = round.aim(1.5 * round.lease_seconds)
+
+    async def read() -> readers.Views:
+        async with readers.looping(Crowd(), round.balancer.ports) as views:
+            round.flood()
+            await asyncio.to_thread(round.see_out, upload)
+        return views
+
+    views = asyncio.run(read())
+    return Hits(
+        {
+            "views answered": len(views.seconds),
+            "uploads accepted meanwhile": len(round.calls("submissions", 202)) - 1,
+            "jobs finished meanwhile": len(round.calls("report", 204)),
+        }
+    )
 
 
 Fault = Callable[[Round], Hits]

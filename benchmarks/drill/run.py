@@ -7,12 +7,16 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+from sqlalchemy.orm import Session
+
+from benchmarks.crowd import seed as competition
 from benchmarks.drill.audit import CHECKS, Evidence
 from benchmarks.drill.balancer import Balancer
-from benchmarks.drill.faults import FAULTS, Fault, Hits, Round, deploy
-from benchmarks.drill.stack import DrillError, Stack, wait_for
+from benchmarks.drill.faults import FAULTS, Fault, Hits, Round, crowd, deploy
+from benchmarks.drill.stack import PROBLEM, DrillError, Stack, wait_for
 from benchmarks.drill.uploads import Competitors
 from hotlap_app import admin
+from hotlap_protocol.hardware import CPU
 
 _SITES = 2
 _SWEEPS_IN_A_LEASE = 12
@@ -31,7 +35,9 @@ class Plan:
     max_attempts: int
 
 
-FULL = Plan(submissions=1000, faults=(*FAULTS, deploy), rounds=5, workers=3, lease_seconds=10, max_attempts=3)
+FULL = Plan(
+    submissions=1000, faults=(*FAULTS, deploy, crowd), rounds=5, workers=3, lease_seconds=10, max_attempts=3
+)
 SHORT = Plan(submissions=27, faults=FAULTS, rounds=1, workers=2, lease_seconds=4, max_attempts=2)
 
 
@@ -57,6 +63,9 @@ def run(plan: Plan, seed: int, folder: Path, say: Callable[[str], None]) -> Find
     )
     with Balancer() as balancer, stack, closing(Competitors(stack.url, balancer.url, seed)) as competitors:
         admin.set_quotas(stack.url, {"all": "off"})
+        if crowd in plan.faults:
+            with Session(stack.engine) as db, db.begin():
+                competition.fill(db, competition.Crowd(), PROBLEM, CPU)
         _start(plan, stack, balancer)
         for done, fault in enumerate(order):
             say(f"{done + 1} of {len(order)}: {fault.__doc__}")

@@ -69,7 +69,9 @@ def cookie(user: int) -> Headers:
     return {"Cookie": f"{COOKIE}={seed.token(user)}"}
 
 
-async def upload(site: Connection, user: int, code: str, hardware: str = seed.HARDWARE) -> int:
+async def upload(
+    site: Connection, user: int, code: str, hardware: str = seed.HARDWARE, problem: str = seed.PROBLEM
+) -> int:
     parts = {'"mode"': "ranked", '"hardware"': hardware, '"files"; filename="submission.py"': code}
     body = "".join(
         f"--{_BOUNDARY}\r\nContent-Disposition: form-data; name={name}\r\n\r\n{value}\r\n"
@@ -80,7 +82,7 @@ async def upload(site: Connection, user: int, code: str, hardware: str = seed.HA
         "Idempotency-Key": random.randbytes(16).hex(),
         **bearer(user),
     }
-    path = f"/api/v1/problems/{seed.PROBLEM}/submissions"
+    path = f"/api/v1/problems/{problem}/submissions"
     return json.loads(await site.post(path, headers, f"{body}--{_BOUNDARY}--\r\n".encode()))["id"]
 
 

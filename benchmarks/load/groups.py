@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 
-from benchmarks.load import boards, jobs, live, routes
+from benchmarks.load import boards, crowd, jobs, live, routes
 from benchmarks.load.actors import Fleet
 from benchmarks.load.run import Figure, Plan, Run
 from benchmarks.load.stack import Stack
@@ -15,6 +15,7 @@ GROUPS = {
     "live": live.rows,
     "routes": routes.rows,
     "memory": live.memory,
+    "crowd": crowd.rows,
 }
 
 

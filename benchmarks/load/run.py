@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from benchmarks.crowd.seed import Crowd
 from benchmarks.load.actors import KERNEL, Fleet, upload
 from benchmarks.load.stack import Stack, Use
 from benchmarks.load.wire import Connection
@@ -49,6 +50,8 @@ class Plan:
     wakeups: int = 40
     repeats: int = 5
     """Of each other route."""
+    crowd: Crowd = field(default_factory=Crowd)
+    burst: int = 8000
 
 
 @dataclass

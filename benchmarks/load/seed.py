@@ -59,7 +59,7 @@ def fill(database_url: str, size: Size) -> None:
         _open(db, organizer, CUP, slugs[:3])
         team_cup = _open(db, organizer, TEAM_CUP, slugs[3:5], team_size=2)
         _write_history(db, size, published, team_cup)
-        db.add_all(_measured(version, name) for version in published for name in (HARDWARE, CPU))
+        db.add_all(measured(version, name) for version in published for name in (HARDWARE, CPU))
         db.commit()
         vacuum(engine)
         for slug in slugs:
@@ -101,7 +101,7 @@ def _write_history(db: Session, size: Size, published: Sequence[ProblemVersion],
     db.connection().connection.driver_connection.execute(script.format(**values))
 
 
-def _measured(version: ProblemVersion, name: str) -> Check:
+def measured(version: ProblemVersion, name: str) -> Check:
     """With a reference's time, a board shows all its columns, and no worker is asked for one."""
     cases = ReferenceFigures.given(version.manifest, name, Inspection()).cases
     inspection = Inspection(

@@ -131,10 +131,12 @@ def copy_of_seeded(postgres: Postgres, size: Size) -> Iterator[str]:
 
 @contextlib.contextmanager
 def serving(
-    folder: DataFolder, size: Size, database_url: str, broker_url: str, processes: int
+    folder: DataFolder, size: Size, database_url: str, broker_url: str, processes: int, **variables: str
 ) -> Iterator[Stack]:
     admin.set_quotas(database_url, dict.fromkeys(Quota, _QUOTA))
-    settings = environment(HOTLAP_DATABASE_URL=database_url, HOTLAP_BROKER_URL=broker_url, **_SETTINGS)
+    settings = environment(
+        HOTLAP_DATABASE_URL=database_url, HOTLAP_BROKER_URL=broker_url, **_SETTINGS | variables
+    )
     with contextlib.ExitStack() as stack:
         sites = []
         for number in range(processes):

@@ -15,6 +15,14 @@ class UnexpectedReplyError(Exception):
     """No figure may count a refusal as a quick answer."""
 
 
+class BusyError(UnexpectedReplyError):
+    """503, with `Retry-After`."""
+
+
+class LeaseLostError(UnexpectedReplyError):
+    pass
+
+
 class Connection:
     """It connects when first used, and again after the site has closed it for being idle."""
 
@@ -58,7 +66,10 @@ class Connection:
             else:
                 content = await self._reader.readexactly(int(told.get("content-length", 0)))
         if status not in expected:
-            raise UnexpectedReplyError(f"{method} {path}: {status} {content[:300]!r}")
+            kind = BusyError if status == 503 and "retry-after" in told else UnexpectedReplyError
+            raise (LeaseLostError if b'"lease_lost"' in content else kind)(
+                f"{method} {path}: {status} {content[:300]!r}"
+            )
         return content
 
     async def _ask(self, method: str, path: str, headers: Headers, body: bytes) -> tuple[int, dict[str, str]]:

@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from benchmarks.crowd.seed import Crowd
 from benchmarks.load import seed
 from benchmarks.load.groups import GROUPS, figures
 from benchmarks.load.run import Plan
 from benchmarks.load.stack import serving
 
 SIZE = seed.Size(submissions=200, users=20, workers=2)
-PLAN = Plan(seconds=0.1, queued=20, pages=10, wakeups=2, repeats=1)
+PLAN = Plan(seconds=0.1, queued=20, pages=10, wakeups=2, repeats=1, crowd=Crowd(3, 60, 10), burst=20)
 
 
 @pytest.mark.parametrize(

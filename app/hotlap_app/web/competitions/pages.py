@@ -40,7 +40,7 @@ def competition_page(request: Request, slug: str, visitor: AnyVisitor, db: Db, p
 @router.get("/competitions/{slug}/standings/part")
 def standings_part(request: Request, slug: str, visitor: AnyVisitor, db: Db, page: Page = 1) -> Response:
     """The part of a page that changes, for its script to fetch."""
-    return _page(request, db, visitor.user, slug, page, template="competitions/standings.html")
+    return _page(request, db, visitor.user, slug, page, template="competitions/live.html")
 
 
 @router.get("/competitions/{slug}/standings/events")

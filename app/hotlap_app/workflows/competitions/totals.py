@@ -4,6 +4,7 @@ A change costs the work of its own board only. The totals hold their rankings, s
 whether the cache has room for those too.
 """
 
+import time
 from array import array
 from bisect import bisect_left
 from collections import Counter
@@ -48,6 +49,8 @@ class Totals(NamedTuple):
     entries: Counter[int]
     """On how many boards each entrant is."""
     order: Sequence[int]
+    read_at: float = 0
+    """They hold every change that was committed before this moment."""
 
     @property
     def stamps(self) -> list[UUID | None]:
@@ -61,18 +64,21 @@ _STAMPS = select(Board.id, Board.stamp).where(Board.id == any_(bindparam("boards
 
 
 def of(db: Session, board_ids: tuple[int, ...]) -> Totals:
+    asked_at = time.monotonic()
     if cached := _TOTALS.get(board_ids, _stamps(db, board_ids)):
         return cached
     with _TOTALS.working_on(board_ids):
-        stamps = _stamps(db, board_ids)  # again, or each who waited would want its own moment
-        if cached := _TOTALS.get(board_ids, stamps):
-            return cached
         earlier = _TOTALS.outdated(board_ids) or Totals([_EMPTY] * len(board_ids), {}, Counter(), ())
+        if earlier.read_at > asked_at:  # so those who wait share one, however fast results come
+            return earlier
+        read_at, stamps = time.monotonic(), _stamps(db, board_ids)
+        if stamps == earlier.stamps:
+            return earlier
         current = [
             rankings.of(db, Board(id=board_id, stamp=stamp) if stamp else None, known.ranking)
             for board_id, stamp, known in zip(board_ids, stamps, earlier.boards, strict=True)
         ]
-        totals = _updated(earlier, current)
+        totals = _updated(earlier, current)._replace(read_at=read_at)
         return _TOTALS.put(board_ids, totals.stamps, totals)
 
 
@@ -87,15 +93,15 @@ def _updated(earlier: Totals, current: Sequence[Ranking]) -> Totals:
     for at, (old, ranking) in enumerate(zip(earlier.boards, current, strict=True)):
         if ranking.stamp != old.ranking.stamp:
             boards[at] = new = _scored(ranking)
-            before, after = (
-                set(zip(one.ranking.columns.entrants, one.points, strict=True)) for one in (old, new)
-            )
-            for entrant, gained in after - before:
-                sums[entrant] = sums.get(entrant, 0) + gained
-                entries[entrant] += 1
-            for entrant, lost in before - after:
+            before, after = old.ranking.columns.entrants, ranking.columns.entrants
+            came, left = set(after).difference(before), set(before).difference(after)
+            entries.update(came)
+            entries.subtract(left)
+            for entrant, lost in zip(before, old.points, strict=True):
                 sums[entrant] -= lost
-                entries[entrant] -= 1
+            for entrant, gained in zip(after, new.points, strict=True):
+                sums[entrant] = sums.get(entrant, 0) + gained
+            for entrant in left:
                 if not entries[entrant]:
                     del sums[entrant], entries[entrant]
     return Totals(boards, sums, entries, _order(boards, sums))
@@ -123,7 +129,9 @@ def _scored(ranking: Ranking) -> Scored:
 def _points(ranking: Ranking) -> Sequence[int]:
     """On a final board an entry can be faster than a finalist above it, but never gets more points."""
     scores, most = ranking.columns.scores, LEADERS_POINTS * PARTS
-    return array("q", [round(most * scores[0] / time) if time else most for time in accumulate(scores, max)])
+    return array(
+        "q", [round(most * scores[0] / score) if score else most for score in accumulate(scores, max)]
+    )
 
 
 _EMPTY = _scored(rankings.EMPTY)

@@ -1,0 +1,1 @@
+"""A large competition and its readers, for the load benchmark and the drill."""
