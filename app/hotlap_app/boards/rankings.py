@@ -18,6 +18,7 @@ from uuid import UUID
 from sqlalchemy import (
     ARRAY,
     BigInteger,
+    ColumnElement,
     Double,
     Integer,
     SmallInteger,
@@ -163,7 +164,7 @@ _ENTRY = (
     func.coalesce(BoardEntry.high, BoardEntry.score),
     BoardEntry.languages,
 )
-_PARTS = [
+_PARTS: list[tuple[ColumnElement[Any], ColumnElement[Any]]] = [
     *(
         (send(cast(value, kind)), literal_column("''::bytea"))
         for value, (send, kind) in zip(_ENTRY, map(_SENDERS.__getitem__, _CODES), strict=False)
@@ -173,7 +174,7 @@ _PARTS = [
 _WHOLE = select(*(func.string_agg(value, aggregate_order_by(gap, *ORDER)) for value, gap in _PARTS)).where(
     BoardEntry.board_id == bindparam("board")
 )
-"""Each column as one value. Reading rows would take twenty times as long, and hold up all other threads."""
+"""Each column as one value. Reading rows would take several times as long, and hold up all other threads."""
 _left = aliased(BoardChange)
 _recomputed = (
     select(func.unnest(BoardChange.user_ids).label("user_id"))
