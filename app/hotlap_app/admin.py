@@ -12,10 +12,13 @@ from hotlap_app.core.database import connect
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.jobs.workers import cards, hosts
 from hotlap_app.jobs.workers import registration as workers
+from hotlap_app.models.problems import PublishOrder
 from hotlap_app.ops import schema
-from hotlap_app.problems import versions
+from hotlap_app.problems import lookup, versions
 from hotlap_app.workflows import quota_overrides
 from hotlap_app.workflows.moderation import users as people
+from hotlap_app.workflows.publishing import drafts, from_shell
+from hotlap_app.workflows.publishing.folders import UploadedFolder
 from hotlap_protocol.card import Card
 from hotlap_protocol.job import WorkerHello
 from hotlap_protocol.problem import Problem
@@ -27,7 +30,7 @@ def migrate(database_url: str) -> None:
 
 
 def publish_problem(database_url: str, problem: Problem, *, reference: bool = False) -> int:
-    """Return the number of the current version, which is new unless `problem` already was that version."""
+    """With no check, for tests and benchmarks. Return the number of the current version."""
     with _transaction(database_url) as db:
         return versions.publish(db, problem, reference=reference).number
 
@@ -35,13 +38,33 @@ def publish_problem(database_url: str, problem: Problem, *, reference: bool = Fa
 def offer_reference_problem(database_url: str, problem: Problem) -> bool:
     """Publish it, unless an organizer's own problem has its slug. Return whether it is open."""
     with _transaction(database_url) as db:
-        return versions.offer_reference(db, problem)
+        return from_shell.offer_reference(db, problem)
 
 
-def offer_problem(database_url: str, problem: Problem, *, reference: bool = False) -> bool:
-    """Publish it, unless an organizer has since edited it on the site. Return whether it is current."""
+def offer_problem(
+    database_url: str,
+    sent: UploadedFolder,
+    order: PublishOrder | None,
+    *,
+    is_shipped: bool = False,
+    check_again: bool = False,
+    at_start: bool = False,
+) -> from_shell.Outcome:
+    """Make it a draft, which is published as `order` says once it has passed its check."""
     with _transaction(database_url) as db:
-        return versions.offer_folder(db, problem, reference=reference)
+        return from_shell.offer(
+            db, sent, order, is_shipped=is_shipped, check_again=check_again, at_start=at_start
+        )
+
+
+def advance_draft(database_url: str, draft_id: int) -> from_shell.Outcome:
+    with _transaction(database_url) as db:
+        return from_shell.advance(db, drafts.get(db, draft_id))
+
+
+def problem_slugs(database_url: str) -> list[str]:
+    with _transaction(database_url) as db:
+        return [version.manifest.slug for version in lookup.current_versions(db)]
 
 
 def create_api_token(database_url: str, name: str) -> str:
@@ -87,7 +110,7 @@ def ensure_first_organizer(database_url: str) -> tuple[str, str] | None:
 
 
 def reset_password(database_url: str, name: str) -> str:
-    """Return a new password for the user, who is signed out everywhere."""
+    """Return a new password for the user, who is signed out everywhere and loses their API tokens."""
     with _transaction(database_url) as db:
         return people.reset_password(db, None, name)[1]
 

@@ -24,7 +24,7 @@ from hotlap_protocol.folders.yaml_text import compose_typed
 from hotlap_protocol.hardware import HardwareName
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.intake.text import clean_text
-from hotlap_protocol.problem import Slug
+from hotlap_protocol.problem import ImportedFrom, Slug
 
 _TIMES = ("opens", "freeze", "deadline")
 _ONE_DIGIT = re.compile(r"(?<=[- T])\d(?!\d)")
@@ -102,6 +102,8 @@ class CompetitionSpec(Authored):
     team_size: int = Field(default=1, ge=1, le=100)
     finalists: int = Field(default=5, ge=0, le=50)
     """How many leaders of each board are measured again at the close."""
+    imported_from: ImportedFrom = None
+    """A published problem can then join only if its manifest says the same."""
     problems: Annotated[tuple[ProblemSpec, ...], BeforeValidator(_listed)] = Field(max_length=200)
 
     @field_validator("timezone")

@@ -11,6 +11,8 @@ from hotlap_protocol.hardware import ANY_GPU, CPU, DeviceKind, HardwareName
 from hotlap_protocol.signature import parse_signature
 
 Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]
+ImportedFrom = Annotated[Slug | None, Field(exclude_if=lambda name: name is None)]
+"""The name of a set of problems that were imported for one competition."""
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 ScoreRule = Literal["geomean", "mean", "last"]
 
@@ -102,6 +104,8 @@ class Manifest(Authored):
     sampling: Sampling = Sampling()
     solve: Text | None = None
     """The C declaration that a submission with no Python exports. None if there is no such form."""
+    imported_from: ImportedFrom = None
+    """It is then published hidden, and never in the place of a problem that came from elsewhere."""
 
     @field_validator("solve")
     @classmethod

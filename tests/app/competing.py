@@ -3,7 +3,7 @@
 from datetime import UTC, datetime, timedelta
 
 from hotlap_app.workflows.competitions import closing
-from tests.app.support import passed
+from tests.app.support import passed, refusal
 
 CUP = "/api/v1/competitions/cup"
 
@@ -17,13 +17,14 @@ def code(name):
 
 
 class Cup:
-    """It ends in two hours, unless `settings` say otherwise."""
+    """It ends in two hours and counts the CPU beside GPUs, unless `settings` say otherwise."""
 
     def __init__(self, site, **settings):
         self.site, self.organizer, self.worker = site, site.organizer_api(), site.worker()
         self.stranger = site.api()
-        spec = {"slug": "cup", "title": "The Cup", "deadline": hours(2), "problems": ["add"]} | settings
-        reply = self.organizer.post("/api/v1/competitions", json=spec)
+        spec = {"slug": "cup", "title": "The Cup", "deadline": hours(2), "problems": ["add"]}
+        spec |= {"hardware": ["cpu", "gpu"]} | settings
+        reply = self.organizer.post("/api/v1/competitions", json=spec, params={"confirm": True})
         assert reply.status_code == 201, reply.text
 
     def enter(self, competitor, score, name="kernel", **upload):
@@ -46,7 +47,13 @@ class Cup:
         self.site.sql("; ".join(updates))
 
     def change(self, reopen=False, **settings):
-        return self.organizer.put(CUP, json=self.managed()["spec"] | settings, params={"reopen": reopen})
+        """The organizer confirms what the site asks, but discards final standings only with `reopen`."""
+        reply = self.propose({"reopen": reopen}, **settings)
+        is_asked = reply.status_code == 409 and refusal(reply)[1] == "confirmation_needed"
+        return self.propose({"confirm": True}, **settings) if is_asked else reply
+
+    def propose(self, params=None, **settings):
+        return self.organizer.put(CUP, json=self.managed()["spec"] | settings, params=params)
 
     def managed(self):
         return self.organizer.get(CUP).raise_for_status().json()["management"]

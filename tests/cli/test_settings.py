@@ -96,7 +96,8 @@ def test_an_unsafe_setting_is_refused_only_on_a_public_address(read, name, value
     assert SECRET not in refusal
     assert ("HOTLAP_PRIVATE_NETWORK" in refusal) == is_waived
     assert (read(PRIVATE_NETWORK="true", **{name: value}) is None) == is_waived
-    assert read("127.0.0.1", PRIVATE_NETWORK="", **{"PUBLIC_URL": "", name: value}) is None
+    on_loopback = read("127.0.0.1", PRIVATE_NETWORK="", **{"PUBLIC_URL": "", name: value})
+    assert (on_loopback is None) == (name != "TRUSTED_PROXIES")  # a proxy elsewhere brings others in
 
 
 def test_a_site_on_loopback_is_public_by_its_address(read, monkeypatch):

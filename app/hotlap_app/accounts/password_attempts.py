@@ -40,13 +40,13 @@ def sign_in(db: Session, name: str, password: str, *, address: str, mark: str = 
     return users.require_unbanned(user)
 
 
-def change_password(db: Session, user: User, current: str, new: str) -> None:
+def change_password(db: Session, user: User, current: str, new: str, *, keep_tokens: bool = False) -> None:
     """It commits. A user who has no password needs no `current`."""
     if users.lock(db, user).password_hash is not None:
         uses = [(BY_GUESSER, f"{user.password_hash} signed in")]
         if not _is_right(db, user, current, uses):
             raise HotlapError("The current password is wrong.")
-    users.set_password(db, user, new)
+    users.set_password(db, user, new, keep_tokens=keep_tokens)
 
 
 def mark_for(user: User) -> str | None:

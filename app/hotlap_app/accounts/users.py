@@ -5,13 +5,13 @@ import re
 import secrets
 import unicodedata
 
-from sqlalchemy import exists, func, select
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import passwords, pauses, sessions
 from hotlap_app.core.errors import ConflictError, ForbiddenError, HotlapError, NotFoundError, quote
-from hotlap_app.models.accounts import Role, User
+from hotlap_app.models.accounts import ApiToken, Role, User
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,39}")
 _FIRST_ORGANIZER = "organizer"
@@ -78,10 +78,12 @@ def require_organizer(user: User) -> User:
     return user
 
 
-def set_password(db: Session, user: User, password: str) -> None:
-    """Also signs the user out of every browser."""
+def set_password(db: Session, user: User, password: str, *, keep_tokens: bool = False) -> None:
+    """Also signs the user out of every browser, and revokes their API tokens."""
     user.password_hash = passwords.make_hash(password)
     sessions.end_all(db, user)
+    if not keep_tokens:
+        db.execute(delete(ApiToken).where(ApiToken.user_id == user.id))
 
 
 def ensure_first_organizer(db: Session) -> tuple[str, str] | None:
@@ -93,6 +95,11 @@ def ensure_first_organizer(db: Session) -> tuple[str, str] | None:
     password_hash = passwords.make_hash(password)
     names = itertools.chain([_FIRST_ORGANIZER], (f"{_FIRST_ORGANIZER}-{n}" for n in itertools.count(2)))
     return next(name for name in names if _insert(db, name, Role.ORGANIZER, password_hash)), password
+
+
+def first_organizer(db: Session) -> User:
+    ensure_first_organizer(db)
+    return db.scalars(select(User).where(User.role == Role.ORGANIZER).order_by(User.id).limit(1)).one()
 
 
 def _checked(name: str) -> str:

@@ -31,27 +31,33 @@ class _Server:
 
 def is_local(host: str | None) -> bool:
     """No host, or a folder, stands for a Unix socket."""
-    if not host or host.startswith("/") or host.lower() == "localhost":
+    if not host or host.startswith("/") or f".{host.lower()}".endswith(".localhost"):
         return True
     try:
-        return ipaddress.ip_address(host).is_loopback
+        address = ipaddress.ip_address(host)
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
     except ValueError:
         return False
 
 
 def unsafe_reasons(settings: Settings, host: str = "127.0.0.1") -> list[str]:
     """Each with its remedy, for a site that listens on `host`. None repeats a value."""
-    if is_local(host) and is_local(urlsplit(settings.public_url or "").hostname):
-        return []
+    proxies = (proxy.partition("/")[0] for proxy in settings.trusted_proxies)
+    signs = (host, urlsplit(settings.public_url or "").hostname, *proxies)
+    return [] if all(map(is_local, signs)) else reasons_once_reached(settings)
+
+
+def reasons_once_reached(settings: Settings, *, by_https: bool = False) -> list[str]:
+    """`by_https` is for a request that a proxy has taken over HTTPS."""
     found = list(_on_any_network(settings))
     if not settings.private_network:
         waiver = " Or, if you trust everyone on that network, set HOTLAP_PRIVATE_NETWORK=true."
-        found += [danger + waiver for danger in _on_an_open_network(settings)]
+        found += [danger + waiver for danger in _on_an_open_network(settings, by_https)]
     return found
 
 
-def _on_an_open_network(settings: Settings) -> Iterator[str]:
-    if not (settings.public_url or "").startswith("https://"):
+def _on_an_open_network(settings: Settings, by_https: bool) -> Iterator[str]:
+    if not (by_https or (settings.public_url or "").startswith("https://")):
         yield (
             "HOTLAP_PUBLIC_URL is not an https:// address, so passwords and tokens would travel in the "
             "clear. Put a proxy with HTTPS in front, and give its address."

@@ -30,6 +30,11 @@ class User(Base):
         return self.role is Role.ORGANIZER
 
 
+def name_of(author: User | None) -> str:
+    """What was done from the operator's shell has no user. No user's name has a space."""
+    return author.name if author else "the operator"
+
+
 class BrowserSession(Base):
     __tablename__ = "browser_sessions"
 

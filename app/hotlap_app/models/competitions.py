@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from datetime import datetime
 
 from sqlalchemy import ARRAY, ForeignKey, Index, Text, func, text
@@ -10,6 +11,12 @@ from hotlap_app.models.problems import ProblemVersion
 from hotlap_protocol.competition import Access
 from hotlap_protocol.hardware import ANY_GPU, CPU
 from hotlap_protocol.replies.boards import Phase as Phase
+
+
+def covers(listed: Iterable[str], hardware: str) -> bool:
+    """An empty list covers every type."""
+    names = {name.lower() for name in listed}
+    return not names or hardware.lower() in names or (hardware != CPU and ANY_GPU in names)
 
 
 class Competition(Base):
@@ -73,6 +80,8 @@ class CompetitionProblem(Base):
     own_freeze: Mapped[datetime | None]
     own_deadline: Mapped[datetime | None]
     own_hardware: Mapped[list[str]] = mapped_column(ARRAY(Text))
+    default_hardware: Mapped[list[str]] = mapped_column(ARRAY(Text), server_default="{}")
+    """For when none is named: `gpu` or `cpu`. An earlier release's competitions have both, as []."""
     settled_at: Mapped[datetime | None]
     """When its final standings were frozen."""
     final_version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
@@ -99,9 +108,13 @@ class CompetitionProblem(Base):
         return freeze if freeze and freeze < self.deadline else None
 
     @property
+    def named_hardware(self) -> list[str]:
+        return self.own_hardware or self.competition.hardware
+
+    @property
     def hardware(self) -> list[str]:
         """Empty for all that the problem runs on."""
-        return self.own_hardware or self.competition.hardware
+        return self.named_hardware or self.default_hardware
 
     @property
     def is_over(self) -> bool:
@@ -118,8 +131,7 @@ class CompetitionProblem(Base):
         return Phase.UPCOMING if self.opens and self.now < self.opens else Phase.OPEN
 
     def allows(self, hardware: str) -> bool:
-        names = {name.lower() for name in self.hardware}
-        return not names or hardware.lower() in names or (hardware != CPU and ANY_GPU in names)
+        return covers(self.hardware, hardware)
 
     def counts(self, uploaded_at: datetime, by_organizer: bool) -> bool:
         """Whether an upload competes. If not, it is practice."""
@@ -133,6 +145,8 @@ class Invitation(Base):
         ForeignKey("competitions.id", ondelete="CASCADE"), primary_key=True
     )
     user_id: Mapped[int] = mapped_column(ForeignKey("users.id"), primary_key=True)
+    is_withdrawn: Mapped[bool] = mapped_column(server_default="false")
+    """Then the link does not admit the user either."""
 
 
 class Team(Base):

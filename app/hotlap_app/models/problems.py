@@ -2,7 +2,8 @@ import hashlib
 from datetime import datetime
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey, Index, UniqueConstraint, text
+from pydantic import BaseModel
+from sqlalchemy import ARRAY, BigInteger, ForeignKey, Index, UniqueConstraint, text
 from sqlalchemy.orm import Mapped, mapped_column, relationship
 
 from hotlap_app.core.database import Base, Document, Id, Now
@@ -21,6 +22,12 @@ class PublishedProblem(Base):
     """Whether that version came with Hotlap, which may then replace it."""
     is_hidden: Mapped[bool] = mapped_column(server_default="false")
     """Whether it is kept from competitors until a competition opens it."""
+    is_unchecked: Mapped[bool] = mapped_column(server_default="false")
+    """Whether it was opened while no worker could check it. It takes no upload until its draft has passed."""
+    shown_versions: Mapped[list[int]] = mapped_column(ARRAY(BigInteger), server_default="{}")
+    """The numbers of those that competitors could see. `audience.remember` keeps this and the next."""
+    public_version: Mapped[int | None]
+    """The number of the last one that everyone could see."""
     created_at: Mapped[Now]
 
 
@@ -38,7 +45,7 @@ class Content:
     @property
     def subject(self) -> str:
         """Identifies all that a check looks at, so that other words need no new one."""
-        manifest = self.manifest.model_dump_json(exclude_defaults=True, exclude={"title"})
+        manifest = self.manifest.model_dump_json(exclude_defaults=True, exclude={"title", "imported_from"})
         parts = (manifest, self.code_digest, self.starters_digest, self.solutions_digest)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
 
@@ -73,6 +80,26 @@ class DraftState(StrEnum):
     DISCARDED = "discarded"
 
 
+class Boards(StrEnum):
+    """What becomes of the boards of a problem that exists."""
+
+    AUTO = "auto"
+    REJUDGE = "rejudge"
+    EMPTY = "empty"
+
+
+class PublishOrder(BaseModel):
+    """How the operator wants a draft published once it is checked. `overrides` has reasons by finding."""
+
+    boards: Boards = Boards.AUTO
+    hidden: bool | None = None
+    reason: str = ""
+    confirm: bool = False
+    overrides: dict[str, str] = {}
+    refusal: str | None = None
+    """Why the site has given up on it."""
+
+
 class Draft(Content, Base):
     """What may become a version. Its content never changes: an edit is a new draft, which replaces it."""
 
@@ -84,15 +111,20 @@ class Draft(Content, Base):
     typed_manifest: Mapped[str] = mapped_column(deferred=True)
     """With its comments and formulas, for the next edit."""
     state: Mapped[DraftState] = mapped_column(default=DraftState.OPEN)
-    author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """None for one from the operator's shell."""
+    publish_order: Mapped[PublishOrder | None] = mapped_column(Document(PublishOrder))
+    base_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
+    """The version that it was begun from."""
     version_id: Mapped[int | None] = mapped_column(ForeignKey("problem_versions.id"))
     """What it became."""
     created_at: Mapped[Now]
     dropped_at: Mapped[datetime | None]
     """When it was replaced or discarded."""
 
-    author: Mapped[User] = relationship()
-    version: Mapped[ProblemVersion | None] = relationship()
+    author: Mapped[User | None] = relationship()
+    base: Mapped[ProblemVersion | None] = relationship(foreign_keys=[base_id])
+    version: Mapped[ProblemVersion | None] = relationship(foreign_keys=[version_id])
 
 
 class Override(Base):
@@ -103,7 +135,8 @@ class Override(Base):
     subject: Mapped[str] = mapped_column(primary_key=True)
     key: Mapped[str] = mapped_column(primary_key=True)
     reason: Mapped[str]
-    author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """None for the operator."""
     created_at: Mapped[Now]
 
-    author: Mapped[User] = relationship()
+    author: Mapped[User | None] = relationship()

@@ -22,7 +22,9 @@ def admits(viewer: User | None) -> ColumnElement[bool]:
         return is_public
     if viewer.is_organizer:
         return true()
-    invited = exists().where(Invitation.competition_id == Competition.id, Invitation.user_id == viewer.id)
+    invited = exists().where(
+        Invitation.competition_id == Competition.id, Invitation.user_id == viewer.id, ~Invitation.is_withdrawn
+    )
     return or_(is_public, invited)
 
 
@@ -72,7 +74,20 @@ def problem(db: Session, viewer: User | None, slug: str, number: int | None = No
     shown, values = _current(viewer.role if viewer else None), {"slug": slug, "viewer": viewer and viewer.id}
     if not slug.isprintable() or (current := db.scalar(shown, values)) is None:
         raise NotFoundError(f"Unknown problem {quote(slug)}.", code="unknown_problem")
-    return current if number is None else problems.get(db, slug, number)
+    if number is None:
+        return current
+    if number not in version_numbers(db, viewer, current):
+        raise problems.no_such_version(current)
+    return problems.get(db, slug, number)
+
+
+def version_numbers(db: Session, viewer: User | None, version: ProblemVersion) -> Sequence[int]:
+    """Those of its problem, in order. One that was hidden for all of its time stays so."""
+    released = problems.released_numbers(db, version)
+    if viewer is not None and viewer.is_organizer:
+        return released
+    published = db.get_one(PublishedProblem, version.problem_id)
+    return [number for number in released if number in (*published.shown_versions, published.current_version)]
 
 
 def visible_to(role: Role | None) -> ColumnElement[bool]:

@@ -7,6 +7,7 @@ from hotlap_app.core.errors import HotlapError
 from hotlap_app.models.competitions import CompetitionProblem
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.problems import hardware as hardware_types
+from hotlap_protocol.hardware import ANY_GPU
 
 _NAMED = select(CompetitionProblem).where(CompetitionProblem.slug == bindparam("slug"))
 
@@ -30,8 +31,9 @@ def scores_on(problem: CompetitionProblem, version: ProblemVersion, hardware: st
 
 def require_hardware(problem: CompetitionProblem, hardware: str) -> None:
     if not problem.allows(hardware):
+        choices = ("any GPU" if name.lower() == ANY_GPU else name for name in problem.hardware)
         raise HotlapError(
             f"In {problem.competition.title}, {problem.slug} does not run on the hardware {hardware}. "
-            f"Choose one of: {', '.join(problem.hardware)}.",
+            f"Choose one of: {', '.join(choices)}.",
             code="unsupported_hardware",
         )

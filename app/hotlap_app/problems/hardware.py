@@ -6,6 +6,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError, quote
 from hotlap_app.models.workers import HardwareType, Worker
+from hotlap_app.problems import default_hardware
 from hotlap_protocol.hardware import ANY_GPU, CPU
 from hotlap_protocol.problem import Manifest
 
@@ -14,6 +15,13 @@ _KNOWN = select(HardwareType.name, IS_STAFFED)
 
 
 def register(db: Session, name: str) -> str:
+    """`add_type`, for a worker that joins."""
+    name = add_type(db, name)
+    default_hardware.refresh(db, {name, *staffed(db)})
+    return name
+
+
+def add_type(db: Session, name: str) -> str:
     """Make the type known, and return the site's spelling of it."""
     if name.lower() == ANY_GPU:
         raise HotlapError(f"'{ANY_GPU}' stands for any GPU. Name the type of card, such as H100.")

@@ -1,4 +1,4 @@
-"""Looking problems up. Who may see which is decided in `competitions.access`."""
+"""Looking problems up. Who may see which is decided in `access`."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ from sqlalchemy import bindparam, exists, select, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.database import MAX_ID
-from hotlap_app.core.errors import NotFoundError, quote
+from hotlap_app.core.errors import ConflictError, NotFoundError, quote
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.models.rejudges import Rejudge, RejudgeState
 
@@ -50,7 +50,18 @@ def get(db: Session, slug: str, number: int | None = None, *, unreleased: bool =
         version := db.scalar(numbered if unreleased else numbered.where(IS_RELEASED))
     ):
         return version
-    raise NotFoundError(f"{slug} has no such version. The current one is {current.number}.")
+    raise no_such_version(current)
+
+
+def no_such_version(current: ProblemVersion) -> NotFoundError:
+    return NotFoundError(f"{current.manifest.slug} has no such version. The current one is {current.number}.")
+
+
+def require_checked(db: Session, version: ProblemVersion) -> None:
+    if db.get_one(PublishedProblem, version.problem_id).is_unchecked:
+        raise ConflictError(
+            f"{version.manifest.slug} takes no submissions until it has passed its check.", code="not_checked"
+        )
 
 
 def current_number(db: Session, version: ProblemVersion) -> int:

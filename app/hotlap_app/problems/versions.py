@@ -9,7 +9,7 @@ from hotlap_app.core.errors import ConflictError
 from hotlap_app.models.accounts import User
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.models.rejudges import open_for
-from hotlap_app.problems import content, hardware, lookup
+from hotlap_app.problems import audience, content, default_hardware, hardware, lookup
 from hotlap_protocol.hardware import ANY_GPU
 from hotlap_protocol.problem import Problem
 
@@ -37,7 +37,7 @@ def add(
         )
     for name in sorted(problem.manifest.hardware, key=str.lower):
         if name.lower() != ANY_GPU:
-            hardware.register(db, name)
+            hardware.add_type(db, name)
     newest = db.scalar(select(func.max(ProblemVersion.number)).filter_by(problem_id=published.id))
     version = ProblemVersion(
         problem_id=published.id,
@@ -54,14 +54,16 @@ def add(
 def make_current(db: Session, version: ProblemVersion) -> None:
     published = locked(db, version.manifest.slug)
     earlier = lookup.find(db, published.slug)
+    audience.remember(db, published.slug)
     published.current_version = version.number
+    default_hardware.refresh(db, hardware.staffed(db), published.slug)
     topics.announce(db, topics.problem(published.slug))
     if earlier is None or earlier.digest != version.digest:
         published.is_reference = False
 
 
 def publish(db: Session, problem: Problem, *, reference: bool = False) -> ProblemVersion:
-    """The operator's way, with no check: make `problem` the current version, unless it already is."""
+    """Make `problem` the current version, with no check: for reference problems, tests and benchmarks."""
     published = locked(db, problem.manifest.slug)
     version = current = lookup.find(db, published.slug)
     if version is None or version.digest != problem.digest:
@@ -78,35 +80,13 @@ def publish(db: Session, problem: Problem, *, reference: bool = False) -> Proble
         make_current(db, version)
         if not reference:
             audit.record(db, None, "problem.publish", f"problem {published.slug}", version=version.number)
-    published.is_reference = reference
+    published.is_reference, published.is_unchecked = reference, False
     return version
 
 
-def offer_reference(db: Session, problem: Problem) -> bool:
-    """Publish a reference problem, unless an organizer's own has its slug."""
-    published = locked(db, problem.manifest.slug)
-    if published.current_version and not published.is_reference:
-        return False
-    if open_for(db, published.id) is None:
-        publish(db, problem, reference=True)
-    return True
-
-
-def offer_folder(db: Session, problem: Problem, *, reference: bool) -> bool:
-    """Publish a folder that is named at every start, unless that would only undo an edit on the site."""
-    published = locked(db, problem.manifest.slug)
-    current = lookup.find(db, published.slug)
-    if current is not None and current.digest != problem.digest:
-        operators = select(ProblemVersion.digest).filter_by(problem_id=published.id, publisher_id=None)
-        last = db.scalar(operators.order_by(ProblemVersion.number.desc()).limit(1))
-        if last == problem.digest or open_for(db, published.id):
-            return False
-    publish(db, problem, reference=reference)
-    return True
-
-
-def set_hidden(db: Session, organizer: User, slug: str, hidden: bool) -> None:
-    published = locked(db, lookup.get(db, slug).manifest.slug)
+def set_hidden(db: Session, organizer: User | None, slug: str, hidden: bool) -> None:
+    published = locked(db, slug)
     if published.is_hidden != hidden:
+        audience.remember(db, slug)
         published.is_hidden = hidden
         audit.record(db, organizer, "problem.hide" if hidden else "problem.show", f"problem {slug}")

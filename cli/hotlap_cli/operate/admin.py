@@ -1,14 +1,19 @@
 """`hotlap admin`: what the operator does from a shell. Each command prints its result alone on stdout."""
 
+import sys
+import time
 from pathlib import Path
 
 import click
 
 from hotlap_app import admin
+from hotlap_cli.operate import publishing
 from hotlap_cli.operate.database import open_database
-from hotlap_cli.organize.problem.slugs import renamed, slug_option
+from hotlap_cli.organize.problem.drafting import Choices, choice_options
+from hotlap_cli.organize.problem.slugs import slug_option
 from hotlap_cli.services.data_folder import data_dir_option
-from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
+
+_POLL_SECONDS = 0.5
 
 
 @click.group("admin")
@@ -29,7 +34,7 @@ def token(name: str, data_dir: Path) -> None:
 @click.argument("name")
 @data_dir_option
 def reset_password(name: str, data_dir: Path) -> None:
-    """Give the user NAME a new password and print it."""
+    """Give the user NAME a new password and print it. Their API tokens are revoked."""
     with open_database(data_dir) as url:
         click.echo(admin.reset_password(url, name))
 
@@ -67,18 +72,22 @@ def pin_card(name: str, data_dir: Path) -> None:
 @command.command("add-problem")
 @click.argument("path")
 @slug_option
+@choice_options
 @data_dir_option
-def add_problem(path: str, slug: str | None, data_dir: Path) -> None:
-    """Open the problem in the folder PATH (ours or GPU MODE's) and print its slug.
+def add_problem(path: str, slug: str | None, choices: Choices, data_dir: Path) -> None:
+    """Check and publish the problem PATH as `hotlap problem publish` does, and print its slug.
 
-    No check runs first. A changed problem becomes a new version, with new boards.
-    An unchanged one is left as it is.
+    If no worker can check it now, the site publishes it once one has. The exit status is 1 if it is refused.
     """
-    try:
-        problem = load_problem(path)
-    except ProblemError as error:
-        raise click.BadParameter(str(error), param_hint="PATH") from error
-    problem = renamed(problem, slug)
+    sent = publishing.read(path, slug, "PATH")
     with open_database(data_dir) as url:
-        admin.publish_problem(url, problem, reference=problem in reference_problems())
-    click.echo(problem.manifest.slug)
+        outcome = publishing.offer(url, sent, choices)
+        if outcome.is_checking:
+            click.echo(f"Checking {sent.problem.manifest.slug} on the site's workers.", err=True)
+        while outcome.is_checking:
+            time.sleep(_POLL_SECONDS)
+            outcome = publishing.advance(url, outcome)
+    click.echo("\n".join(publishing.lines(outcome)), err=True)
+    if outcome.is_refused:
+        sys.exit(1)
+    click.echo(sent.problem.manifest.slug)

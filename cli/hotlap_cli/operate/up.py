@@ -2,16 +2,23 @@
 
 import contextlib
 import logging
+import math
 import os
 import socket
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from hotlap_app import admin
+from hotlap_app.core.errors import HotlapError
+from hotlap_app.workflows.publishing.folders import UploadedFolder
+from hotlap_app.workflows.publishing.from_shell import Outcome
+from hotlap_cli.operate import publishing
 from hotlap_cli.operate.database import named_database_url, plain_errors, register_hardware
+from hotlap_cli.organize.problem.drafting import Choices, choice_options
 from hotlap_cli.services.broker import named_broker_url
 from hotlap_cli.services.data_folder import DataFolder, data_dir_option
 from hotlap_cli.services.postgres import Postgres
@@ -25,11 +32,11 @@ from hotlap_cli.system import locks, programs
 from hotlap_cli.system.logs import log_to_stderr
 from hotlap_cli.system.processes import interrupt_on_stop_signals
 from hotlap_evaluator.devices import Device, DeviceError, find_device, find_devices
-from hotlap_evaluator.problems import ProblemError, load_problem, reference_problems
-from hotlap_protocol.problem import Problem
+from hotlap_evaluator.problems import reference_problems
 from hotlap_worker.hello import runner_hello
 
 _NO_DEVICE = "none"
+_POLL_SECONDS = 1
 _SITE_ONLY = ("HOTLAP_DISCORD_", "HOTLAP_GITHUB_", "HOTLAP_METRICS_")
 
 logger = logging.getLogger(__name__)
@@ -49,7 +56,7 @@ logger = logging.getLogger(__name__)
     "problem_paths",
     metavar="PATH",
     multiple=True,
-    help="A problem folder (ours or GPU MODE's) to open beside the reference problems. Repeatable.",
+    help="A problem folder (ours or GPU MODE's) to check and publish, unless it is unchanged. Repeatable.",
 )
 @click.option(
     "--device",
@@ -58,8 +65,14 @@ logger = logging.getLogger(__name__)
     multiple=True,
     help="A device to judge on: cpu, cuda:N, or none. Repeatable.  [default: cpu and each GPU]",
 )
-def command(data_dir: Path, port: int, problem_paths: Sequence[str], device_names: Sequence[str]) -> None:
-    """Run a site with its database, broker and workers, until Ctrl-C."""
+@choice_options
+def command(
+    data_dir: Path, port: int, problem_paths: Sequence[str], device_names: Sequence[str], choices: Choices
+) -> None:
+    """Run a site with its database, broker and workers, until Ctrl-C.
+
+    The options of `hotlap problem publish` hold for each --problem.
+    """
     interrupt_on_stop_signals()
     log_to_stderr("hotlap")
     with contextlib.suppress(KeyboardInterrupt):
@@ -68,25 +81,29 @@ def command(data_dir: Path, port: int, problem_paths: Sequence[str], device_name
         folder = DataFolder(data_dir)
         with _lock(folder), reserve_port(port) as listener, Supervisor() as supervisor:
             with plain_errors():
-                _start(supervisor, folder, listener, problems, devices)
-            supervisor.watch()
+                database_url, url = _start(supervisor, folder, listener, devices, problems)
+                outcomes = {slug: _offer(database_url, sent, choices) for slug, sent in problems.items()}
+
+            def welcome() -> None:
+                # Last, so that a failed start cannot swallow the only showing of the password.
+                organizer = admin.ensure_first_organizer(database_url)
+                click.echo(_welcome(url, folder, admin.problem_slugs(database_url), devices, organizer))
+
+            supervisor.watch(_once_checked(database_url, outcomes, welcome))
     click.echo("Hotlap has stopped.", err=True)
 
 
-def _load_problems(paths: Sequence[str]) -> list[Problem]:
-    given: dict[str, Problem] = {}
+def _load_problems(paths: Sequence[str]) -> dict[str, UploadedFolder]:
+    given: dict[str, UploadedFolder] = {}
     for path in paths:
-        try:
-            problem = load_problem(path)
-        except ProblemError as error:
-            raise click.BadParameter(str(error), param_hint="--problem") from error
-        slug = problem.manifest.slug
-        if given.setdefault(slug, problem) != problem:
+        sent = publishing.read(path, None, "--problem")
+        slug = sent.problem.manifest.slug
+        if given.setdefault(slug, sent).problem != sent.problem:
             raise click.BadParameter(
                 f"two problems have the slug {slug!r}. Open one with `hotlap admin add-problem --slug`.",
                 param_hint="--problem",
             )
-    return list(given.values())
+    return given
 
 
 def _choose_devices(names: Sequence[str]) -> list[Device]:
@@ -116,9 +133,10 @@ def _start(
     supervisor: Supervisor,
     folder: DataFolder,
     listener: socket.socket,
-    problems: Sequence[Problem],
     devices: Sequence[Device],
-) -> None:
+    own_slugs: Collection[str],
+) -> tuple[str, str]:
+    """Return the database's URL and the site's. No reference problem takes one of `own_slugs`."""
     database_url, broker_url = named_database_url(), named_broker_url()
     if devices:
         programs.bubblewrap()  # installed once here, not by each worker
@@ -131,7 +149,10 @@ def _start(
 
     read_site_settings(listener.getsockname()[0], database_url=database_url, broker_url=broker_url)
     admin.migrate(database_url)
-    opened = _publish(database_url, problems)
+    for problem in reference_problems():
+        slug = problem.manifest.slug
+        if slug not in own_slugs and not admin.offer_reference_problem(database_url, problem):
+            logger.info("%s stays the organizer's, in place of the reference problem", slug)
     # The site may be healthy before a worker has said hello, and must take its hardware's jobs by then.
     register_hardware(database_url, [device.hardware for device in devices])
 
@@ -150,22 +171,41 @@ def _start(
     supervisor.launch(*workers)
     for service in (site, *workers):
         service.wait_until_ready()
-
-    # Last, so that a failed start cannot swallow the only showing of the password.
-    organizer = admin.ensure_first_organizer(database_url)
-    click.echo(_welcome(site.url, folder, opened, devices, organizer))
+    return database_url, site.url
 
 
-def _publish(database_url: str, given: Sequence[Problem]) -> list[str]:
-    """Open these and the reference problems, and return the slugs. An organizer's problem keeps its slug."""
-    references = reference_problems()
-    for problem in given:
-        if not admin.offer_problem(database_url, problem, reference=problem in references):
-            logger.info("%s stays as it was edited on the site", problem.manifest.slug)
-    for problem in references:
-        if not admin.offer_reference_problem(database_url, problem):
-            logger.info("%s stays the organizer's, in place of the reference problem", problem.manifest.slug)
-    return list(dict.fromkeys(problem.manifest.slug for problem in (*references, *given)))
+def _offer(database_url: str, sent: UploadedFolder, choices: Choices) -> Outcome:
+    """A refused problem does not stop the site."""
+    try:
+        outcome = publishing.offer(database_url, sent, choices, at_start=True)
+    except HotlapError as error:
+        return Outcome(note=f"{sent.problem.manifest.slug} is not published. {error}", is_refused=True)
+    if outcome.is_checking:
+        logger.info("Checking %s before it is published", sent.problem.manifest.slug)
+    return outcome
+
+
+def _once_checked(
+    database_url: str, outcomes: dict[str, Outcome], welcome: Callable[[], None]
+) -> Callable[[], None]:
+    """For the supervisor's rounds: say what becomes of each problem, and then welcome the operator."""
+    due = 0.0
+
+    def step() -> None:
+        nonlocal due
+        if time.monotonic() < due:
+            return
+        for slug in list(outcomes):
+            with contextlib.suppress(HotlapError):  # the database is away, and the supervisor restarts it
+                outcomes[slug] = publishing.advance(database_url, outcomes[slug])
+            if not outcomes[slug].is_checking:
+                click.echo("\n".join(publishing.lines(outcomes.pop(slug))), err=True)
+        due = time.monotonic() + _POLL_SECONDS if outcomes else math.inf
+        if not outcomes:
+            with plain_errors():
+                welcome()
+
+    return step
 
 
 def _inherited_environment() -> dict[str, str]:

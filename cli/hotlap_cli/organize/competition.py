@@ -1,6 +1,6 @@
 """`hotlap competition`: setting up, following and closing competitions through a site's API."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, BinaryIO
 
 import click
@@ -9,6 +9,8 @@ import yaml
 from hotlap_cli.common.client import Site, segment, site_options
 from hotlap_cli.common.lazy import BadCallError
 from hotlap_cli.common.output import moment, table
+from hotlap_cli.organize import confirming
+from hotlap_cli.organize.confirming import yes_option
 from hotlap_protocol.competition import CompetitionError, CompetitionSpec, read_competition
 from hotlap_protocol.units import format_seconds
 
@@ -28,18 +30,23 @@ def _subcommand(name: str, group: click.Group = command) -> Callable[[Callable[.
 
 @_subcommand("create")
 @_file
-def create(site: Site, file: BinaryIO) -> None:
+@yes_option()
+def create(site: Site, file: BinaryIO, yes: bool) -> None:
     """Create the competition that the YAML file FILE describes."""
-    _describe(site, site.post("/competitions", json=_read(file)))
+    spec = _read(file)
+    before = confirming.audiences(site, _slugs(spec))
+    _describe(site, confirming.call(site, yes, "POST", "/competitions", json=spec), _who_sees(site, before))
 
 
 @_subcommand("update")
 @_file
-@click.option("--reopen", is_flag=True, help="Allow a change that discards final standings.")
-def update(site: Site, file: BinaryIO, reopen: bool) -> None:
+@yes_option("--reopen")
+def update(site: Site, file: BinaryIO, yes: bool) -> None:
     """Make a competition what FILE describes. `show --yaml` prints a file to start from."""
     spec = _read(file)
-    _describe(site, site.put(_path(spec["slug"]), json=spec, params={"reopen": reopen}))
+    before = confirming.audiences(site, dict.fromkeys([*_published(site, spec["slug"]), *_slugs(spec)]))
+    reply = confirming.call(site, yes, "PUT", _path(spec["slug"]), json=spec)
+    _describe(site, reply, _who_sees(site, before))
 
 
 @_subcommand("list")
@@ -100,8 +107,9 @@ def end(site: Site, slug: str) -> None:
 @_slug
 def delete(site: Site, slug: str) -> None:
     """Delete a competition that has no submissions."""
+    before = confirming.audiences(site, _published(site, slug))
     site.delete(_path(slug))
-    site.show({"deleted": slug}, f"Deleted {slug}.")
+    site.show({"deleted": slug}, "\n".join([f"Deleted {slug}.", *_who_sees(site, before)]))
 
 
 @_subcommand("invite")
@@ -116,7 +124,7 @@ def invite(site: Site, slug: str, names: tuple[str, ...]) -> None:
 @_slug
 @click.argument("name")
 def uninvite(site: Site, slug: str, name: str) -> None:
-    """Withdraw a user's invitation."""
+    """Withdraw a user's invitation. The link no longer admits them."""
     _describe(site, site.delete(_path(slug, "invitations", name)))
 
 
@@ -130,9 +138,10 @@ def renew_link(site: Site, slug: str) -> None:
 @_subcommand("code")
 @_slug
 @click.argument("state", type=click.Choice(["open", "private"]))
-def code(site: Site, slug: str, state: str) -> None:
+@yes_option()
+def code(site: Site, slug: str, state: str, yes: bool) -> None:
     """Open the code of the boards' entries to all who see them, or make it private again."""
-    _describe(site, site.put(_path(slug, "code"), json={"open": state == "open"}))
+    _describe(site, confirming.call(site, yes, "PUT", _path(slug, "code"), json={"open": state == "open"}))
 
 
 @_subcommand("remeasure")
@@ -208,7 +217,20 @@ def _read(file: BinaryIO) -> dict[str, Any]:
         raise BadCallError(str(error)) from error
 
 
-def _describe(site: Site, competition: dict[str, Any]) -> None:
+def _slugs(listing: dict[str, Any]) -> list[str]:
+    return [problem["slug"] for problem in listing["problems"]]
+
+
+def _published(site: Site, slug: str) -> Iterable[str]:
+    return _slugs(site.get(_path(slug)))
+
+
+def _who_sees(site: Site, before: dict[str, str]) -> list[str]:
+    now = confirming.audiences(site, before)
+    return [line for slug in before for line in confirming.before_and_now(before[slug], now[slug])]
+
+
+def _describe(site: Site, competition: dict[str, Any], notes: Sequence[str] = ()) -> None:
     problems = (
         (
             one["slug"],
@@ -224,6 +246,7 @@ def _describe(site: Site, competition: dict[str, Any]) -> None:
             ("Problem", "Phase", "Hardware", "Opens", "Freeze", "Deadline"), problems, "No problem to show."
         ),
         f"The entries' code is {'open' if competition['code_is_open'] else 'private'}.",
+        *notes,
     ]
     if mine := competition["team"]:
         lines.append(f"Your team: {mine['name']} ({', '.join(mine['members'])}). Its code: {mine['code']}")

@@ -30,7 +30,9 @@ _SECTIONS: dict[str, type[BaseModel]] = {"tolerance": Tolerance, "limits": Limit
 _HARDWARE = {CPU: CPU, ANY_GPU: ANY_GPU, "cuda": ANY_GPU}
 _LANGUAGES = {"cpp": "c++", "cxx": "c++", "cuda c++": "cuda", "torch": "pytorch", "python": "pytorch"}
 _NAME_RULES = {
-    "slug": "Use at most 64 lower-case letters, digits, - and _, as in row-sum.",
+    **dict.fromkeys(
+        ("slug", "imported_from"), "Use at most 64 lower-case letters, digits, - and _, as in row-sum."
+    ),
     "hardware": "Use cpu, gpu, or a worker's hardware type, such as H100.",
 }
 

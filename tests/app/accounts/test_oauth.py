@@ -131,7 +131,7 @@ def test_linking_and_unlinking_lock_nobody_out(site, start_site, providers):
     assert api.get("/oauth/discord/callback").status_code == 404
     assert ada.form("/account", "/account/identities/github/unlink").status_code == 303
     assert api.get("/api/v1/me").json()["identities"] == [{"provider": "discord", "handle": "ada"}]
-    assert ada.form("/account", "/account/password", new=PASSWORD).status_code == 303
+    assert ada.form("/account", "/account/password", new=PASSWORD, keep_tokens="on").status_code == 303
     assert api.delete("/api/v1/me/identities/discord").status_code == 204
 
     back = consent(bob, "github?link=1")

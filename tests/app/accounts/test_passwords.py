@@ -109,6 +109,8 @@ def test_an_organizer_makes_accounts_and_resets_passwords(site):
     password = reset()
     assert browser.get("/account").status_code == 303
     assert [login(eve, password=one).status_code for one in (made["password"], password)] == [401, 201]
+    assert ada.get("/api/v1/me").status_code == 401
+    ada = site.competitor("ada")
     assert ada.get("/api/v1/me").json()["identities"]
     reset(revoke="on")
     assert (ada.get("/api/v1/me").status_code, site.sql("SELECT * FROM identities")) == (401, [])

@@ -78,7 +78,7 @@ def test_a_competition_is_set_up_run_and_closed_with_forms(site):
     assert "1 admitted" in act("uninvite", name="olga")
     assert link not in act("invitation-code")
     assert 'id="teams"' not in act("remove-member", name="ada", reason="Asked.")
-    assert "Make the code private" in act("code", is_open="true")
+    assert "Make the code private" in act("code", is_open="true", confirm="code")
     assert "takes its next step" in act("end")
     assert "Its standings are final" in act("problems/add/settle", reason="Now.")
 
@@ -87,7 +87,7 @@ def test_a_competition_is_set_up_run_and_closed_with_forms(site):
     assert api.get(CUP).json() == before
     extended = settings | {"deadline": "2999-01-01T09:00"}
     assert "would discard them" in olga.form(f"{MANAGE}/edit", **extended).text
-    assert "End it early" in act("edit", **extended, reopen="on")
+    assert "End it early" in act("edit", **extended, confirm="final:add")
     assert "<i>" not in olga.get("/organize/audit").text
 
 

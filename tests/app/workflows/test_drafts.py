@@ -105,10 +105,6 @@ def test_an_edit_that_judges_alike_keeps_the_boards(site):
     olga.do(f"/drafts/{reworded['id']}/publish")
     assert (site.board()["version"], site.board()["total"]) == (2, 1)
 
-    assert not admin.offer_problem(site.database_url, problem())
-    assert admin.offer_problem(site.database_url, problem("Changed on disk."))
-    assert (site.board()["version"], site.board()["total"]) == (3, 0)
-
 
 def test_the_operator_keeps_the_boards_where_only_solutions_come(site):
     site.competitor().submit()

@@ -48,9 +48,18 @@ def test_a_function_gives_the_inputs_and_the_statement(new):
     assert b"device=device),  # k\n        0.5,  # scale\n" in problem.code.contents["reference.py"]
 
 
+def test_the_function_is_public_only_when_asked(new):
+    for name, options in {"secret": (), "open": ("--starter",)}.items():
+        assert new(name, "--from", "mine.py", *options).exit_code == 0
+        problem = load_problem(name)
+        public = b"".join([*problem.starters.contents.values(), *problem.public_code.contents.values()])
+        assert (b"custom_kernel" in public, b"softmax" in public) == (True, name == "open")
+
+
 @pytest.mark.parametrize(
     ("arguments", "text"),
     [
+        (["p", "--starter"], "Give both"),
         (["."], "exists already"),
         (["mine.py"], "exists already"),
         (["mine.py/p"], "Not a directory"),

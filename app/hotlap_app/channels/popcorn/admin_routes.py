@@ -16,7 +16,7 @@ from hotlap_app.models.competitions import Competition
 from hotlap_app.models.jobs import Evaluation, Job
 from hotlap_app.models.pauses import Activity
 from hotlap_app.models.submissions import Submission
-from hotlap_app.problems import access, competition_rules, versions
+from hotlap_app.problems import access, audience, competition_rules, versions
 from hotlap_app.web.common.addresses import public_url
 from hotlap_app.web.common.callers import ApiOrganizer
 from hotlap_app.web.common.dependencies import Db
@@ -105,15 +105,15 @@ def publish(organizer: ApiOrganizer) -> None:
 @router.delete("/leaderboards/{slug}")
 def hide_problem(slug: str, organizer: ApiOrganizer, db: Db, force: bool = False) -> Json:
     version = access.problem(db, organizer, slug := slug.lower())
-    if competition_problem := competition_rules.find(db, slug):
+    if (now := audience.of(db, slug)).competition:
         raise ConflictError(
-            f"{slug} is in the competition {competition_problem.competition.slug}. Take it out with "
+            f"{slug} is in the competition {now.competition}. {now.text} Take it out with "
             "`hotlap competition update`, or end that with `hotlap competition end`."
         )
     if not force and db.scalar(select(exists().where(Submission.problem_id == version.problem_id))):
-        raise ConflictError(f"{slug} has submissions. Add --force to hide it. They are kept.")
+        raise ConflictError(f"{now.text} It has submissions. Add --force to hide it. They are kept.")
     versions.set_hidden(db, organizer, slug, True)
-    note = f"It is hidden, and kept. To undo that: hotlap problem hide {slug} --undo"
+    note = f"{audience.of(db, slug).text} It is kept. To undo that: hotlap problem hide {slug} --undo"
     return _OK | {"leaderboard": slug, "force": force, "note": note}
 
 

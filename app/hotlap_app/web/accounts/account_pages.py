@@ -45,11 +45,12 @@ def change_password(
     settings: SiteSettings,
     current: Annotated[str, Form()] = "",
     new: Annotated[str, Form()] = "",
+    keep_tokens: Annotated[bool, Form()] = False,
 ) -> Response:
     try:
-        password_attempts.change_password(db, user, current, new)
+        password_attempts.change_password(db, user, current, new, keep_tokens=keep_tokens)
     except HotlapError as error:
-        return account_page(request, db, user, error=error)
+        return account_page(request, db, user, error=error, keep_tokens=keep_tokens)
     return signed_in_redirect(request, db, settings, user, "/account?changed=1")
 
 
@@ -70,6 +71,7 @@ def account_page(
     error: HotlapError | None = None,
     new_token: str | None = None,
     password_changed: bool = False,
+    keep_tokens: bool = False,
 ) -> Response:
     linked, offered = identities.linked_to(db, user), providers.offered(site_of(request).settings)
     response = render(
@@ -83,6 +85,7 @@ def account_page(
         error=error,
         new_token=new_token,
         password_changed=password_changed,
+        keep_tokens=keep_tokens,
         min_password=passwords.MIN_LENGTH,
         max_label=api_tokens.MAX_LABEL_LENGTH,
     )

@@ -31,6 +31,7 @@ class PasswordChange(BaseModel):
 
     current: str = ""
     new: str
+    keep_tokens: bool = False
 
 
 class Token(BaseModel):
@@ -111,8 +112,8 @@ def revoke_token(token_id: int, user: Caller, db: Db) -> None:
 
 @router.put("/me/password", status_code=204)
 def change_password(body: PasswordChange, user: Caller, db: Db) -> None:
-    """Signs the user out of every browser. Tokens stay valid."""
-    password_attempts.change_password(db, user, body.current, body.new)
+    """Signs the user out of every browser. Without `keep_tokens`, it revokes every token, this one too."""
+    password_attempts.change_password(db, user, body.current, body.new, keep_tokens=body.keep_tokens)
 
 
 @router.delete("/me/identities/{provider}", status_code=204)

@@ -39,9 +39,9 @@ def chosen_in(fields: Mapping[str, str]) -> list[str]:
 
 
 def spec_from(fields: Mapping[str, str], before: CompetitionSpec | None = None) -> CompetitionSpec:
-    """A time that was left as it was shown keeps its seconds, and its side of a change of the clocks."""
+    """A time that was left as it was shown keeps its moment, to the second and in any new zone."""
     shown = fields_of(before) if before else {}
-    stored = _parts(before) if before and shown["timezone"] == fields.get("timezone") else {}
+    stored = _parts(before) if before else {}
 
     def schedule(suffix: str) -> dict[str, Any]:
         values: dict[str, Any] = {name: fields.get(name + suffix, "") for name in (*_TIMES, "hardware")}

@@ -33,15 +33,23 @@ class Openness(BaseModel):
 
 
 @router.post("", status_code=201)
-def create_competition(spec: CompetitionSpec, organizer: ApiOrganizer, db: Db) -> Detail:
-    return summaries.detail(db, organizer, setup.create(db, organizer, spec))
+def create_competition(
+    spec: CompetitionSpec, organizer: ApiOrganizer, db: Db, confirm: bool = False
+) -> Detail:
+    return summaries.detail(db, organizer, setup.create(db, organizer, spec, confirmed=confirm))
 
 
 @router.put("/{slug}")
 def change_competition(
-    spec: CompetitionSpec, competition: Managed, organizer: ApiOrganizer, db: Db, reopen: bool = False
+    spec: CompetitionSpec,
+    competition: Managed,
+    organizer: ApiOrganizer,
+    db: Db,
+    confirm: bool = False,
+    reopen: bool = False,
 ) -> Detail:
-    setup.change(db, organizer, competition, spec, reopen=reopen)
+    """`reopen` is another name for `confirm`."""
+    setup.change(db, organizer, competition, spec, confirmed=confirm or reopen)
     return summaries.detail(db, organizer, competition)
 
 
@@ -57,8 +65,10 @@ def end_competition(competition: Managed, organizer: ApiOrganizer, db: Db) -> De
 
 
 @router.put("/{slug}/code")
-def open_or_hide_code(body: Openness, competition: Managed, organizer: ApiOrganizer, db: Db) -> Detail:
-    setup.set_code_open(db, organizer, competition, body.open)
+def open_or_hide_code(
+    body: Openness, competition: Managed, organizer: ApiOrganizer, db: Db, confirm: bool = False
+) -> Detail:
+    setup.set_code_open(db, organizer, competition, body.open, confirmed=confirm)
     return summaries.detail(db, organizer, competition)
 
 

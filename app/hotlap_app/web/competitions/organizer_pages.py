@@ -1,30 +1,37 @@
 """Setting up and running a competition in a browser."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Annotated
+from urllib.parse import urlencode
 
-from fastapi import APIRouter, Depends, File, Form, Request, Response, UploadFile
+from fastapi import APIRouter, Depends, File, Form, Query, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hotlap_app.core.confirmation import UnconfirmedError
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.models.accounts import User
 from hotlap_app.models.competitions import Competition, CompetitionProblem
-from hotlap_app.problems import access
+from hotlap_app.problems import access, audience
+from hotlap_app.web import confirming
 from hotlap_app.web.common.addresses import public_url
 from hotlap_app.web.common.dependencies import Db
 from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.uploads import read_files
 from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer
 from hotlap_app.web.competitions import form
+from hotlap_app.web.confirming import Agreed
 from hotlap_app.workflows.competitions import closing, invitations, setup, summaries, teams
 from hotlap_app.workflows.moderation.results import count_to_review
 from hotlap_protocol.competition import CompetitionError, read_competition, time_zones
+from hotlap_protocol.intake.text import clean_text
 
 router = APIRouter(prefix="/organize", include_in_schema=False)
 
 Field = Annotated[str, Form()]
+Left = Annotated[str, Query()]
+"""The problems that have just left a competition, with commas."""
 
 
 def _competition(slug: str, organizer: Organizer, db: Db) -> Competition:
@@ -40,17 +47,30 @@ def home(organizer: Organizer) -> Response:
 
 
 @router.get("/competitions")
-def competition_list(request: Request, organizer: Organizer, db: Db) -> Response:
-    return _list(request, db, organizer)
+def competition_list(request: Request, organizer: Organizer, db: Db, left: Left = "") -> Response:
+    return _list(request, db, organizer, left=left)
 
 
 @router.post("/competitions", dependencies=[CSRF_CHECK])
 def create_from_file(
-    request: Request, organizer: Organizer, db: Db, files: Annotated[list[UploadFile] | None, File()] = None
+    request: Request,
+    organizer: Organizer,
+    db: Db,
+    agreed: Agreed,
+    files: Annotated[list[UploadFile] | None, File()] = None,
+    text: Field = "",
 ) -> Response:
+    """`text` is the file of an earlier request, which needed a confirmation."""
     try:
-        for name, content in read_files(files):
-            return _back(setup.create(db, organizer, read_competition(content, name)))
+        for name, content in [("The file", text.encode(errors="replace"))] if text else read_files(files):
+            spec = read_competition(content, name)
+            try:
+                return _back(setup.create(db, organizer, spec, confirmed=agreed))
+            except UnconfirmedError as error:
+                text = clean_text(name, content).decode()
+                return confirming.ask(
+                    request, error, f"Create {spec.title}", "/organize/competitions", text=text
+                )
         raise HotlapError("Choose a competition file first.")
     except (HotlapError, CompetitionError) as error:
         db.rollback()
@@ -63,19 +83,22 @@ def blank_form(request: Request, organizer: Organizer, db: Db) -> Response:
 
 
 @router.post("/new-competition", dependencies=[CSRF_CHECK])
-def create(request: Request, organizer: Organizer, db: Db, typed: form.Typed) -> Response:
+def create(request: Request, organizer: Organizer, db: Db, typed: form.Typed, agreed: Agreed) -> Response:
     try:
-        return _back(setup.create(db, organizer, form.spec_from(typed)))
+        return _back(setup.create(db, organizer, form.spec_from(typed), confirmed=agreed))
     except HotlapError as error:
         db.rollback()
         return _form(request, db, organizer, None, typed, error)
 
 
 @router.get("/competitions/{slug}")
-def manage(request: Request, competition: Managed, organizer: Organizer, db: Db) -> Response:
+def manage(request: Request, competition: Managed, organizer: Organizer, db: Db, left: Left = "") -> Response:
     return render(
         request,
         "organize/competition.html",
+        audiences=_audiences(db, organizer, (problem.slug for problem in competition.problems)),
+        left=_audiences(db, organizer, left.split(",")).values(),
+        withdrawn=invitations.withdrawn(db, competition),
         competition=summaries.detail(db, organizer, competition),
         to_review=count_to_review(db),
         site=public_url(request),
@@ -89,15 +112,17 @@ def filled_form(request: Request, competition: Managed, organizer: Organizer, db
 
 @router.post("/competitions/{slug}/edit", dependencies=[CSRF_CHECK])
 def change(
-    request: Request, competition: Managed, organizer: Organizer, db: Db, typed: form.Typed
+    request: Request, competition: Managed, organizer: Organizer, db: Db, typed: form.Typed, agreed: Agreed
 ) -> Response:
+    before = [problem.slug for problem in competition.problems]
     try:
         spec = form.spec_from(typed | {"slug": competition.slug}, setup.spec_of(competition))
-        setup.change(db, organizer, competition, spec, reopen="reopen" in typed)
+        setup.change(db, organizer, competition, spec, confirmed=agreed)
     except HotlapError as error:
         db.rollback()
         return _form(request, db, organizer, competition, typed, error)
-    return _back(competition)
+    kept = {problem.slug for problem in spec.problems}
+    return _back(competition, _left([slug for slug in before if slug not in kept]))
 
 
 @router.post("/competitions/{slug}/end", dependencies=[CSRF_CHECK])
@@ -108,15 +133,25 @@ def end(competition: Managed, organizer: Organizer, db: Db) -> Response:
 
 @router.post("/competitions/{slug}/delete", dependencies=[CSRF_CHECK])
 def delete(competition: Managed, organizer: Organizer, db: Db) -> Response:
+    slugs = [problem.slug for problem in competition.problems]
     setup.remove(db, organizer, competition)
-    return RedirectResponse("/organize/competitions", 303)
+    return RedirectResponse(f"/organize/competitions{_left(slugs)}", 303)
 
 
 @router.post("/competitions/{slug}/code", dependencies=[CSRF_CHECK])
 def open_or_hide_code(
-    competition: Managed, organizer: Organizer, db: Db, is_open: Annotated[bool, Form()] = False
+    request: Request,
+    competition: Managed,
+    organizer: Organizer,
+    db: Db,
+    agreed: Agreed,
+    is_open: Annotated[bool, Form()] = False,
 ) -> Response:
-    setup.set_code_open(db, organizer, competition, is_open)
+    try:
+        setup.set_code_open(db, organizer, competition, is_open, confirmed=agreed)
+    except UnconfirmedError as error:
+        back = f"/organize/competitions/{competition.slug}"
+        return confirming.ask(request, error, "Open the code", back, is_open="true")
     return _back(competition, "#code")
 
 
@@ -162,16 +197,29 @@ def settle_now(
     return _back(competition, "#close")
 
 
-def _back(competition: Competition, anchor: str = "") -> Response:
-    return RedirectResponse(f"/organize/competitions/{competition.slug}{anchor}", 303)
+def _back(competition: Competition, suffix: str = "") -> Response:
+    return RedirectResponse(f"/organize/competitions/{competition.slug}{suffix}", 303)
 
 
-def _list(request: Request, db: Session, organizer: User, error: Exception | None = None) -> Response:
+def _left(slugs: list[str]) -> str:
+    return f"?{urlencode({'left': ','.join(slugs)})}" if slugs else ""
+
+
+def _audiences(db: Session, organizer: User, slugs: Iterable[str]) -> dict[str, audience.Audience]:
+    """Of those that are published."""
+    published = set(access.slugs(db, organizer))
+    return {slug: audience.of(db, slug) for slug in dict.fromkeys(slugs) if slug in published}
+
+
+def _list(
+    request: Request, db: Session, organizer: User, error: Exception | None = None, left: str = ""
+) -> Response:
     return render(
         request,
         "organize/competitions.html",
         status=getattr(error, "status", HotlapError.status) if error else 200,
         error=error,
+        left=_audiences(db, organizer, left.split(",")).values(),
         competitions=[summaries.summary(one) for one in access.competitions(db, organizer)],
         to_review=count_to_review(db),
     )
@@ -199,5 +247,6 @@ def _form(
         competition=competition,
         fields=fields,
         problems={slug: titles.get(slug) for slug in slugs},
+        audiences=_audiences(db, organizer, slugs),
         zones=time_zones(),
     )

@@ -34,10 +34,10 @@ def get_problem(slug: str, user: AnyCaller, db: Db, version: int | None = None) 
     competition_problem, allowed = competition_rules.find(db, slug), problem.manifest.languages
     return ProblemView(
         **dict(summary),
-        versions=list(lookup.released_numbers(db, problem)),
+        versions=list(access.version_numbers(db, user, problem)),
         current_version=lookup.current_number(db, problem),
         statement=problem.statement,
-        manifest=problem.manifest.model_copy(update={"secret": (), "held_out": ()}),
+        manifest=problem.manifest.model_copy(update={"secret": (), "held_out": (), "imported_from": None}),
         starters=[starter.download_name for starter in offered],
         starter_details=[starter.details for starter in offered],
         languages={

@@ -6,8 +6,9 @@ from fastapi import APIRouter, File, Response, UploadFile
 from pydantic import Field
 
 from hotlap_app.jobs import checks
+from hotlap_app.models.problems import Boards
+from hotlap_app.problems import audience, versions
 from hotlap_app.problems import lookup as problems
-from hotlap_app.problems import versions
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.callers import ApiOrganizer
 from hotlap_app.web.common.dependencies import Db
@@ -31,7 +32,7 @@ class Overriding(Authored):
 
 
 class Publishing(Authored):
-    boards: drafts.Boards = drafts.Boards.AUTO
+    boards: Boards = Boards.AUTO
     hidden: bool | None = None
     reason: Text = Field(default="", max_length=1000)
 
@@ -70,8 +71,13 @@ def download_draft(draft_id: int, user: ApiOrganizer, db: Db) -> Response:
 
 @router.post("/drafts/{draft_id}/edits", status_code=201)
 def edit_draft(draft_id: int, body: Edits, user: ApiOrganizer, db: Db) -> DraftView:
-    sent = folders.edited(db, drafts.get(db, draft_id), body.files)
-    return summaries.of_draft(db, drafts.create(db, user, sent))
+    return summaries.of_draft(db, drafts.edit(db, user, drafts.get(db, draft_id), body.files))
+
+
+@router.post("/drafts/{draft_id}/carry-over")
+def carry_draft_over(draft_id: int, user: ApiOrganizer, db: Db, confirm: bool = False) -> DraftView:
+    """Replace a draft that is out of date by one that makes its edit to the current version."""
+    return summaries.of_draft(db, drafts.carry_over(db, user, drafts.get(db, draft_id), confirmed=confirm))
 
 
 @router.post("/drafts/{draft_id}/check")
@@ -87,8 +93,12 @@ def override_finding(draft_id: int, body: Overriding, user: ApiOrganizer, db: Db
 
 
 @router.post("/drafts/{draft_id}/publish")
-def publish_draft(draft_id: int, user: ApiOrganizer, db: Db, body: Publishing | None = None) -> DraftView:
-    drafts.publish(db, user, draft := drafts.get(db, draft_id), **dict(body or Publishing()))
+def publish_draft(
+    draft_id: int, user: ApiOrganizer, db: Db, body: Publishing | None = None, confirm: bool = False
+) -> DraftView:
+    drafts.publish(
+        db, user, draft := drafts.get(db, draft_id), **dict(body or Publishing()), confirmed=confirm
+    )
     return summaries.of_draft(db, draft)
 
 
@@ -105,8 +115,8 @@ def download_version(slug: str, user: ApiOrganizer, db: Db, version: int | None 
 
 @router.post("/problems/{slug}/edits", status_code=201)
 def edit_version(slug: str, body: Edits, user: ApiOrganizer, db: Db, version: int | None = None) -> DraftView:
-    sent = folders.edited(db, problems.get(db, slug, version, unreleased=True), body.files)
-    return summaries.of_draft(db, drafts.create(db, user, sent))
+    source = problems.get(db, slug, version, unreleased=True)
+    return summaries.of_draft(db, drafts.edit(db, user, source, body.files))
 
 
 @router.post("/problems/{slug}/check")
@@ -115,6 +125,12 @@ def check_problem_again(slug: str, user: ApiOrganizer, db: Db) -> History:
     return summaries.history(db, slug)
 
 
+@router.get("/problems/{slug}/audience")
+def get_audience(slug: str, user: ApiOrganizer, db: Db) -> audience.Audience:
+    """Who sees the problem now."""
+    return audience.of(db, problems.get(db, slug).manifest.slug)
+
+
 @router.put("/problems/{slug}/hidden", status_code=204)
 def set_hidden(slug: str, body: Hiding, user: ApiOrganizer, db: Db) -> None:
-    versions.set_hidden(db, user, slug, body.hidden)
+    versions.set_hidden(db, user, problems.get(db, slug).manifest.slug, body.hidden)

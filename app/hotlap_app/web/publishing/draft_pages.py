@@ -6,15 +6,18 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 from sqlalchemy.orm import Session
 
+from hotlap_app.core.confirmation import UnconfirmedError
 from hotlap_app.core.errors import HotlapError
-from hotlap_app.models.problems import DraftState
+from hotlap_app.models.problems import Boards, DraftState
 from hotlap_app.models.rejudges import open_for
-from hotlap_app.problems import content
+from hotlap_app.problems import audience, content
 from hotlap_app.problems import lookup as problems
+from hotlap_app.web import confirming
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.dependencies import Db
 from hotlap_app.web.common.templates import render
 from hotlap_app.web.common.visitor import CSRF_CHECK, Organizer
+from hotlap_app.web.confirming import Agreed
 from hotlap_app.workflows.publishing import drafts, folders, summaries
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
 
@@ -45,6 +48,15 @@ def check_again(draft_id: int, user: Organizer, db: Db) -> Response:
     return RedirectResponse(f"{router.prefix}/{draft_id}", 303)
 
 
+@router.post("/{draft_id}/carry-over", dependencies=[CSRF_CHECK])
+def carry_over(request: Request, draft_id: int, user: Organizer, db: Db, agreed: Agreed) -> Response:
+    try:
+        draft = drafts.carry_over(db, user, drafts.get(db, draft_id), confirmed=agreed)
+    except UnconfirmedError as error:
+        return confirming.ask(request, error, "Carry the edit over", f"{router.prefix}/{draft_id}")
+    return RedirectResponse(f"{router.prefix}/{draft.id}", 303)
+
+
 @router.post("/{draft_id}/override", dependencies=[CSRF_CHECK])
 def override(
     request: Request, draft_id: int, user: Organizer, db: Db, key: Typed = "", reason: Typed = ""
@@ -63,16 +75,17 @@ def publish(
     draft_id: int,
     user: Organizer,
     db: Db,
-    boards: Annotated[drafts.Boards, Form()] = drafts.Boards.AUTO,
+    agreed: Agreed,
+    boards: Annotated[Boards, Form()] = Boards.AUTO,
     hidden: Annotated[bool | None, Form()] = None,
     reason: Annotated[str, Form(max_length=1000)] = "",
 ) -> Response:
     draft = drafts.get(db, draft_id)
     try:
-        drafts.publish(db, user, draft, boards=boards, hidden=hidden, reason=reason)
+        drafts.publish(db, user, draft, boards=boards, hidden=hidden, reason=reason, confirmed=agreed)
     except HotlapError as error:
         db.rollback()
-        return _page(request, db, draft_id, error, {"": reason})
+        return _page(request, db, draft_id, error, {"": reason}, boards=boards, hidden=hidden)
     rejudge = summaries.of_draft(db, draft).rejudge
     return RedirectResponse(
         f"/organize/rejudges/{rejudge}" if rejudge else f"/organize/problems/{draft.slug}", 303
@@ -95,6 +108,9 @@ def _state(db: Session, draft_id: int, reasons: dict[str, str] | None = None) ->
     return {
         "draft": view,
         "is_live": draft.state is DraftState.OPEN and (view.is_checking or lacks_worker),
+        "if_shown": audience.of(db, draft.slug, hidden=False),
+        "chosen": {"hidden": drafts.hides_by_default(db, draft)},
+        "error": None,
         "current": current,
         "covered": rejudges.count_covered(db, current, draft.manifest) if current else 0,
         "open_rejudge": open_for(db, current.problem_id) if current else None,
@@ -108,16 +124,18 @@ def _page(
     draft_id: int,
     error: HotlapError | None = None,
     reasons: dict[str, str] | None = None,
+    **chosen: object,
 ) -> Response:
     stored, state = drafts.get(db, draft_id), _state(db, draft_id, reasons)
-    is_edit = state["current"] is not None and stored.version is None
+    state |= {"error": error, "chosen": chosen or state["chosen"]}
+    before = stored.base if state["draft"].is_out_of_date else state["current"]
     return render(
         request,
         "publishing/draft.html",
         status=error.status if error else 200,
-        error=error,
+        before=before,
         problem=stored,
         has_checker=content.has_checker(db, stored),
-        differences=folders.differences(db, state["current"], stored) if is_edit else {},
+        differences=folders.differences(db, before, stored) if before and not stored.version else {},
         **state,
     )

@@ -56,9 +56,16 @@ def edit_version(
 
 @router.post("/problems/{slug}/edit", dependencies=[CSRF_CHECK])
 def save_version(
-    request: Request, slug: str, user: Organizer, db: Db, typed: Typed, version: int | None = None
+    request: Request,
+    slug: str,
+    user: Organizer,
+    db: Db,
+    typed: Typed,
+    version: int | None = None,
+    current: int | None = None,
 ) -> Response:
-    return _save(request, db, user, problems.get(db, slug, version, unreleased=True), typed)
+    """`current` is the version that was current when the editor was opened."""
+    return _save(request, db, user, problems.get(db, slug, version, unreleased=True), typed, current)
 
 
 @router.get("/drafts/{draft_id}/edit")
@@ -72,7 +79,12 @@ def save_draft(request: Request, draft_id: int, user: Organizer, db: Db, typed: 
 
 
 def _save(
-    request: Request, db: Session, user: User, source: Draft | ProblemVersion, typed: _Typed
+    request: Request,
+    db: Session,
+    user: User,
+    source: Draft | ProblemVersion,
+    typed: _Typed,
+    current: int | None = None,
 ) -> Response:
     edits: dict[str, str | None] = {**typed.texts, **dict.fromkeys(typed.removed)}
     try:
@@ -80,10 +92,10 @@ def _save(
             if not typed.new_path or edits.get(typed.new_path) is not None:
                 raise HotlapError("Give the new file a path that no other file has.")
             edits[typed.new_path] = typed.new_text
-        sent = folders.edited(db, source, edits)
+        draft = drafts.edit(db, user, source, edits, shown_current=current)
     except HotlapError as error:
-        return _editor(request, db, source, typed, error)
-    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, sent).id}", 303)
+        return _editor(request, db, source, typed, error, current)
+    return RedirectResponse(f"/organize/drafts/{draft.id}", 303)
 
 
 def _editor(
@@ -92,6 +104,7 @@ def _editor(
     source: Draft | ProblemVersion,
     typed: _Typed = _NOTHING,
     error: HotlapError | None = None,
+    current: int | None = None,
 ) -> Response:
     files, slug = folders.files_of(db, source), source.manifest.slug
     texts: dict[str, str | None] = {}
@@ -106,7 +119,9 @@ def _editor(
         action = f"{back}/edit"
     else:
         name, back = f"version {source.number}", f"/organize/problems/{slug}"
-        action = f"{back}/edit?version={source.number}"
+        action = (
+            f"{back}/edit?version={source.number}&current={current or problems.current_number(db, source)}"
+        )
     return render(
         request,
         "publishing/edit.html",

@@ -4,15 +4,13 @@ from typing import Annotated
 
 from fastapi import APIRouter, File, Form, Request, Response, UploadFile
 from fastapi.responses import RedirectResponse
-from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
 from hotlap_app.jobs import checks
-from hotlap_app.models.problems import PublishedProblem
 from hotlap_app.models.rejudges import open_for
+from hotlap_app.problems import audience, versions
 from hotlap_app.problems import lookup as problems
-from hotlap_app.problems import versions
 from hotlap_app.web.common.attachments import attachment
 from hotlap_app.web.common.dependencies import Db
 from hotlap_app.web.common.templates import render
@@ -34,10 +32,10 @@ def upload(
     request: Request, user: Organizer, db: Db, files: Annotated[list[UploadFile] | None, File()] = None
 ) -> Response:
     try:
-        sent = folders.from_uploads(read_files(files))
+        draft = drafts.create(db, user, folders.from_uploads(read_files(files)))
     except HotlapError as error:
         return _list(request, db, error)
-    return RedirectResponse(f"/organize/drafts/{drafts.create(db, user, sent).id}", 303)
+    return RedirectResponse(f"/organize/drafts/{draft.id}", 303)
 
 
 @router.get("/{slug}")
@@ -64,12 +62,11 @@ def check_again(slug: str, user: Organizer, db: Db) -> Response:
 
 @router.post("/{slug}/hidden", dependencies=[CSRF_CHECK])
 def set_hidden(slug: str, user: Organizer, db: Db, hidden: Annotated[bool, Form()]) -> Response:
-    versions.set_hidden(db, user, slug, hidden)
+    versions.set_hidden(db, user, problems.get(db, slug).manifest.slug, hidden)
     return RedirectResponse(f"{router.prefix}/{slug}", 303)
 
 
 def _list(request: Request, db: Session, error: HotlapError | None = None) -> Response:
-    hidden = set(db.scalars(select(PublishedProblem.id).where(PublishedProblem.is_hidden)))
     return render(
         request,
         "publishing/list.html",
@@ -77,7 +74,7 @@ def _list(request: Request, db: Session, error: HotlapError | None = None) -> Re
         error=error,
         drafts=[summaries.of_draft(db, draft) for draft in drafts.open_drafts(db)],
         problems=[
-            (version, version.problem_id in hidden, open_for(db, version.problem_id))
+            (version, audience.of(db, version.manifest.slug), open_for(db, version.problem_id))
             for version in problems.current_versions(db)
         ],
         max_mib=MAX_UPLOAD_BYTES // MIB,

@@ -3,12 +3,12 @@
 import secrets
 from collections.abc import Iterable, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import select, update
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit, users
-from hotlap_app.core.errors import NotFoundError
+from hotlap_app.core.errors import ForbiddenError, NotFoundError
 from hotlap_app.models.accounts import User
 from hotlap_app.models.competitions import Competition, Invitation
 
@@ -21,10 +21,10 @@ def invite(db: Session, organizer: User, competition: Competition, names: Iterab
 
 
 def withdraw(db: Session, organizer: User, competition: Competition, name: str) -> None:
-    """The user's entries stay. They can come back with the code, unless it is renewed."""
+    """The user's entries stay. Only an invitation by name admits them again."""
     user = users.get(db, name)
-    invitation = delete(Invitation).filter_by(competition_id=competition.id, user_id=user.id)
-    if db.scalar(invitation.returning(Invitation.user_id)) is None:
+    held = update(Invitation).filter_by(competition_id=competition.id, user_id=user.id, is_withdrawn=False)
+    if db.scalar(held.values(is_withdrawn=True).returning(Invitation.user_id)) is None:
         raise NotFoundError(f"{user.name} is not invited to {competition.title}.")
     audit.record(db, organizer, "competition.uninvite", competition.subject, user=user.name)
 
@@ -35,8 +35,11 @@ def renew_code(db: Session, organizer: User, competition: Competition) -> None:
 
 
 def invited(db: Session, competition: Competition) -> Sequence[str]:
-    names = select(User.name).join(Invitation).where(Invitation.competition_id == competition.id)
-    return db.scalars(names.order_by(User.name)).all()
+    return _names(db, competition, is_withdrawn=False)
+
+
+def withdrawn(db: Session, competition: Competition) -> Sequence[str]:
+    return _names(db, competition, is_withdrawn=True)
 
 
 def competition_for(db: Session, code: str) -> Competition:
@@ -49,11 +52,28 @@ def competition_for(db: Session, code: str) -> Competition:
 
 def accept(db: Session, user: User, code: str) -> Competition:
     competition = competition_for(db, code)
-    _admit(db, competition, user)
+    key = {"competition_id": competition.id, "user_id": user.id}
+    db.execute(insert(Invitation).values(key).on_conflict_do_nothing())
+    if db.scalar(select(Invitation.is_withdrawn).filter_by(**key)):
+        raise ForbiddenError(
+            f"An organizer has withdrawn your invitation to {competition.title}.", code="invitation_withdrawn"
+        )
     return competition
+
+
+def _names(db: Session, competition: Competition, *, is_withdrawn: bool) -> Sequence[str]:
+    names = (
+        select(User.name).join(Invitation).filter_by(competition_id=competition.id, is_withdrawn=is_withdrawn)
+    )
+    return db.scalars(names.order_by(User.name)).all()
 
 
 def _admit(db: Session, competition: Competition, user: User) -> bool:
     """False if the user already was."""
     invitation = insert(Invitation).values(competition_id=competition.id, user_id=user.id)
-    return db.scalar(invitation.on_conflict_do_nothing().returning(Invitation.user_id)) is not None
+    renewed = invitation.on_conflict_do_update(
+        index_elements=["competition_id", "user_id"],
+        set_={"is_withdrawn": False},
+        where=Invitation.is_withdrawn.is_(True),
+    )
+    return db.scalar(renewed.returning(Invitation.user_id)) is not None

@@ -1,26 +1,30 @@
 """Creating, changing and deleting competitions. Each change recomputes the boards that it bears on."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Mapping
 from datetime import datetime
 
-from sqlalchemy import delete, exists, func, select, update
+from sqlalchemy import delete, exists, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit
 from hotlap_app.boards import entries
+from hotlap_app.core import confirmation
+from hotlap_app.core.confirmation import Confirmed, Consequence
 from hotlap_app.core.errors import ConflictError, HotlapError
 from hotlap_app.models.accounts import User
-from hotlap_app.models.boards import Board, BoardEntry, Kind
+from hotlap_app.models.boards import Board, Kind
 from hotlap_app.models.competitions import Competition, CompetitionProblem, Phase, TeamMember
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.models.submissions import Submission
-from hotlap_app.problems import competition_rules
-from hotlap_app.workflows.competitions import closing, invitations
+from hotlap_app.problems import audience, competition_rules, default_hardware
+from hotlap_app.problems import hardware as hardware_types
+from hotlap_app.problems import lookup as problems
+from hotlap_app.workflows.competitions import closing, consequences, invitations
 from hotlap_app.workflows.competitions.locking import lock
-from hotlap_protocol.competition import Access, CompetitionSpec, ProblemSpec
+from hotlap_protocol.competition import CompetitionSpec, ProblemSpec
 
-_SETTINGS = CompetitionSpec.model_fields.keys() - {"problems", "invited"}
+_SETTINGS = CompetitionSpec.model_fields.keys() - {"problems", "invited", "imported_from"}
 _Cut = tuple[datetime | None, datetime]
 """A problem's freeze and deadline."""
 
@@ -39,14 +43,16 @@ def spec_of(competition: Competition) -> CompetitionSpec:
     return CompetitionSpec(problems=problems, **{name: getattr(competition, name) for name in _SETTINGS})
 
 
-def create(db: Session, organizer: User, spec: CompetitionSpec) -> Competition:
+def create(
+    db: Session, organizer: User, spec: CompetitionSpec, *, confirmed: Confirmed = False
+) -> Competition:
     db.execute(select(func.pg_advisory_xact_lock(func.hashtext("hotlap.competitions"))))
     if db.scalar(select(exists().where(Competition.slug == spec.slug))):
         raise ConflictError(f"There is a competition named {spec.slug} already.", code="slug_taken")
     entries.lock(db, *(problem.slug for problem in spec.problems))
-    _require_free(db, spec, None)
+    defaults = _prepare(db, None, spec, confirmed)
     competition = Competition(invitation_code=secrets.token_hex(12))
-    _apply(competition, spec)
+    _apply(competition, spec, defaults)
     db.add(competition)
     db.flush()
     settings = spec.model_dump(exclude_defaults=True, exclude={"description", "invited"})
@@ -56,27 +62,34 @@ def create(db: Session, organizer: User, spec: CompetitionSpec) -> Competition:
 
 
 def change(
-    db: Session, organizer: User, competition: Competition, spec: CompetitionSpec, *, reopen: bool = False
+    db: Session,
+    organizer: User,
+    competition: Competition,
+    spec: CompetitionSpec,
+    *,
+    confirmed: Confirmed = False,
 ) -> None:
-    """With `reopen`, a change may discard final standings."""
     if spec.slug != competition.slug:
         raise HotlapError(f"A competition's slug cannot change: it is {competition.slug}.")
     lock(db, competition, *(problem.slug for problem in spec.problems))
-    _require_free(db, spec, competition)
     _require_room(db, competition, spec.team_size)
+    defaults = _prepare(db, competition, spec, confirmed)
     before, wanted = spec_of(competition), {problem.slug: problem for problem in spec.problems}
-    cuts = _cuts(competition)
+    cuts, running = _cuts(competition), _running(competition)
     for competition_problem in list(competition.problems):
         if (problem := wanted.get(competition_problem.slug)) is None:
-            _keep_hidden(db, [competition_problem])
-        if problem is None or not _closes_alike(competition_problem, problem, spec):
-            _reopen(db, competition_problem, reopen)
-    _apply(competition, spec)
+            audience.hide_unless_it_was_public(db, competition_problem.slug)
+        if problem is None or not consequences.closes_alike(competition_problem, problem, spec):
+            closing.reset(db, competition_problem)
+    _apply(competition, spec, defaults)
+    db.flush()
     for competition_problem in list(competition.problems):
         _recut(db, competition_problem, cuts.get(competition_problem.slug))
     old, new = (one.model_dump(exclude={"invited"}, mode="json") for one in (before, spec))
     if changes := {key: {"from": old[key], "to": new[key]} for key in new if old[key] != new[key]}:
         audit.record(db, organizer, "competition.change", competition.subject, changes=changes)
+    if not set(_running(competition)).issubset(running):
+        set_code_open(db, organizer, competition, False)
     invitations.invite(db, organizer, competition, spec.invited)
 
 
@@ -97,8 +110,17 @@ def end_now(db: Session, organizer: User, competition: Competition) -> None:
     audit.record(db, organizer, "competition.end", competition.subject, deadline=now)
 
 
-def set_code_open(db: Session, organizer: User, competition: Competition, is_open: bool) -> None:
+def set_code_open(
+    db: Session, organizer: User, competition: Competition, is_open: bool, *, confirmed: Confirmed = False
+) -> None:
+    lock(db, competition)
     if competition.code_is_open != is_open:
+        if is_open and (running := _running(competition)):
+            text = (
+                f"{competition.title} still takes entries for {', '.join(running)}. Competitors could "
+                "read and copy each other's code while they compete."
+            )
+            confirmation.require([Consequence("code", text)], confirmed)
         competition.code_is_open = is_open
         action = "competition.open_code" if is_open else "competition.hide_code"
         audit.record(db, organizer, action, competition.subject)
@@ -112,13 +134,40 @@ def remove(db: Session, organizer: User, competition: Competition) -> None:
             f"{competition.title} has submissions, so it cannot be deleted. End it instead.",
             code="has_submissions",
         )
-    _keep_hidden(db, competition.problems)
+    slugs = [problem.slug for problem in competition.problems]
+    audience.remember(db, *slugs)
+    for slug in slugs:
+        audience.hide_unless_it_was_public(db, slug)
     audit.record(db, organizer, "competition.delete", competition.subject)
     db.execute(delete(Board).where(Board.competition_id == competition.id))
     db.delete(competition)
 
 
-def _apply(competition: Competition, spec: CompetitionSpec) -> None:
+def _prepare(
+    db: Session, competition: Competition | None, spec: CompetitionSpec, confirmed: Confirmed
+) -> dict[str, list[str]]:
+    """Refuse what cannot be or is not confirmed. Return each problem's default hardware."""
+    _require_free(db, spec, competition)
+    present = list(competition.problems) if competition else []
+    kept = {problem.slug: problem.default_hardware for problem in present if not problem.named_hardware}
+    staffed = hardware_types.staffed(db)
+    defaults = {
+        one.slug: kept[one.slug] if one.slug in kept else default_hardware.choose(db, one.slug, staffed)
+        for one in spec.problems
+    }
+    hardware = {one.slug: one.hardware or spec.hardware or defaults[one.slug] for one in spec.problems}
+    confirmation.require(consequences.of(db, competition, spec, hardware), confirmed)
+    audience.remember(db, *defaults, *(problem.slug for problem in present))
+    return defaults
+
+
+def _running(competition: Competition) -> list[str]:
+    return [problem.slug for problem in competition.problems if not problem.is_over]
+
+
+def _apply(
+    competition: Competition, spec: CompetitionSpec, default_hardware: Mapping[str, list[str]]
+) -> None:
     for name in _SETTINGS:
         value = getattr(spec, name)
         setattr(competition, name, list(value) if isinstance(value, tuple) else value)
@@ -132,6 +181,7 @@ def _apply(competition: Competition, spec: CompetitionSpec) -> None:
         competition_problem.position, competition_problem.own_hardware = position, list(problem.hardware)
         competition_problem.own_opens, competition_problem.own_freeze = problem.opens, problem.freeze
         competition_problem.own_deadline = problem.deadline
+        competition_problem.default_hardware = default_hardware[problem.slug]
     competition.problems = competition_problems
 
 
@@ -158,38 +208,6 @@ def _recut(db: Session, problem: CompetitionProblem, before: _Cut | None) -> Non
         entries.recompute_uploaders(db, problem, Submission.created_at >= problem.freeze)
 
 
-def _closes_alike(
-    competition_problem: CompetitionProblem, problem: ProblemSpec, spec: CompetitionSpec
-) -> bool:
-    same_hardware = set(competition_problem.hardware) == set(problem.hardware or spec.hardware)
-    return same_hardware and competition_problem.deadline == (problem.deadline or spec.deadline)
-
-
-def _reopen(db: Session, problem: CompetitionProblem, may_discard: bool) -> None:
-    boards = [board.id for board in closing.final_boards(db, problem)]
-    if (
-        problem.settled_at
-        and not may_discard
-        and db.scalar(select(exists().where(BoardEntry.board_id.in_(boards))))
-    ):
-        raise ConflictError(
-            f"The standings of {problem.slug} are final, and this change would discard them. "
-            "To go on, confirm with 'reopen'.",
-            code="already_final",
-        )
-    closing.reset(db, problem)
-
-
-def _keep_hidden(db: Session, leaving: Iterable[CompetitionProblem]) -> None:
-    """A problem that was not public does not become so by leaving its competition."""
-    slugs = [
-        problem.slug
-        for problem in leaving
-        if problem.phase is Phase.UPCOMING or problem.competition.access is not Access.PUBLIC
-    ]
-    db.execute(update(PublishedProblem).where(PublishedProblem.slug.in_(slugs)).values(is_hidden=True))
-
-
 def _require_free(db: Session, spec: CompetitionSpec, competition: Competition | None) -> None:
     for problem in spec.problems:
         competition_problem = competition_rules.find(db, problem.slug)
@@ -199,6 +217,18 @@ def _require_free(db: Session, spec: CompetitionSpec, competition: Competition |
                 "and a problem can be in only one. Publish it again under another slug.",
                 code="problem_taken",
             )
+    if spec.imported_from is None:
+        return
+    present = {problem.slug for problem in competition.problems} if competition else set()
+    joining = (problems.find(db, problem.slug) for problem in spec.problems if problem.slug not in present)
+    if own := [
+        one.manifest.slug for one in joining if one and one.manifest.imported_from != spec.imported_from
+    ]:
+        raise ConflictError(
+            f"The site has other problems under these slugs: {', '.join(own)}. They were not imported from "
+            f"{spec.imported_from}. Import it again with --prefix, or take them out of the file.",
+            code="problem_taken",
+        )
 
 
 def _require_room(db: Session, competition: Competition, team_size: int) -> None:

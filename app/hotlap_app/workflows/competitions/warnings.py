@@ -18,6 +18,7 @@ from hotlap_app.problems import competition_rules
 from hotlap_app.problems import lookup as problems
 from hotlap_app.problems.hardware import staffed
 from hotlap_app.workflows.competitions import closing
+from hotlap_protocol.hardware import CPU
 from hotlap_protocol.report import Mode, Verdict
 
 _MAX_LISTED = 20
@@ -31,11 +32,17 @@ def about(db: Session, problem: CompetitionProblem) -> list[str]:
     with_worker = staffed(db)
     known = {name.lower() for name in with_worker}
     warnings = []
-    for name in problem.hardware:
+    for name in problem.named_hardware:
         if name.lower() != "gpu" and not version.manifest.allows(name.lower()):
             warnings.append(f"{problem.slug} does not run on {name}.")
         elif name.lower() not in {"gpu", *known} and not problem.settled_at:
             warnings.append(f"No {name} worker has joined, so nothing judges {problem.slug} there.")
+    gpus = sorted(filter(version.manifest.allows, with_worker - {CPU}))
+    if gpus and not (problem.named_hardware or problem.is_over) and problem.default_hardware == [CPU]:
+        warnings.append(
+            f"{problem.slug} runs only on {CPU}, which was all that the site had when it was first entered. "
+            f"To use {', '.join(gpus)}, name the competition's hardware."
+        )
     if not (
         warnings or problem.settled_at or with_worker.intersection(competition_rules.offered(db, version))
     ):

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.jobs import blocked_reasons, checks
 from hotlap_app.jobs.eligibility import WorkerPool
+from hotlap_app.models.accounts import name_of
 from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Check, Status
 from hotlap_app.models.problems import Content, Override
@@ -118,7 +119,7 @@ def _view(db: Session, problem: Content, hardware: str, check: Check | None) -> 
 def _findings(db: Session, problem: Content, found: dict[str, Check]) -> list[FindingView]:
     overrides = {
         override.key: OverrideView(
-            reason=override.reason, author=override.author.name, at=override.created_at
+            reason=override.reason, author=name_of(override.author), at=override.created_at
         )
         for override in db.scalars(select(Override).filter_by(subject=problem.subject))
     }

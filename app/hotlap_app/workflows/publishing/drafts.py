@@ -1,24 +1,29 @@
 """A draft's life. A problem has at most one open draft, and each change takes the problem's lock."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 
 from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import audit
+from hotlap_app.accounts import audit, users
+from hotlap_app.core import confirmation
+from hotlap_app.core.confirmation import Confirmed, Consequence
 from hotlap_app.core.database import MAX_ID
 from hotlap_app.core.errors import ConflictError, NotFoundError, quote
 from hotlap_app.jobs import checks, leases
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Check
-from hotlap_app.models.problems import Draft, DraftState, Override, ProblemVersion
+from hotlap_app.models.problems import Boards, Draft, DraftState, Override, ProblemVersion
+from hotlap_app.models.rejudges import open_for
 from hotlap_app.problems import content, versions
 from hotlap_app.problems import lookup as problems
-from hotlap_app.workflows.publishing import check_results
+from hotlap_app.workflows.publishing import check_results, consequences, folders, merging
 from hotlap_app.workflows.publishing.folders import UploadedFolder
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
+from hotlap_protocol.folders.layout import MANIFEST
+from hotlap_protocol.problem import Manifest
 
 
 class Effect(StrEnum):
@@ -31,27 +36,35 @@ class Effect(StrEnum):
     REJUDGE = "rejudge"
 
 
-class Boards(StrEnum):
-    """What becomes of the boards of a problem that exists."""
+def create(
+    db: Session,
+    organizer: User | None,
+    sent: UploadedFolder,
+    *,
+    base: ProblemVersion | None = None,
+    check: bool = True,
+) -> Draft:
+    """It replaces the problem's open draft, and its check begins. A repeat returns the same draft.
 
-    AUTO = "auto"
-    REJUDGE = "rejudge"
-    EMPTY = "empty"
-
-
-def create(db: Session, organizer: User, sent: UploadedFolder) -> Draft:
-    """It replaces the problem's open draft, and its check begins. A repeat returns the same draft."""
+    `base` is the version that it was begun from, if that may not be the current one.
+    """
     slug = sent.problem.manifest.slug
     problems.lock(db, slug)
+    current = problems.find(db, slug)
+    _require_same_origin(sent.problem.manifest, current)
     draft = Draft(
-        slug=slug, author=organizer, typed_manifest=sent.typed_manifest, **content.store(db, sent.problem)
+        slug=slug,
+        author=organizer,
+        base=base or current,
+        typed_manifest=sent.typed_manifest,
+        **content.store(db, sent.problem),
     )
     earlier = db.scalar(
         select(Draft).filter_by(slug=slug, state=DraftState.OPEN).with_for_update(key_share=True)
     )
     if earlier is not None:
         if earlier.digest == draft.digest:
-            earlier.typed_manifest = sent.typed_manifest
+            earlier.typed_manifest, earlier.base = sent.typed_manifest, base or earlier.base
             return earlier
         earlier.state, earlier.dropped_at = DraftState.REPLACED, func.now()
         if earlier.subject != draft.subject:
@@ -59,9 +72,49 @@ def create(db: Session, organizer: User, sent: UploadedFolder) -> Draft:
         db.flush()
     db.add(draft)
     db.flush()
-    checks.start(db, draft)
+    if check:
+        checks.start(db, draft)
     _record(db, organizer, draft, "draft")
     return draft
+
+
+def edit(
+    db: Session,
+    organizer: User,
+    source: Draft | ProblemVersion,
+    edits: Mapping[str, str | None],
+    *,
+    shown_current: int | None = None,
+) -> Draft:
+    """`shown_current` is the number of the version that was current when the editor was opened."""
+    slug, base = source.manifest.slug, None
+    if isinstance(source, Draft):
+        base = source.version or source.base
+    elif (rejudge := open_for(db, source.problem_id)) and rejudge.version is source:
+        base = source
+    elif shown_current is not None:
+        base = problems.get(db, slug, shown_current)
+    return create(db, organizer, folders.edited(db, source, edits), base=base)
+
+
+def carry_over(db: Session, organizer: User, draft: Draft, *, confirmed: Confirmed = False) -> Draft:
+    """Replace a draft that is out of date by one that makes its edit to the current version."""
+    _lock_open(db, draft)
+    if draft.base is None or not is_out_of_date(db, draft):
+        return draft
+    current = problems.get(db, draft.slug)
+    sides = draft.base, draft, current
+    with folders.refusing():
+        problem, clashes = merging.merged(*(content.load(db, side) for side in sides))
+    if clashes:
+        text = (
+            f"Both version {current.number} and this draft changed {', '.join(clashes)}. There version "
+            f"{current.number} stands, and the draft's edit is left out."
+        )
+        confirmation.require([Consequence(f"clash:{current.number}", text)], confirmed)
+    manifests = [folders.files_of(db, side)[MANIFEST].decode() for side in sides]
+    typed = merging.merged_lines(*manifests) or manifests[-1]
+    return create(db, organizer, UploadedFolder(problem, typed), base=current)
 
 
 def get(db: Session, draft_id: int) -> Draft:
@@ -85,18 +138,37 @@ def effect(db: Session, draft: Draft) -> Effect:
     return Effect.REJUDGE if rejudges.count_covered(db, current, draft.manifest) else Effect.EMPTY_BOARDS
 
 
+def is_out_of_date(db: Session, draft: Draft) -> bool:
+    """Whether publishing it would undo a version that has become current since it was begun."""
+    if draft.state is not DraftState.OPEN or draft.base is None:
+        return False
+    current, rejudge = problems.get(db, draft.slug), open_for(db, draft.base.problem_id)
+    is_ahead = rejudge is not None and rejudge.version_id == draft.base.id
+    return not is_ahead and current.digest not in (draft.base.digest, draft.digest)
+
+
+def review(db: Session, draft: Draft) -> check_results.Review:
+    checked = check_results.of(db, draft)
+    if draft.base is not None and is_out_of_date(db, draft):
+        checked.obstacle = (
+            f"It is out of date: it was begun from version {draft.base.number}, and version "
+            f"{problems.get(db, draft.slug).number} is current now. Carry its edit over first."
+        )
+    return checked
+
+
 def check_again(db: Session, draft: Draft) -> None:
     _lock_open(db, draft)
     checks.start(db, draft, again=True)
 
 
-def override(db: Session, organizer: User, draft: Draft, key: str, reason: str) -> None:
+def override(db: Session, organizer: User | None, draft: Draft, key: str, reason: str) -> None:
     _lock_open(db, draft)
     found = {finding.key: finding for finding in check_results.of(db, draft).findings}
     if key not in found:
         advice = f"It has: {', '.join(found)}." if found else "It has none."
         raise NotFoundError(f"Draft {draft.id} has no finding {quote(key)}. {advice}", code="unknown_finding")
-    given = {"reason": audit.checked_reason(reason), "author_id": organizer.id}
+    given = {"reason": audit.checked_reason(reason), "author_id": organizer and organizer.id}
     stored = insert(Override).values(subject=draft.subject, key=key, **given)
     db.execute(stored.on_conflict_do_update(index_elements=["subject", "key"], set_=given))
     _record(db, organizer, draft, "override", reason.strip(), finding=key, messages=found[key].messages)
@@ -111,42 +183,90 @@ def discard(db: Session, organizer: User, draft: Draft) -> None:
 
 def publish(
     db: Session,
-    organizer: User,
+    organizer: User | None,
     draft: Draft,
     *,
     boards: Boards = Boards.AUTO,
     hidden: bool | None = None,
     reason: str = "",
+    confirmed: Confirmed = False,
+    check: bool = True,
 ) -> None:
     """Set `draft.version`. Where that begins a rejudge, the version is current once it is applied."""
     if not _lock_open(db, draft, or_already=DraftState.PUBLISHED):
         return
-    checked = check_results.of(db, draft)
-    if checked.obstacle is not None:
+    checked = review(db, draft)
+    if (is_outdated := is_out_of_date(db, draft)) or (check and checked.obstacle is not None):
         raise ConflictError(
-            f"Draft {draft.id} cannot be published. {checked.obstacle}", code="check_not_passed"
+            f"Draft {draft.id} cannot be published. {checked.obstacle}",
+            code="draft_out_of_date" if is_outdated else "check_not_passed",
         )
-    draft.version = _version(db, organizer, draft, boards, reason)
+    draft.version = _release(db, organizer, draft, boards, hidden, reason, confirmed)
     draft.state = DraftState.PUBLISHED
-    if hidden is not None:
-        versions.set_hidden(db, organizer, draft.slug, hidden)
+    versions.locked(db, draft.slug).is_unchecked = False
     overridden = [finding.key for finding in checked.findings]
     _record(
         db, organizer, draft, "publish", reason.strip(), version=draft.version.number, overridden=overridden
     )
 
 
-def _version(db: Session, organizer: User, draft: Draft, boards: Boards, reason: str) -> ProblemVersion:
-    current, problem, plan = problems.find(db, draft.slug), content.load(db, draft), effect(db, draft)
+def open_unchecked(db: Session, draft: Draft, *, hidden: bool | None, confirmed: Confirmed) -> None:
+    """Let a problem that has never taken an upload be read. It takes none until the draft is published."""
+    _lock_open(db, draft)
+    draft.base = _release(db, None, draft, Boards.AUTO, hidden, "", confirmed)
+    versions.locked(db, draft.slug).is_unchecked = True
+    _record(db, None, draft, "open_unchecked", version=draft.base.number)
+
+
+def hides_by_default(db: Session, draft: Draft) -> bool:
+    return draft.manifest.imported_from is not None and problems.find(db, draft.slug) is None
+
+
+def _release(
+    db: Session,
+    organizer: User | None,
+    draft: Draft,
+    boards: Boards,
+    hidden: bool | None,
+    reason: str,
+    confirmed: Confirmed,
+) -> ProblemVersion:
+    current, plan = problems.find(db, draft.slug), effect(db, draft)
+    _require_same_origin(draft.manifest, current)
     if current is not None and boards is not Boards.AUTO:
         plan = Effect.REJUDGE if boards is Boards.REJUDGE else Effect.EMPTY_BOARDS
+    if hidden is None and hides_by_default(db, draft):
+        hidden = True
+    confirmation.require(
+        consequences.of(db, draft, hidden=hidden, rejudges=plan is Effect.REJUDGE), confirmed
+    )
+    # It is hidden before the version changes and shown after, so that neither version counts as seen.
+    if hidden:
+        versions.set_hidden(db, organizer, draft.slug, True)
+    problem = content.load(db, draft)
     if current is not None and plan is Effect.UNCHANGED:
-        return current
-    if plan is Effect.REJUDGE:
-        return rejudges.start(db, organizer, problem, reason.strip() or "The problem was edited.").version
-    version = versions.add(db, problem, organizer, continues=current if plan is Effect.KEEPS_BOARDS else None)
-    versions.make_current(db, version)
+        version = current
+    elif plan is Effect.REJUDGE:
+        author = organizer or users.first_organizer(db)
+        version = rejudges.start(db, author, problem, reason.strip() or "The problem was edited.").version
+    else:
+        version = versions.add(
+            db, problem, organizer, continues=current if plan is Effect.KEEPS_BOARDS else None
+        )
+        versions.make_current(db, version)
+    if hidden is False:
+        versions.set_hidden(db, organizer, draft.slug, False)
     return version
+
+
+def _require_same_origin(manifest: Manifest, current: ProblemVersion | None) -> None:
+    if current is not None and manifest.imported_from not in (None, current.manifest.imported_from):
+        raise ConflictError(
+            f"The site has another problem under the slug {manifest.slug}, which was not imported from "
+            f"{manifest.imported_from}. Import it again with --prefix. To replace the site's problem, take "
+            "imported_from out of the manifest.",
+            code="problem_taken",
+        )
 
 
 def _lock_open(db: Session, draft: Draft, *, or_already: DraftState | None = None) -> bool:
@@ -163,7 +283,7 @@ def _stop_checks(db: Session, draft: Draft) -> None:
 
 
 def _record(
-    db: Session, organizer: User, draft: Draft, verb: str, reason: str = "", **details: object
+    db: Session, organizer: User | None, draft: Draft, verb: str, reason: str = "", **details: object
 ) -> None:
     audit.record(
         db, organizer, f"problem.{verb}", f"problem {draft.slug}", reason=reason, draft=draft.id, **details

@@ -29,14 +29,14 @@ class UploadedFolder(NamedTuple):
 
 
 def from_uploads(uploads: Iterable[tuple[str, bytes]]) -> UploadedFolder:
-    with _refusing():
+    with refusing():
         return _read(*folder_from_uploads(uploads))
 
 
 def files_of(db: Session, stored: Content) -> dict[str, bytes]:
     same = select(Draft.typed_manifest).filter_by(slug=stored.manifest.slug, digest=stored.digest)
     typed = db.scalar(same.order_by(Draft.id.desc()).limit(1))
-    with _refusing():
+    with refusing():
         return files_as_typed(content.load(db, stored), typed or "").contents
 
 
@@ -59,7 +59,7 @@ def edited(db: Session, stored: Content, edits: Mapping[str, str | None]) -> Upl
             files.pop(path, None)
         elif (text := text.replace("\r\n", "\n")) != as_text(files.get(path, b"\0")):
             files[path] = text.encode(errors="replace")
-    with _refusing():
+    with refusing():
         sent = _read(Bundle.of(files).contents, stored.manifest.slug)
         kept = problem_files(sent.problem).contents
     if strays := [path for path in files if path not in kept and path not in MANIFESTS]:
@@ -91,12 +91,12 @@ def _read(files: Mapping[str, bytes], name: str) -> UploadedFolder:
 
 
 def _written(db: Session, stored: Content) -> dict[str, bytes]:
-    with _refusing():
+    with refusing():
         return problem_files(content.load(db, stored)).contents
 
 
 @contextmanager
-def _refusing() -> Iterator[None]:
+def refusing() -> Iterator[None]:
     try:
         yield
     except ProblemError as error:

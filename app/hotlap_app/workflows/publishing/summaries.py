@@ -6,16 +6,22 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
+from hotlap_app.models.accounts import name_of
 from hotlap_app.models.problems import Draft, DraftState, ProblemVersion, PublishedProblem
 from hotlap_app.models.rejudges import Rejudge
+from hotlap_app.problems import audience
 from hotlap_app.problems import lookup as problems
+from hotlap_app.problems.audience import Audience
 from hotlap_app.workflows.publishing import check_results, drafts
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
 from hotlap_app.workflows.rejudges import preview
 
 
 class DraftView(check_results.Review):
-    """`effect` is null unless it is open. `version` and `rejudge` are what publishing it made."""
+    """`effect` is null unless it is open. `version` and `rejudge` are what publishing it made.
+
+    `audience` is that of its problem. For a new one, it is the one that publishing gives by default.
+    """
 
     id: int
     problem: str
@@ -24,6 +30,8 @@ class DraftView(check_results.Review):
     author: str
     created_at: datetime
     effect: drafts.Effect | None
+    is_out_of_date: bool
+    audience: Audience
     version: int | None
     rejudge: int | None
 
@@ -39,12 +47,14 @@ class VersionView(BaseModel):
 
 
 class History(BaseModel):
-    """Newest first. `review` is that of the current version."""
+    """Newest first. `review` is that of the current version. An `unchecked` one takes no submissions."""
 
     problem: str
     title: str
     current_version: int
     hidden: bool
+    audience: Audience
+    unchecked: bool
     draft: int | None
     versions: list[VersionView]
     rejudges: list[preview.RejudgeSummary]
@@ -54,14 +64,16 @@ class History(BaseModel):
 def of_draft(db: Session, draft: Draft) -> DraftView:
     made_version = draft.version is not None and draft.version.created_at >= draft.created_at
     return DraftView(
-        **dict(check_results.of(db, draft)),
+        **dict(drafts.review(db, draft)),
         id=draft.id,
         problem=draft.slug,
         title=draft.manifest.title,
         state=draft.state,
-        author=draft.author.name,
+        author=name_of(draft.author),
         created_at=draft.created_at,
         effect=drafts.effect(db, draft) if draft.state is DraftState.OPEN else None,
+        is_out_of_date=drafts.is_out_of_date(db, draft),
+        audience=audience.of(db, draft.slug, hidden=drafts.hides_by_default(db, draft) or None),
         version=draft.version.number if draft.version else None,
         rejudge=db.scalar(select(Rejudge.id).filter_by(version=draft.version)) if made_version else None,
     )
@@ -69,6 +81,7 @@ def of_draft(db: Session, draft: Draft) -> DraftView:
 
 def history(db: Session, slug: str) -> History:
     current = problems.get(db, slug)
+    published = db.get_one(PublishedProblem, current.problem_id)
     released = problems.released_numbers(db, current)
     every = (
         select(ProblemVersion).filter_by(problem_id=current.problem_id).order_by(ProblemVersion.number.desc())
@@ -78,7 +91,9 @@ def history(db: Session, slug: str) -> History:
         problem=slug,
         title=current.manifest.title,
         current_version=current.number,
-        hidden=db.get_one(PublishedProblem, current.problem_id).is_hidden,
+        hidden=published.is_hidden,
+        audience=audience.of(db, slug),
+        unchecked=published.is_unchecked,
         draft=db.scalar(select(Draft.id).filter_by(slug=slug, state=DraftState.OPEN)),
         versions=[
             VersionView(

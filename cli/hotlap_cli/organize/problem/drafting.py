@@ -11,7 +11,8 @@ import click
 from rich.console import Console
 from rich.text import Text
 
-from hotlap_cli.common.client import Site
+from hotlap_cli.common.client import Site, tell
+from hotlap_cli.organize import confirming
 from hotlap_protocol.base import printable
 from hotlap_protocol.units import format_seconds
 
@@ -26,6 +27,7 @@ class Choices:
     overrides: dict[str, str]
     publishing: dict[str, object] | None
     """None leaves it a draft."""
+    yes: bool
 
 
 def _pairs(_context: click.Context, _parameter: click.Parameter, typed: Sequence[str]) -> dict[str, str]:
@@ -60,6 +62,7 @@ def choice_options(command: Callable[..., None]) -> Callable[..., None]:
         help="For an edit. auto keeps the boards if it judges alike, and else rejudges.",
     )
     @click.option("--reason", default="", help="What changed, for the audit log.")
+    @confirming.yes_option()
     @functools.wraps(command)
     def with_choices(
         *,
@@ -69,10 +72,11 @@ def choice_options(command: Callable[..., None]) -> Callable[..., None]:
         hidden: bool | None,
         boards: str,
         reason: str,
+        yes: bool,
         **arguments: Any,
     ) -> None:
         publishing: dict[str, object] = {"hidden": hidden, "boards": boards, "reason": printable(reason)}
-        command(choices=Choices(check_again, overrides, None if stay else publishing), **arguments)
+        command(choices=Choices(check_again, overrides, None if stay else publishing, yes), **arguments)
 
     return with_choices
 
@@ -93,6 +97,14 @@ def finish(site: Site, draft_id: int, choices: Choices) -> None:
     """Exits with 1 if the check refuses it."""
     path = f"/drafts/{draft_id}"
     click.echo(f"Draft {draft_id}: {site.url}/organize{path}", err=True)
+    draft = site.get(path)
+    if draft["is_out_of_date"]:
+        tell(f"{draft['obstacle'].removesuffix(' Carry its edit over first.')} Carrying its edit over.")
+        return finish(site, confirming.call(site, choices.yes, "POST", f"{path}/carry-over")["id"], choices)
+    if draft["effect"] not in (None, "new_problem"):
+        tell(f"Before: {draft['audience']['text']}")
+    elif draft["effect"] and choices.publishing is not None and choices.publishing["hidden"] is None:
+        tell(f"Once it is published: {draft['audience']['text']}")
     if choices.check_again:
         site.post(f"{path}/check")
     draft = follow(site, path, _checking)
@@ -100,8 +112,8 @@ def finish(site: Site, draft_id: int, choices: Choices) -> None:
         if reason := choices.overrides.get(finding["key"]):
             draft = site.post(f"{path}/overrides", json={"key": finding["key"], "reason": reason})
     if draft["obstacle"] is None and choices.publishing is not None:
-        draft = site.post(f"{path}/publish", json=choices.publishing)
-    site.show(draft, "\n".join([*_lines(draft), _conclusion(site, draft)]))
+        draft = confirming.call(site, choices.yes, "POST", f"{path}/publish", json=choices.publishing)
+    site.show(draft, "\n".join([*check_lines(draft), conclusion(draft, site.url)]))
     sys.exit(0 if draft["obstacle"] is None else 1)
 
 
@@ -112,7 +124,7 @@ def _checking(draft: Any) -> str | None:
     return "; ".join(f"{check['hardware']}: {check['note'] or check['state']}" for check in busy)
 
 
-def _lines(draft: Any) -> Iterator[str]:
+def check_lines(draft: Any) -> Iterator[str]:
     for check in draft["checks"]:
         state = check["state"].replace("_", " ")
         yield f"{check['hardware']}: {state}. {check['note'] or check['model']}".rstrip()
@@ -126,15 +138,16 @@ def _lines(draft: Any) -> Iterator[str]:
             yield f"{label:<12}{finding['key']} on {hardware}: {message}"
 
 
-def _conclusion(site: Site, draft: Any) -> str:
-    slug, rejudge = draft["problem"], draft["rejudge"]
+def conclusion(draft: Any, url: str = "") -> str:
+    slug, rejudge, audience = draft["problem"], draft["rejudge"], draft["audience"]["text"]
     if rejudge is not None:
         return (
             f"Version {draft['version']} of {slug} takes over once its rejudge is applied. "
-            f"See the change in ranks with `hotlap problem rejudge show {rejudge}`."
+            f"See the change in ranks with `hotlap problem rejudge show {rejudge}`.\n{audience}"
         )
     if draft["version"] is not None:
-        return f"Version {draft['version']} of {slug} is published: {site.url}/problems/{slug}"
+        where = f": {url}/problems/{slug}" if url else "."
+        return f"Version {draft['version']} of {slug} is published{where}\n{audience}"
     if draft["state"] != "open":
         return f"Draft {draft['id']} has been {draft['state']}."
     if draft["obstacle"] is None:

@@ -3,6 +3,7 @@
 import click
 
 from hotlap_cli.common.client import Site, segment, site_options
+from hotlap_cli.organize.confirming import before_and_now
 
 
 @click.command("hide")
@@ -11,5 +12,11 @@ from hotlap_cli.common.client import Site, segment, site_options
 @site_options
 def command(slug: str, undo: bool, site: Site) -> None:
     """Keep a problem from competitors until a competition opens it."""
-    site.put(f"/problems/{segment(slug)}/hidden", json={"hidden": not undo})
-    site.show({"hidden": not undo}, f"{slug} is {'no longer ' * undo}hidden.")
+    path = f"/problems/{segment(slug)}"
+    before = site.get(f"{path}/audience")
+    site.put(f"{path}/hidden", json={"hidden": not undo})
+    now = site.get(f"{path}/audience")
+    lines = before_and_now(before["text"], now["text"])
+    if now["competition"]:
+        lines.append(f"That competition decides, so nothing changes for now. {now['on_leaving']}")
+    site.show({"hidden": not undo, "audience": now}, "\n".join(lines))

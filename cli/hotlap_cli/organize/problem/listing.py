@@ -19,7 +19,9 @@ def command(slug: str | None, site: Site) -> None:
         titles = ("Problem", "Version", "Hardware", "Title")
         return site.show(problems, table(titles, rows, "No problem has been published."))
     history = site.get(f"/problems/{segment(slug)}/history")
-    lines = [f"{history['title']}{', hidden' * history['hidden']}"]
+    lines = [history["title"], history["audience"]["text"]]
+    if history["unchecked"]:
+        lines.append("It takes no submissions until it has passed its check.")
     for version in history["versions"]:
         state = (
             ", current"

@@ -9,7 +9,7 @@ from string import Template
 import click
 
 from hotlap_cli.common.lazy import BadCallError
-from hotlap_cli.organize.problem.templates import AROUND_A_FUNCTION, EXAMPLE
+from hotlap_cli.organize.problem.templates import AROUND_A_FUNCTION, COPIED_STARTER, EXAMPLE
 from hotlap_protocol.folders import slug_from
 from hotlap_protocol.intake import IntakeError
 from hotlap_protocol.intake.text import clean_text
@@ -26,8 +26,17 @@ _NUMBERS = {"int": "1", "float": "0.5", "bool": "True"}
     metavar="FILE.py[:FUNCTION]",
     help="Make this PyTorch function the reference. Its name can be left out if the file has only one.",
 )
-def command(folder: Path, origin: str | None) -> None:
+@click.option(
+    "--starter",
+    "as_starter",
+    is_flag=True,
+    help="Also copy that file into the starter, which competitors read.",
+)
+def command(folder: Path, origin: str | None, as_starter: bool) -> None:
     """Write a problem to edit, in the new or empty folder NAME."""
+    if as_starter and origin is None:
+        raise BadCallError("--starter copies the file that --from names. Give both, or neither.")
+    templates = EXAMPLE if origin is None else AROUND_A_FUNCTION | (COPIED_STARTER if as_starter else {})
     name = folder.resolve().name
     if not (slug := slug_from(name)):
         raise BadCallError(
@@ -41,14 +50,18 @@ def command(folder: Path, origin: str | None) -> None:
             values |= _about_function(origin)
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise BadCallError(f"{folder} exists already, and nothing is overwritten. Choose another name.")
-        for path, template in (EXAMPLE if origin is None else AROUND_A_FUNCTION).items():
+        for path, template in templates.items():
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             with (folder / path).open("x", encoding="utf-8") as file:
                 file.write(Template(template).substitute(values))
             click.echo(f"Wrote {folder / path}")
     except OSError as error:
         raise BadCallError(f"{error.filename}: {error.strerror}.") from error
-    todo = "Make it your own" if origin is None else "Set the inputs' shapes in reference.py"
+    todo = (
+        "Make it your own"
+        if origin is None
+        else "Set the inputs' shapes in reference.py, and describe the task in statement.md"
+    )
     click.echo(f"{todo}, then run: hotlap problem check {shlex.quote(str(folder))}")
 
 

@@ -27,13 +27,17 @@ def command(path: str, slug: str | None, choices: Choices, site: Site) -> None:
     PATH is a folder in Hotlap's or GPU MODE's format, an archive of one of Hotlap's, or a KernelBench file.
     The exit status is 0 if it is published, and 1 with the reasons if the site refuses it.
     """
+    finish(site, site.post("/drafts", files={"files": packed(path, slug)})["id"], choices)
+
+
+def packed(path: str, slug: str | None) -> tuple[str, bytes]:
+    """The problem as an upload: a name and its content."""
     try:
-        packed = _files(path, slug).as_zip()
+        return "problem.zip", _files(path, slug).as_zip()
     except ProblemError as error:
         raise BadCallError(str(error)) from error
     except OSError as error:
         raise BadCallError(f"Cannot read {error.filename or path}: {error.strerror}.") from error
-    finish(site, site.post("/drafts", files={"files": ("problem.zip", packed)})["id"], choices)
 
 
 def _files(path: str, slug: str | None) -> Bundle:

@@ -115,14 +115,15 @@ def reference(data):
 $description
 
 `data` is `$data`. Each tensor is a float32 matrix of `n` by `n`, drawn from the standard normal
-distribution. Return what the starter returns.
+distribution.
 """,
     "starters/pytorch.py": """\
-$source
+# hotlap-verdict: runtime_error
 
 
 def custom_kernel(data):
-    return $function(*data)
+    $data = data
+    raise NotImplementedError("Write your kernel here.")
 """,
     "solutions/correct/original.py": """\
 $source
@@ -146,3 +147,5 @@ def custom_kernel(data):
     return _answers[0]
 """,
 }
+
+COPIED_STARTER = {"starters/pytorch.py": AROUND_A_FUNCTION["solutions/correct/original.py"]}
