@@ -67,6 +67,13 @@ def test_where_both_changed_the_new_version_stands_once_that_is_confirmed(olga):
     assert current(olga) == ("Mended.", 1e-9)
 
 
+@pytest.mark.parametrize("end", ["apply", "cancel"])
+def test_an_edit_of_the_rejudges_own_version_stays_whole(olga, end):
+    draft = olga.do("/problems/add/edits?version=2", files={"statement.md": "Mended."})
+    olga.do(f"/rejudges/1/{end}")
+    assert (draft["obstacle"], olga.get(f"/drafts/{draft['id']}")["obstacle"]) == (None, None)
+
+
 def test_an_old_folder_that_is_uploaded_later_is_asked_about(olga):
     olga.do("/rejudges/1/apply")
     draft = olga.upload(statement="Mended.")

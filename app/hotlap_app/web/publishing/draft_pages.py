@@ -128,7 +128,7 @@ def _page(
 ) -> Response:
     stored, state = drafts.get(db, draft_id), _state(db, draft_id, reasons)
     state |= {"error": error, "chosen": chosen or state["chosen"]}
-    before = stored.base if state["draft"].is_out_of_date else state["current"]
+    before = drafts.outdated_base(db, stored) or state["current"]
     return render(
         request,
         "publishing/draft.html",

@@ -16,7 +16,7 @@ from hotlap_app.jobs import checks, leases
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Check
 from hotlap_app.models.problems import Boards, Draft, DraftState, Override, ProblemVersion
-from hotlap_app.models.rejudges import open_for
+from hotlap_app.models.rejudges import Rejudge, RejudgeState, open_for
 from hotlap_app.problems import content, versions
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.publishing import check_results, consequences, folders, merging
@@ -100,10 +100,10 @@ def edit(
 def carry_over(db: Session, organizer: User, draft: Draft, *, confirmed: Confirmed = False) -> Draft:
     """Replace a draft that is out of date by one that makes its edit to the current version."""
     _lock_open(db, draft)
-    if draft.base is None or not is_out_of_date(db, draft):
+    if (base := outdated_base(db, draft)) is None:
         return draft
     current = problems.get(db, draft.slug)
-    sides = draft.base, draft, current
+    sides = base, draft, current
     with folders.refusing():
         problem, clashes = merging.merged(*(content.load(db, side) for side in sides))
     if clashes:
@@ -138,20 +138,21 @@ def effect(db: Session, draft: Draft) -> Effect:
     return Effect.REJUDGE if rejudges.count_covered(db, current, draft.manifest) else Effect.EMPTY_BOARDS
 
 
-def is_out_of_date(db: Session, draft: Draft) -> bool:
-    """Whether publishing it would undo a version that has become current since it was begun."""
+def outdated_base(db: Session, draft: Draft) -> ProblemVersion | None:
+    """The version that it was begun from, if publishing it would undo one that has become current since."""
     if draft.state is not DraftState.OPEN or draft.base is None:
-        return False
-    current, rejudge = problems.get(db, draft.slug), open_for(db, draft.base.problem_id)
-    is_ahead = rejudge is not None and rejudge.version_id == draft.base.id
-    return not is_ahead and current.digest not in (draft.base.digest, draft.digest)
+        return None
+    rejudge = db.scalar(select(Rejudge).filter_by(version_id=draft.base.id))
+    # The changes of a rejudge that is not applied are part of the draft's edit.
+    base = rejudge.from_version if rejudge and rejudge.state is not RejudgeState.APPLIED else draft.base
+    return None if problems.get(db, draft.slug).digest in (base.digest, draft.digest) else base
 
 
 def review(db: Session, draft: Draft) -> check_results.Review:
     checked = check_results.of(db, draft)
-    if draft.base is not None and is_out_of_date(db, draft):
+    if base := outdated_base(db, draft):
         checked.obstacle = (
-            f"It is out of date: it was begun from version {draft.base.number}, and version "
+            f"It is out of date: it was begun from version {base.number}, and version "
             f"{problems.get(db, draft.slug).number} is current now. Carry its edit over first."
         )
     return checked
@@ -196,7 +197,7 @@ def publish(
     if not _lock_open(db, draft, or_already=DraftState.PUBLISHED):
         return
     checked = review(db, draft)
-    if (is_outdated := is_out_of_date(db, draft)) or (check and checked.obstacle is not None):
+    if (is_outdated := outdated_base(db, draft) is not None) or (check and checked.obstacle is not None):
         raise ConflictError(
             f"Draft {draft.id} cannot be published. {checked.obstacle}",
             code="draft_out_of_date" if is_outdated else "check_not_passed",

@@ -71,7 +71,8 @@ def offer(
 
 def advance(db: Session, draft: Draft, *, check: bool = True) -> Outcome:
     """Carry out the draft's order as far as its check allows."""
-    if _is_waiting(draft) and not (check and drafts.review(db, draft).is_checking):
+    is_checking = check and drafts.review(db, draft).is_checking  # read once, since it may end at any moment
+    if _is_waiting(draft) and not is_checking:
         problems.lock(db, draft.slug)
         db.refresh(draft)
         if _is_waiting(draft) and (order := draft.publish_order):
@@ -79,7 +80,7 @@ def advance(db: Session, draft: Draft, *, check: bool = True) -> Outcome:
     view, order = summaries.of_draft(db, draft), draft.publish_order
     if draft.state is not DraftState.OPEN:
         return Outcome(draft=view, is_refused=draft.state is not DraftState.PUBLISHED)
-    if view.is_checking and WorkerPool.read(db).live():
+    if is_checking and WorkerPool.read(db).live():
         return Outcome(draft=view, is_checking=True)
     if order is None:
         return Outcome(draft=view, is_refused=view.obstacle is not None)

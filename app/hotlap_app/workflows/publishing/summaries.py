@@ -72,7 +72,7 @@ def of_draft(db: Session, draft: Draft) -> DraftView:
         author=name_of(draft.author),
         created_at=draft.created_at,
         effect=drafts.effect(db, draft) if draft.state is DraftState.OPEN else None,
-        is_out_of_date=drafts.is_out_of_date(db, draft),
+        is_out_of_date=drafts.outdated_base(db, draft) is not None,
         audience=audience.of(db, draft.slug, hidden=drafts.hides_by_default(db, draft) or None),
         version=draft.version.number if draft.version else None,
         rejudge=db.scalar(select(Rejudge.id).filter_by(version=draft.version)) if made_version else None,

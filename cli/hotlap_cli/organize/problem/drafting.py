@@ -103,7 +103,9 @@ def finish(site: Site, draft_id: int, choices: Choices) -> None:
         return finish(site, confirming.call(site, choices.yes, "POST", f"{path}/carry-over")["id"], choices)
     if draft["effect"] not in (None, "new_problem"):
         tell(f"Before: {draft['audience']['text']}")
-    elif draft["effect"] and choices.publishing is not None and choices.publishing["hidden"] is None:
+    elif draft["effect"] and (
+        draft["audience"]["competition"] or (choices.publishing or {}).get("hidden") is None
+    ):
         tell(f"Once it is published: {draft['audience']['text']}")
     if choices.check_again:
         site.post(f"{path}/check")
