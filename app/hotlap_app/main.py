@@ -45,6 +45,7 @@ from hotlap_app.web.competitions import organizer_api, organizer_pages
 from hotlap_app.web.competitions import pages as competition_pages
 from hotlap_app.web.events import api as events_api
 from hotlap_app.web.exports import routes as exports
+from hotlap_app.web.exposure import RefuseWhileUnsafe
 from hotlap_app.web.moderation import api as moderation_api
 from hotlap_app.web.moderation import audit_api, audit_pages, pause_pages, quota_pages
 from hotlap_app.web.moderation import pages as moderation_pages
@@ -166,6 +167,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     app.state.probe = Probe(app.state.site, sweeper)
     app.add_middleware(ReadQueue, at_once=capacity.reads)
     app.add_middleware(BodyLimit)
+    app.add_middleware(RefuseWhileUnsafe, settings=settings)
     app.add_middleware(SecurityHeaders, form_targets=providers.form_targets(settings))
     handle_failures(app, _ROUTERS)
     if bot:  # first, or its first request would wait while FastAPI prepares every other route

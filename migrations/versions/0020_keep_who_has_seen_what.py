@@ -73,7 +73,7 @@ def upgrade() -> None:
         ("invitations", sa.Column("is_withdrawn", sa.Boolean(), server_default="false", nullable=False)),
     ):
         op.add_column(table, column)
-    for table in ("drafts", "overrides"):
+    for table in ("drafts", "overrides", "rejudges"):
         op.alter_column(table, "author_id", nullable=True)
     for statement in (_SHOWN, _PUBLIC, _BASES, _WITHDRAWN):
         op.execute(statement)

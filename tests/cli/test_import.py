@@ -4,14 +4,14 @@ import json
 import shutil
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 from click.testing import CliRunner
 
 from hotlap_cli.main import main
 from hotlap_evaluator.problems import load_problem, reference_folder
-from hotlap_protocol.competition import read_competition
+from hotlap_protocol.competition import CompetitionError, read_competition
 from tests.evaluator.support import PROBLEMS, with_manifest
 
 SET = """
@@ -62,7 +62,7 @@ def test_a_gpumode_folder_becomes_one_that_stands_alone(here):
 def test_a_competition_keeps_names_deadlines_and_gpus_despite_bad_problems(here):
     append(here / "cup.yaml", SET)
     append(here / "gpumode/add_py/task.yml", "gpus: [L4]\n")
-    result = run("cup.yaml", "--to", "out", "--json")
+    result = run("cup.yaml", "--to", "out", "--deadline", "2030-01-02 18:00", "--json")
     outcomes = json.loads(result.stdout)
     assert result.exit_code == 1
     reasons = [outcome["reason"] for outcome in outcomes if outcome["path"] is None]
@@ -78,11 +78,30 @@ def test_a_competition_keeps_names_deadlines_and_gpus_despite_bad_problems(here)
     assert first.deadline == datetime(2026, 3, 15, 7, 30, tzinfo=UTC)
     assert (second.hardware, second.deadline) == ((), datetime(2026, 4, 1, tzinfo=UTC))
     assert (third.slug, third.hardware) == ("2048", ("L4",))
-    assert third.deadline > datetime.now(UTC) + timedelta(days=360)
+    assert (third.deadline, competition.deadline) == (None, datetime(2030, 1, 2, 18, tzinfo=UTC))
     assert [load_problem(here / "out" / each.slug).manifest.slug for each in (first, third)] == [
         "add-v2",
         "2048",
     ]
+
+
+def test_a_missing_deadline_is_left_to_write_and_the_problems_are_marked(here):
+    append(here / "cup.yaml", "problems: [{directory: gpumode/add_py, name: add}]")
+    assert [run("cup.yaml", *bad).exit_code for bad in (("--deadline", "soon"), ("--prefix", "A b"))] == [
+        2,
+        2,
+    ]
+    assert "No deadline is given for cup-add." in run("cup.yaml", "--prefix", "cup-").stdout
+    text = (here / "imported/cup.competition.yaml").read_bytes()
+    with pytest.raises(CompetitionError, match="deadline: give one"):
+        read_competition(text, "cup")
+    competition = read_competition(text.replace(b"deadline: null", b"deadline: 2030-01-01 12:00Z"), "cup")
+    manifest = load_problem(here / "imported/cup-add").manifest
+    assert (competition.problems[0].slug, competition.imported_from) == (
+        manifest.slug,
+        manifest.imported_from,
+    )
+    assert manifest.imported_from == "cup"
 
 
 def test_a_folder_is_searched_for_both_kinds(here):

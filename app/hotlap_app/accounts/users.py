@@ -97,11 +97,6 @@ def ensure_first_organizer(db: Session) -> tuple[str, str] | None:
     return next(name for name in names if _insert(db, name, Role.ORGANIZER, password_hash)), password
 
 
-def first_organizer(db: Session) -> User:
-    ensure_first_organizer(db)
-    return db.scalars(select(User).where(User.role == Role.ORGANIZER).order_by(User.id).limit(1)).one()
-
-
 def _checked(name: str) -> str:
     if not _NAME.fullmatch(name := name.strip()):
         raise HotlapError(

@@ -89,7 +89,7 @@ def _build(db: Session, viewer: User | None, query: BoardQuery) -> BoardContext:
         )
         view = visibility.choose(db, viewer, problem, name, kind=query.kind, method=query.method)
         view = replace(view, reference_figures=ReferenceFigures.read(db, view.version, name, view.method))
-    earlier = [number for number in problems.released_numbers(db, problem) if number < problem.number]
+    earlier = [number for number in access.version_numbers(db, viewer, problem) if number < problem.number]
     return BoardContext(problem, problems.current_number(db, problem), earlier, offered, view)
 
 

@@ -65,7 +65,8 @@ class Rejudge(Base):
     version_id: Mapped[int] = mapped_column(ForeignKey("problem_versions.id"), unique=True)
     state: Mapped[RejudgeState] = mapped_column(default=RejudgeState.OPEN)
     reason: Mapped[str]
-    author_id: Mapped[int] = mapped_column(ForeignKey("users.id"))
+    author_id: Mapped[int | None] = mapped_column(ForeignKey("users.id"))
+    """None for the operator."""
     last_submission_id: Mapped[int]
     """Applying waits for the submissions up to this one, and not for those that arrive meanwhile."""
     changes: Mapped[Changes | None] = mapped_column(Document(Changes), deferred=True)
@@ -75,7 +76,7 @@ class Rejudge(Base):
 
     from_version: Mapped[ProblemVersion] = relationship(foreign_keys=[from_version_id])
     version: Mapped[ProblemVersion] = relationship(foreign_keys=[version_id])
-    author: Mapped[User] = relationship()
+    author: Mapped[User | None] = relationship()
 
 
 _OPEN = select(Rejudge).filter_by(problem_id=bindparam("problem"), state=RejudgeState.OPEN)

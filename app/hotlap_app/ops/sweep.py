@@ -20,6 +20,7 @@ from hotlap_app.jobs.quotas import usage
 from hotlap_app.jobs.wakeups import WakeupSender
 from hotlap_app.ops.retention import RetentionCleaner
 from hotlap_app.workflows.competitions import closing
+from hotlap_app.workflows.publishing import from_shell
 from hotlap_app.workflows.rejudges import lifecycle as rejudges
 from hotlap_app.workflows.rejudges import outdated, retiming
 
@@ -68,7 +69,7 @@ class Sweeper:
         """Each step is a transaction, and one that fails holds up no other."""
         closes: list[str] = []
         steps = (self._recover_leases, series.move_stranded, queue.rebalance, self._wake, self._check)
-        taken = [self._take(step) for step in (*steps, rejudges.renew_outdated)]
+        taken = [self._take(step) for step in (*steps, rejudges.renew_outdated, from_shell.advance_all)]
         taken += self._retime()
         taken.append(self._take(lambda db: closes.extend(closing.due(db))))
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]

@@ -99,10 +99,10 @@ def add_user(site: Site, name: str) -> None:
 
 @command.command("reset-password")
 @_name
-@click.option("--revoke", is_flag=True, help="Also revoke their tokens and linked accounts.")
+@click.option("--revoke", is_flag=True, help="Also revoke their linked accounts.")
 @site_options
 def reset_password(site: Site, name: str, revoke: bool) -> None:
-    """Give a user a new password and print it. Their browsers are signed out."""
+    """Give a user a new password and print it, and revoke their tokens. Their browsers are signed out."""
     reply = site.post(f"/users/{segment(name)}/reset-password", json={"revoke": revoke})
     site.show(reply, reply["password"])
 

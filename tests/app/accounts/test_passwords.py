@@ -19,7 +19,7 @@ def small_limits(monkeypatch):
 
 def login(api, name="ada", password="a wrong guess", address=None):
     """`address` is as a proxy on the site's host would tell it."""
-    headers = {"X-Forwarded-For": address} if address else {}
+    headers = {"X-Forwarded-For": address, "X-Forwarded-Proto": "https"} if address else {}
     return api.post("/api/v1/login", json={"name": name, "password": password}, headers=headers)
 
 

@@ -14,7 +14,7 @@ from hotlap_protocol.folders import problem_files
 from hotlap_protocol.problem import Tolerance
 from tests.app.competing import Cup, hours
 from tests.app.publishing import SOUND, ZEROS_PASS, Organizer, checker, claim_check, inspect
-from tests.app.support import eventually, passed, problem
+from tests.app.support import eventually, passed, problem, refusal
 
 
 @pytest.fixture
@@ -85,6 +85,20 @@ def test_with_no_worker_a_new_problem_can_be_read_and_an_edit_waits(site, hotlap
     assert "add is published once a worker" in hotlap("admin add-problem", folder("Mended."))
     assert [site.api().get(f"/api/v1/problems/{slug}").json()["version"] for slug in ("add", "new")] == [1, 1]
     assert Organizer(site).get("/problems/new/history")["unchecked"]
+
+
+def test_the_site_publishes_what_waited_once_it_has_passed(start_site, site, hotlap, folder):
+    for slug in ("loose", "sound"):
+        hotlap("admin add-problem", folder(slug=slug))
+    ada, worker, sweeping = site.competitor(), checker(site), start_site(sweep_seconds=0.05)
+    assert refusal(ada.upload(slug="sound"))[:2] == (409, "not_checked")
+    for _ in range(2):
+        job = eventually(lambda: claim_check(worker))
+        worker.tell(
+            "inspection", job, inspection=SOUND if job.problem.manifest.slug == "sound" else ZEROS_PASS
+        )
+    eventually(lambda: not sweeping.sql("SELECT is_unchecked FROM problems WHERE slug = 'sound'")[0][0])
+    assert [ada.upload(slug=slug).status_code for slug in ("loose", "sound")] == [409, 202]
 
 
 def test_a_restart_undoes_nothing_that_was_done_on_the_site(site):

@@ -123,7 +123,9 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
             update={"code": Bundle.of({"reference.py": b""})}
         )
         admin.offer_reference_problem(database_url, other_answers)
-        assert board(site) == (3, [])
+        assert board(site, method=NEW_METHOD) == (2, [(newest, SCORE / 4)])
+        (rejudge,) = Organizer(site).get("/problems/vectoradd/history")["rejudges"]
+        assert (rejudge["state"], rejudge["version"], rejudge["author"]) == ("open", 3, "the operator")
 
 
 def test_an_upgrade_costs_no_lease_and_sets_no_quota(database_url, settings):

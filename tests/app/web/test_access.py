@@ -129,13 +129,13 @@ def test_each_route_lets_in_only_its_callers_and_shows_only_what_is_theirs(start
 @pytest.mark.parametrize("closed_by", ["invitation", "opening"])
 def test_what_is_not_open_to_someone_does_not_exist_for_them(site, closed_by):
     outsiders, ada = [Person(site), Person(site, "eve")], Person(site, "ada")
-    site.publish(slug="add", title="Hidden title", statement="Hidden statement")
     cup = Cup(site, access="invitation", team_size=2)
+    site.publish(slug="add", title="Hidden title", statement="Hidden statement")
     link = f"{site.url}/invitations/{cup.managed()['invitation_code']}"
     ada.api.post("/api/v1/invitations/accept", json={"code": link}).raise_for_status()
     team_code = cup.team("Hidden team", ada.api)
     cup.enter(ada.api, 0.4321, "hidden_code")
-    cup.organizer.put(f"{CUP}/code", json={"open": True}).raise_for_status()
+    cup.organizer.put(f"{CUP}/code?confirm=true", json={"open": True}).raise_for_status()
     secrets = ["Hidden", "432.1", "0.4321", "hidden_code", "custom_kernel", team_code, link[-24:]]
     assert len(showing(read_all(ada), *secrets)) > 10
     if closed_by == "opening":
@@ -168,7 +168,7 @@ def test_what_is_not_open_to_someone_does_not_exist_for_them(site, closed_by):
 def test_a_freeze_hides_later_results_until_the_final_standings(site):
     stranger, ada, late = Person(site), Person(site, "ada"), Person(site, "latecomer")
     cup = Cup(site, freeze=hours(1), finalists=0)
-    cup.organizer.put(f"{CUP}/code", json={"open": True}).raise_for_status()
+    cup.organizer.put(f"{CUP}/code?confirm=true", json={"open": True}).raise_for_status()
     hidden = late.api.submit(code("hidden_code"))
     site.sql("UPDATE submissions SET created_at = now() + interval '70 minutes'")
     cup.worker.judge(passed(0.4321))

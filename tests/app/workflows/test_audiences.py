@@ -77,6 +77,7 @@ def test_versions_from_while_it_was_hidden_stay_unreadable(site):
     assert ada.get("/api/v1/problems/add").json()["versions"] == [1, 3, 5, 6]
     assert [number for number in range(1, 7) if sees(ada, version=number)] == [1, 3, 5, 6]
     assert ada.get("/api/v1/problems/add/leaderboard?hardware=cpu&version=2").status_code == 404
+    assert '?version=3">Previous version' in ada.get("/problems/add?version=5").text
     assert olga.get("/problems/add?version=2")["statement"] == "The answer is 42."
 
 

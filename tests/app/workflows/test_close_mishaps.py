@@ -89,7 +89,7 @@ def test_organizers_are_told_what_the_final_standings_missed(site):
 def test_a_rejudge_opens_no_code_until_it_is_applied(site):
     cup, ada = Cup(site), site.competitor()
     entry, other = cup.enter(ada, 1, "entry"), cup.enter(ada, 2, "other")
-    cup.organizer.put(f"{CUP}/code", json={"open": True}).raise_for_status()
+    cup.organizer.put(f"{CUP}/code?confirm=true", json={"open": True}).raise_for_status()
     rejudge = cup.decide("problems/add/rejudges").json()["id"]
     for score in (2, 1):
         cup.worker.judge(passed(score))

@@ -50,7 +50,7 @@ class NewPerson(BaseModel):
 
 
 class Reset(BaseModel):
-    """`revoke` also ends the user's tokens and linked accounts."""
+    """The user's tokens always end. `revoke` also ends their linked accounts."""
 
     revoke: bool = False
 

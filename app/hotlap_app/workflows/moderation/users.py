@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts import audit, passwords, sessions, users
 from hotlap_app.boards import entries
 from hotlap_app.core.errors import ConflictError
-from hotlap_app.models.accounts import ApiToken, Identity, Role, User
+from hotlap_app.models.accounts import Identity, Role, User
 from hotlap_app.models.competitions import CompetitionProblem, TeamMember
 from hotlap_app.models.problems import PublishedProblem
 from hotlap_app.models.submissions import Submission
@@ -36,8 +36,6 @@ def reset_password(
     """`revoke` is for a stolen account: it also takes away every other way in."""
     user, password = _locked(db, name), passwords.generate()
     users.set_password(db, user, password)
-    if revoke:
-        db.execute(delete(ApiToken).where(ApiToken.user_id == user.id))
     if revoke and user.ban_reason is None:  # a freed identity could sign up anew
         db.execute(delete(Identity).where(Identity.user_id == user.id))
     audit.record(db, organizer, "user.reset_password", f"user {user.name}", revoke=revoke)

@@ -7,7 +7,7 @@ from sqlalchemy import func, select
 from sqlalchemy.dialects.postgresql import insert
 from sqlalchemy.orm import Session
 
-from hotlap_app.accounts import audit, users
+from hotlap_app.accounts import audit
 from hotlap_app.core import confirmation
 from hotlap_app.core.confirmation import Confirmed, Consequence
 from hotlap_app.core.database import MAX_ID
@@ -248,8 +248,7 @@ def _release(
     if current is not None and plan is Effect.UNCHANGED:
         version = current
     elif plan is Effect.REJUDGE:
-        author = organizer or users.first_organizer(db)
-        version = rejudges.start(db, author, problem, reason.strip() or "The problem was edited.").version
+        version = rejudges.start(db, organizer, problem, reason.strip() or "The problem was edited.").version
     else:
         version = versions.add(
             db, problem, organizer, continues=current if plan is Effect.KEEPS_BOARDS else None

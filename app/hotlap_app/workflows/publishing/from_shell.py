@@ -19,11 +19,12 @@ from hotlap_app.models.problems import (
     PublishedProblem,
     PublishOrder,
 )
-from hotlap_app.models.rejudges import open_for
-from hotlap_app.problems import audience, competition_rules, versions
+from hotlap_app.models.rejudges import Rejudge, RejudgeState, open_for
+from hotlap_app.problems import audience, competition_rules, content, versions
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.publishing import drafts, summaries
 from hotlap_app.workflows.publishing.folders import UploadedFolder
+from hotlap_app.workflows.rejudges import lifecycle as rejudges
 from hotlap_protocol.problem import Problem
 
 
@@ -108,7 +109,14 @@ def offer_reference(db: Session, problem: Problem) -> bool:
     elif current.digest != problem.digest:
         if not versions.locked(db, slug).is_reference:
             return False
-        if open_for(db, current.problem_id):
+        offered = select(Rejudge.id).join(Rejudge.version).where(ProblemVersion.digest == problem.digest)
+        if open_for(db, current.problem_id) or db.scalar(
+            offered.where(Rejudge.state == RejudgeState.CANCELLED)
+        ):
+            return True
+        is_alike = content.judge_alike(current, problem.manifest, problem.code.digest)
+        if not is_alike and rejudges.count_covered(db, current, problem.manifest):
+            rejudges.start(db, None, problem, "A new release of Hotlap judges this problem differently.")
             return True
     versions.publish(db, problem, reference=True)
     return True

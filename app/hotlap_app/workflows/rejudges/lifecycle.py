@@ -24,7 +24,9 @@ from hotlap_protocol.problem import Manifest, Problem
 from hotlap_protocol.report import Mode, Verdict
 
 
-def start(db: Session, organizer: User, problem: Problem, reason: str, *, earlier: bool = False) -> Rejudge:
+def start(
+    db: Session, organizer: User | None, problem: Problem, reason: str, *, earlier: bool = False
+) -> Rejudge:
     """Make `problem` the next version, and judge the ranked submissions of the current boards against it.
 
     With `earlier`, also those that were left on the boards of earlier versions.

@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session, aliased
 from hotlap_app.boards import ranks
 from hotlap_app.core.timing_methods import method_of
 from hotlap_app.jobs import blocked_reasons
-from hotlap_app.models.accounts import User
+from hotlap_app.models.accounts import User, name_of
 from hotlap_app.models.jobs import Evaluation, Job, Purpose, Status
 from hotlap_app.models.rejudges import BoardChange, Changes, Move, Place, Rejudge, RejudgeState, VerdictChange
 from hotlap_app.models.submissions import Submission
@@ -64,7 +64,7 @@ def summary(rejudge: Rejudge) -> RejudgeSummary:
         version=rejudge.version.number,
         state=rejudge.state,
         reason=rejudge.reason,
-        author=rejudge.author.name,
+        author=name_of(rejudge.author),
         created_at=rejudge.created_at,
         ended_at=rejudge.ended_at,
     )

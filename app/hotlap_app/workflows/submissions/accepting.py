@@ -27,7 +27,7 @@ from hotlap_app.models.job_requirements import needs_of
 from hotlap_app.models.jobs import Job, Status
 from hotlap_app.models.problems import ProblemVersion, PublishedProblem
 from hotlap_app.models.submissions import Submission
-from hotlap_app.problems import access, competition_rules
+from hotlap_app.problems import access, competition_rules, lookup
 from hotlap_app.problems.hardware import resolve
 from hotlap_app.workflows.competitions import closing, open_code
 from hotlap_app.workflows.submissions import admission
@@ -134,6 +134,7 @@ def _accept(
     new: Submission | None = db.scalars(_UNLESS_REPEATED, request | key | facts).first()
     if new:
         pauses.require_intake(db, user)  # only now, so that a repeat still finds its submission
+        lookup.require_checked(db, version)
         disk.require_room(db)
         if competition_problem:
             closing.hold_for(db, competition_problem, new)

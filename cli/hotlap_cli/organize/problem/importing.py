@@ -2,14 +2,18 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
+from datetime import datetime
 from pathlib import Path
 
 import click
 from pydantic import TypeAdapter, ValidationError
 
+from hotlap_cli.organize.problem.slugs import check_slug
 from hotlap_evaluator.problems.importing import Importer, Outcome
 from hotlap_protocol.base import printable
+from hotlap_protocol.competition import CompetitionError, parse_competition
 from hotlap_protocol.hardware import HardwareName
 
 
@@ -21,6 +25,14 @@ def _hardware_names(_: click.Context, __: click.Parameter, given: tuple[str, ...
         raise click.BadParameter(
             f"{error.errors()[0]['input']!r} is not a name such as cpu, gpu or H100."
         ) from error
+
+
+def _deadline(text: str) -> datetime | None:
+    values = {"slug": "any", "title": "any", "problems": "any", "timezone": "UTC", "deadline": text}
+    try:
+        return parse_competition(values).deadline
+    except CompetitionError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 @click.command("import")
@@ -51,16 +63,37 @@ def _hardware_names(_: click.Context, __: click.Parameter, given: tuple[str, ...
     multiple=True,
     help="The workers have this library, though this machine may not. Repeatable.",
 )
+@click.option("--prefix", metavar="TEXT", callback=check_slug, help="Put this before each problem's slug.")
+@click.option(
+    "--deadline",
+    metavar="TIME",
+    callback=lambda _context, _parameter, text: _deadline(text) if text else None,
+    help="For a competition's problems that have none, in UTC. Default: ask.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the outcomes as JSON.")
 def command(
-    sources: tuple[Path, ...], target: Path, hardware: list[str], libraries: tuple[str, ...], as_json: bool
+    sources: tuple[Path, ...],
+    target: Path,
+    hardware: list[str],
+    libraries: tuple[str, ...],
+    prefix: str | None,
+    deadline: datetime | None,
+    as_json: bool,
 ) -> None:
     """Convert GPU MODE's or KernelBench's problems to Hotlap's folders.
 
     SOURCE is a GPU MODE problem folder or competition file, a KernelBench file, or a folder that holds such
     problems. The exit status is 0 if all were imported, 1 if some were refused, and 2 for a bad call.
     """
-    importer = Importer(target, hardware, libraries)
+
+    def ask_deadline(slugs: Sequence[str]) -> datetime | None:
+        if deadline or as_json or not sys.stdin.isatty():
+            return deadline
+        question = f"The deadline of {', '.join(slugs)}, in UTC, such as 2030-03-31 18:00"
+        answer: datetime | None = click.prompt(question, value_proc=_deadline, err=True)
+        return answer
+
+    importer = Importer(target, hardware, libraries, prefix or "", ask_deadline)
     outcomes = []
     for source in sources:
         for outcome in importer.run(source):
@@ -87,7 +120,7 @@ def _summary(outcomes: list[Outcome]) -> str:
     lines = [f"Imported {done} of {len(problems)} problem{'s' * (len(problems) != 1)}."]
     if any(outcome.kind == "competition" and outcome.path for outcome in outcomes):
         lines.append(
-            "Run `hotlap competition create FILE` before you publish them, or they are public at once."
+            "They stay hidden until the competition opens. Make it with `hotlap competition create FILE`."
         )
     if done:
         lines.append("Try each with `hotlap problem check FOLDER`.")

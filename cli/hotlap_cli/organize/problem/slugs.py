@@ -6,7 +6,7 @@ from pydantic import TypeAdapter, ValidationError
 from hotlap_protocol.problem import Problem, Slug
 
 
-def _check(_context: click.Context, _parameter: click.Parameter, slug: str | None) -> str | None:
+def check_slug(_context: click.Context, _parameter: click.Parameter, slug: str | None) -> str | None:
     try:
         return None if slug is None else TypeAdapter(Slug).validate_python(slug)
     except ValidationError as error:
@@ -16,7 +16,7 @@ def _check(_context: click.Context, _parameter: click.Parameter, slug: str | Non
 
 
 slug_option = click.option(
-    "--slug", callback=_check, help="The problem's name in URLs, in place of the folder's own."
+    "--slug", callback=check_slug, help="The problem's name in URLs, in place of the folder's own."
 )
 
 

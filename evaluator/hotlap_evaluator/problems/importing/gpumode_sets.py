@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class _Typed(BaseModel):
 class _Set(_Typed):
     name: str | None = None
     description: str | None = None
+    deadline: Any = None
     problems: list[Any]
 
 
@@ -36,7 +37,7 @@ class _Entry(_Typed):
 class Board:
     name: str
     folder: Path
-    deadline: datetime
+    deadline: datetime | None
     hardware: tuple[str, ...]
     """Empty for every GPU type."""
     notes: tuple[str, ...]
@@ -52,6 +53,7 @@ class ProblemSet:
         self._path = path
         self.title = (listed.name or "").strip()[:200] or path.stem
         self.description = listed.description or ""
+        self.deadline = _deadline(listed.deadline)
         self.entries = listed.problems
 
     def board(self, listed: object) -> Board:
@@ -60,12 +62,8 @@ class ProblemSet:
             entry = _Entry.model_validate(listed)
         folder = self._path.parent / entry.directory
         notes = []
-        if (deadline := _deadline(entry.deadline)) is None:
-            deadline = datetime.combine(datetime.now(UTC).date() + timedelta(days=365), time(), UTC)
-            given = (
-                f"The deadline {entry.deadline!r} is not a date" if entry.deadline else "It has no deadline"
-            )
-            notes.append(f"{given}, so it closes in a year, as at GPU MODE.")
+        if (deadline := _deadline(entry.deadline)) is None and entry.deadline:
+            notes.append(f"The deadline {entry.deadline!r} is not a date, so it takes the competition's.")
         gpus = entry.gpus or gpumode.listed_gpus(folder)
         kept = [_OTHER_NAMES.get(gpu, gpu) for gpu in gpus if not _NOT_ONE_NVIDIA_GPU.fullmatch(gpu)]
         if dropped := [gpu for gpu in gpus if _NOT_ONE_NVIDIA_GPU.fullmatch(gpu)]:

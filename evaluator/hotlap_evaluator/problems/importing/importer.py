@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -20,6 +21,8 @@ from hotlap_protocol.folders import MANIFESTS, problem_files
 from hotlap_protocol.problem import Manifest, Problem
 
 _BLACKWELL = "B200"
+_ANY_DEADLINE = {"deadline": "2999-01-01 00:00Z"}
+"""So that the rest of a competition can be checked while it has none."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,10 @@ class Importer:
     hardware: Sequence[str] = ()
     """Replaces what the sources say."""
     libraries: Collection[str] = ()
+    prefix: str = ""
+    """Goes before each problem's slug."""
+    ask_deadline: Callable[[Sequence[str]], datetime | None] = lambda _: None
+    """For the problems of a competition that have none."""
 
     def run(self, source: Path) -> Iterator[Outcome]:
         """One bad problem does not stop the others."""
@@ -74,45 +81,51 @@ class Importer:
             yield Outcome(str(path), "competition", reason=str(error))
             return
         problems: dict[str, dict[str, object]] = {}
+        origin = slug_from(path.stem) or "imported"
         for number, entry in enumerate(problem_set.entries, 1):
             try:
                 board = problem_set.board(entry)
                 if (slug := slug_from(board.name)) in problems:
                     raise ProblemError(f"An earlier one has the name {slug} too.")
                 hardware = list(self.hardware or board.hardware)
-                terms: dict[str, object] = {
-                    "slug": slug,
-                    "deadline": board.deadline.isoformat(" ", "minutes"),
-                }
+                terms: dict[str, object] = {"slug": self.prefix + slug}
+                terms |= {"deadline": board.deadline.isoformat(" ", "minutes")} if board.deadline else {}
                 terms |= {"hardware": hardware} if hardware else {}
-                parse_competition({"slug": "any", "title": "any", "problems": [terms]})
+                parse_competition({"slug": "any", "title": "any", "problems": [terms]} | _ANY_DEADLINE)
             except (ProblemError, CompetitionError) as error:
                 yield Outcome(f"{path}, problem {number}", reason=str(error))
                 continue
             outcome = self._problem(
-                str(board.folder), partial(gpumode.read, board.folder), slug=slug, title=board.name
+                str(board.folder),
+                partial(gpumode.read, board.folder),
+                slug=slug,
+                title=board.name,
+                imported_from=origin,
             )
             if outcome.path is not None:
                 problems[slug] = terms
                 outcome = replace(outcome, notes=(*outcome.notes, *board.notes))
             yield outcome
-        yield self._competition_file(path, problem_set, list(problems.values()))
+        yield self._competition_file(path, origin, problem_set, list(problems.values()))
 
     def _competition_file(
-        self, source: Path, problem_set: ProblemSet, problems: list[dict[str, object]]
+        self, source: Path, slug: str, problem_set: ProblemSet, problems: list[dict[str, object]]
     ) -> Outcome:
-        slug = slug_from(source.stem) or "imported"
+        undated = [str(problem["slug"]) for problem in problems if "deadline" not in problem]
+        deadline = problem_set.deadline or (self.ask_deadline(undated) if undated else None)
         content = {
             "slug": slug,
             "title": problem_set.title,
             "description": problem_set.description,
+            "imported_from": slug,
+            **({"deadline": deadline and deadline.isoformat(" ", "minutes")} if undated else {}),
             "problems": problems,
         }
         path = self.target / f"{slug}.competition.yaml"
         try:
             if not problems:
                 raise ProblemError("None of its problems could be imported.")
-            parse_competition(content, f"{source}: ")
+            parse_competition(content if deadline else content | _ANY_DEADLINE, f"{source}: ")
             write_new(
                 path,
                 yaml.safe_dump(
@@ -121,14 +134,17 @@ class Importer:
             )
         except (ProblemError, CompetitionError) as error:
             return Outcome(str(source), "competition", reason=str(error))
-        return Outcome(str(source), "competition", path)
+        note = f"No deadline is given for {', '.join(undated)}. Write one under `deadline` in this file."
+        return Outcome(str(source), "competition", path, notes=(note,) if undated and not deadline else ())
 
     def _problem(self, source: str, read: Callable[[], Problem], **names: str) -> Outcome:
         notes = []
         try:
             problem = read()
             require_runnable(problem, self.libraries)
-            changes: dict[str, object] = dict(names)
+            changes: dict[str, object] = dict(
+                names, slug=self.prefix + names.get("slug", problem.manifest.slug)
+            )
             if needs_blackwell(problem):
                 changes["hardware"] = [_BLACKWELL]
                 notes.append(f"It multiplies in fp4, which needs a Blackwell GPU such as the {_BLACKWELL}.")
