@@ -195,5 +195,5 @@ def _tries(run: Run, what: str, work: _Work) -> Figure:
 
 
 def _p95(what: str, seconds: list[float], target: int) -> Figure:
-    p95 = percentile(seconds, 0.95) * 1e3
-    return Figure(what, f"p95 {p95:,.0f} ms", f"p95 {target:,} ms", p95 < target)
+    median, p95 = (percentile(seconds, share) * 1e3 for share in (0.5, 0.95))
+    return Figure(what, f"median {median:,.0f} ms, p95 {p95:,.0f} ms", f"p95 {target:,} ms", p95 < target)
