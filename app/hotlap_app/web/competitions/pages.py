@@ -1,12 +1,10 @@
 """Competitions as competitors see them: standings, invitations and teams."""
 
-import math
 from collections.abc import Callable
 from typing import Annotated
 
 from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
-from markupsafe import Markup
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import HotlapError
@@ -105,6 +103,7 @@ def _page(
         db, viewer, competition, fragments.cell, offset=(page - 1) * PAGE_SIZE, limit=PAGE_SIZE
     )
     detail = summaries.cached_detail(db, viewer, competition, manage=False)
+    is_organizer = viewer is not None and viewer.is_organizer
     return render(
         request,
         template,
@@ -112,11 +111,9 @@ def _page(
         error=error,
         competition=detail,
         standings=table,
-        cells=[Markup("".join(row)) for row in cells],
-        problem_table=fragments.problem_table(
-            detail, for_organizer=viewer is not None and viewer.is_organizer
+        standings_section=fragments.standings_section(
+            detail, table, cells, page, viewer.name if viewer else None, for_organizer=is_organizer
         ),
-        page=page,
-        pages=max(1, math.ceil(table.total / PAGE_SIZE)),
+        problem_table=fragments.problem_table(detail, for_organizer=is_organizer),
         max_name=teams.MAX_NAME_LENGTH,
     )
