@@ -81,7 +81,7 @@ def _open(db: Session, organizer: User, slug: str, problems: Sequence[str], **se
     deadline = datetime.now(UTC) + timedelta(days=365)
     times = {"freeze": deadline - timedelta(hours=1), "deadline": deadline}
     spec = CompetitionSpec.model_validate(
-        {"slug": slug, "title": slug, "problems": problems} | times | settings
+        {"slug": slug, "title": slug, "problems": problems, "hardware": [HARDWARE, CPU]} | times | settings
     )
     return setup.create(db, organizer, spec).id
 
