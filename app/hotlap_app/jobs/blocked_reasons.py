@@ -13,12 +13,12 @@ from hotlap_app.models.job_requirements import Needs
 from hotlap_app.models.jobs import Task
 from hotlap_app.models.pauses import Activity
 from hotlap_protocol.hardware import CPU
-from hotlap_protocol.replies.quotas import Meter
+from hotlap_protocol.replies.quotas import Meter, Quota
 from hotlap_protocol.replies.submissions import BlockedReason, Cause
 
 _RESETS = "It starts again at 00:00 UTC."
 _SPENT = f"The site's GPU budget for today is spent. {_RESETS}"
-_KEPT = f"The rest of the site's GPU budget for today is kept for uploads. {_RESETS}"
+_KEPT = f"The rest of the site's GPU budget for today is kept for {{}}. {_RESETS}"
 
 
 def of_hardware(db: Session, names: Collection[str]) -> dict[str, BlockedReason]:
@@ -40,6 +40,9 @@ def of_task(db: Session, task: Task, headroom: QuotaHeadroom) -> BlockedReason |
     """Also where its owner's quota is spent."""
     blocked = _of_kind(db, task.hardware, task.needs, headroom.budget)
     if blocked is None and headroom.full and headroom.full.is_spent:
+        if headroom.full.quota is Quota.SITE_GPU_SECONDS:
+            little = f"those who have used less than {budget.LITTLE_SECONDS} GPU seconds"
+            return BlockedReason(cause=Cause.BUDGET, message=_KEPT.format(little))
         return BlockedReason(cause=Cause.QUOTA, message=f"{spent(headroom.full)} {_RESETS}")
     return blocked
 
@@ -50,12 +53,19 @@ def _of_hardware(db: Session, names: Collection[str], left: Meter | None) -> dic
     for name in names:
         reasons = {
             Cause.NO_WORKER: WorkerPool.read(db).absence(name),
-            Cause.BUDGET: _SPENT if left and left.is_spent and name != CPU else None,
+            Cause.BUDGET: _shortage(left) if left and name != CPU else None,
             Cause.PAUSED: pause and (pause if pause.endswith((".", "!", "?")) else f"{pause}."),
         }
         if found := {cause: text for cause, text in reasons.items() if text}:
             by_name[name] = BlockedReason(cause=next(iter(found)), message=" ".join(found.values()))
     return by_name
+
+
+def _shortage(left: Meter) -> str | None:
+    if left.is_spent:
+        return _SPENT
+    is_kept = budget.share(left, budget.FOR_ALL_BUT_URGENT).is_spent
+    return _KEPT.format("final measurements and checks of problems") if is_kept else None
 
 
 def _of_kind(db: Session, hardware: str, needs: Needs, left: Meter | None) -> BlockedReason | None:
@@ -64,7 +74,7 @@ def _of_kind(db: Session, hardware: str, needs: Needs, left: Meter | None) -> Bl
     pool = WorkerPool.read(db)
     if pool.has_live_worker(hardware, needs):
         is_kept = needs.retimes and left is not None and not budget.has_spare(left)
-        return BlockedReason(cause=Cause.BUDGET, message=_KEPT) if is_kept else None
+        return BlockedReason(cause=Cause.BUDGET, message=_KEPT.format("uploads")) if is_kept else None
     if not pool.eligible(hardware, needs) and pool.can_judge(hardware, needs):
         return BlockedReason(cause=Cause.NO_WORKER, message="No builder that can compile it is running.")
     lack = pool.obstacle(hardware, needs) or f"No {hardware} worker that can judge it is live."

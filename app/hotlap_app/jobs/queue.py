@@ -40,7 +40,7 @@ from hotlap_protocol.report import Mode
 # A literal, since a prepared statement with a parameter here could not use the partial index.
 IS_QUEUED = Task.status == literal_column(f"'{Status.QUEUED}'")
 _LENGTHS = (
-    select(Task.hardware, Task.needs, func.count())
+    select(Task.hardware, Task.needs, func.count(), func.count().filter(Task.priority == Priority.URGENT))
     .where(IS_QUEUED, text(gpu_admission.IS_NOT_HELD))
     .group_by(Task.hardware, Task.needs)
 )
@@ -51,8 +51,10 @@ _PROBLEM = select(
 ).where(PublishedProblem.id == bindparam("problem"))
 
 
-def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs: Needs) -> None:
-    """Queue a new submission's own job, and another for a rejudge that is open. Its quotas may refuse it."""
+def enqueue(
+    db: Session, submission: Submission, version: ProblemVersion, needs: Needs, *, is_new: bool = True
+) -> None:
+    """Queue a submission's own job, and another for a rejudge that is open. Quotas may refuse a new one."""
     problems.lock(db, version.manifest.slug, shared=True)
     current, is_rejudged = db.connection().execute(_PROBLEM, {"problem": version.problem_id}).one()
     if current != version.number:  # it has changed while we waited
@@ -62,9 +64,10 @@ def enqueue(db: Session, submission: Submission, version: ProblemVersion, needs:
     competition_id = None if submission.by_organizer else submission.competition_id
     account = QuotaAccount.read(db, submission.user_id, competition_id)
     account.lock(db)
-    if not submission.by_organizer:
-        account.require_room(db, submission.hardware)
-    usage.count_submission(db, account.user_id, competition_id)
+    if is_new:
+        if not submission.by_organizer:
+            account.require_room(db, submission.hardware)
+        usage.count_submission(db, account.user_id, competition_id)
     turn = fair_order.next_turn(db, submission.hardware, account)
     alike = {"submission": submission, "hardware": submission.hardware, "needs": needs, "turn": turn}
     owner = {"user_id": account.user_id, "competition_id": competition_id}
@@ -138,12 +141,14 @@ def lengths(db: Session) -> dict[str, int]:
     waiting: Counter[str] = Counter()
     if not is_paused(db):
         pool, left = WorkerPool.read(db), budget.read(db)
-        for hardware, needs, jobs in db.execute(_LENGTHS):
+        for hardware, needs, jobs, urgent in db.execute(_LENGTHS):
             if needs.retimes and hardware != CPU and not budget.has_spare(left):
                 continue
             is_free = hardware == CPU or any(one.builds_for for one in pool.eligible(hardware, needs))
-            if is_free or not left.is_promised:
+            if is_free or not budget.share(left, budget.FOR_ALL_BUT_URGENT).is_promised:
                 waiting.update(dict.fromkeys(pool.queues(hardware, needs), jobs))
+            elif urgent and not left.is_promised:
+                waiting.update(dict.fromkeys(pool.queues(hardware, needs), urgent))
     return waiting
 
 

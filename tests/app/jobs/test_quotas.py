@@ -6,7 +6,7 @@ import pytest
 
 from hotlap_app import admin
 from hotlap_app.jobs import queue, results
-from hotlap_app.jobs.quotas import usage
+from hotlap_app.jobs.quotas import budget, usage
 from hotlap_protocol.report import TIMING_METHODS, Configuration, Phase, PhaseName, Tuning, Verdict
 from tests.app.competing import Cup
 from tests.app.popcorn import ExitError, Popcorn
@@ -101,9 +101,9 @@ def test_a_user_pays_for_verdicts_and_cancels_and_the_site_for_all(start_site):
     def paid():
         with site.transaction() as db:
             usage.tidy(db)
-        mine, budget = used(ada), olga.get("/api/v1/quotas").json()["budget"]
+        mine, whole = used(ada), olga.get("/api/v1/quotas").json()["budget"]
         return pytest.approx(
-            (mine["user_submissions"] * 100, mine["user_gpu_seconds"], budget["used"]), abs=30
+            (mine["user_submissions"] * 100, mine["user_gpu_seconds"], whole["used"]), abs=30
         )
 
     ada.submit()
@@ -181,7 +181,8 @@ def test_parallel_claims_at_two_sites_pass_a_limit_by_less_than_one_run(start_si
     sites = [start_site(), start_site()]
     site, ada, bob = sites[0], sites[0].competitor(), sites[0].competitor("bob")
     Cup(site, team_size=2).team("Team", ada, bob)
-    limit(site, all="off", **{quota: RESERVED + 100})
+    share = budget.FOR_ALL_BUT_URGENT if quota == "site_gpu_seconds" else 1
+    limit(site, all="off", **{quota: round((RESERVED + 100) / share)})
     gpus = [sites[number % 2].runner(f"gpu-{number}") for number in range(6)]
     for number in range(6):
         (bob if number % 2 and quota != "user_gpu_seconds" else ada).submit(hardware="H100")
@@ -213,6 +214,39 @@ def test_a_spent_budget_keeps_gpu_work_waiting_until_the_next_day(site):
     )
     site.sql(TOMORROW)
     assert gpu.claim().submission_id == kept
+
+
+def spend(site, seconds):
+    site.sql(f"INSERT INTO quota_use (day, gpu_seconds) VALUES ({usage.TODAY}, {seconds})")
+
+
+def test_the_budget_keeps_shares_for_light_users_rejudges_and_closes(site):
+    site.publish(slug="other")
+    cup, gpu = Cup(site, hardware=["H100"]), site.runner()
+    eve, ada, right = site.competitor("eve"), site.competitor(), passed(method=TIMING_METHODS["cuda"])
+    eve.submit(hardware="H100", slug="other")
+    run_for(site, gpu, 400, right)
+    spend(site, 0.7 * 86400)
+    held, entry = eve.submit(hardware="H100", slug="other"), eve.submit(hardware="H100")
+    light = ada.submit(hardware="H100", slug="other")
+    job = gpu.claim()
+    assert (job.submission_id, gpu.tell("report", job, report=right), gpu.claim()) == (light, 204, None)
+    assert "is kept for those who have used less than 300 GPU seconds" in eve.state(held)["stall"]["message"]
+
+    cup.decide("problems/other/rejudges").raise_for_status()
+    assert gpu.tell("report", gpu.claim(), report=right) == 204
+    cup.travel(3)
+    site.sql("UPDATE quota_holds SET until = now()")
+    job = gpu.claim()
+    assert (job.submission_id, gpu.tell("report", job, report=right)) == (entry, 204)
+
+    spend(site, 0.2 * 86400)
+    waiting = ada.submit(hardware="H100", slug="other")
+    assert gpu.claim() is None
+    assert "is kept for final measurements" in ada.state(waiting)["stall"]["message"]
+    cup.worker = gpu
+    assert cup.close({entry: right}) == [[entry] * 3]
+    assert cup.board(hardware="H100")["board"] == "final"
 
 
 def test_a_run_past_its_reservation_is_stopped_and_costs_its_owner_nothing(site):

@@ -106,7 +106,6 @@ def test_a_ban_locks_out_and_clears_every_board_until_it_is_lifted(site):
     cup.enter(ada, 2.0, slug="other")
     ada.submit(code("queued"))
     cup.decide("users/ADA/ban", "Two accounts.").raise_for_status()
-    cup.worker.judge(passed(0.5))
     assert (cup.rows(), cup.rows(slug="other"), cup.points()) == ([], [], [])
     assert refusal(ada.upload())[:2] == (403, "banned")
     assert browser.get("/submissions").status_code == 303
@@ -114,6 +113,7 @@ def test_a_ban_locks_out_and_clears_every_board_until_it_is_lifted(site):
     assert refusal(cup.organizer.put("/api/v1/users/ada/role", json={"role": "organizer"}))[1] == "banned"
 
     cup.decide("users/ada/unban", "A mistake.").raise_for_status()
+    cup.worker.judge(passed(0.5))
     assert (cup.rows(), cup.rows(slug="other")) == ([("ada", 0.5)], [("ada", 2.0)])
     assert refusal(cup.decide("users/olga/ban"))[1] == "is_organizer"
     step_down = {"url": "/api/v1/users/olga/role", "json": {"role": "competitor"}}

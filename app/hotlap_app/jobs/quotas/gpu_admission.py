@@ -16,9 +16,11 @@ from hotlap_app.jobs.quotas.rules import MAX_AMOUNT, Rules
 from hotlap_app.jobs.quotas.usage import MIDNIGHT
 from hotlap_app.models.accounts import User
 from hotlap_app.models.bundles import load_bundle
-from hotlap_app.models.jobs import Check, Job, Task
+from hotlap_app.models.jobs import Check, Job, Priority, Task
+from hotlap_app.problems import competition_rules
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.replies.quotas import Meter, Quota
+from hotlap_protocol.report import Mode
 
 IS_NOT_HELD = """(
     hardware = 'cpu' OR (coalesce(user_id, 0), coalesce(competition_id, 0)) NOT IN (
@@ -45,12 +47,14 @@ class QuotaHeadroom:
     budget: Meter | None = None
     """None where no limit is on."""
     full: Meter | None = None
-    """Its owner's or their team's quota, if that has no room."""
+    """Its owner's or their team's quota, or their share of the budget, if that has no room."""
+    is_urgent: bool = False
 
     @property
     def budget_is_full(self) -> bool:
-        """For everyone."""
-        return self.budget is not None and self.budget.is_promised
+        """For this job, and so for all that come after it."""
+        part = 1 if self.is_urgent else budget.FOR_ALL_BUT_URGENT
+        return self.budget is not None and budget.share(self.budget, part).is_promised
 
 
 def headroom_for(db: Session, task: Task, *, claiming: bool = False) -> QuotaHeadroom:
@@ -62,7 +66,8 @@ def headroom_for(db: Session, task: Task, *, claiming: bool = False) -> QuotaHea
         return QuotaHeadroom()
     if claiming:
         db.execute(_LOCK)
-    return QuotaHeadroom(budget.read(db, rules), _full(db, task, rules))
+    whole = budget.read(db, rules)
+    return QuotaHeadroom(whole, _full(db, task, rules, whole), task.priority == Priority.URGENT)
 
 
 def hold(db: Session, task: Task, full: Meter) -> None:
@@ -86,9 +91,19 @@ def reservation(db: Session, task: Task) -> float | None:
     return min(runs * one_run, MAX_AMOUNT)
 
 
-def _full(db: Session, task: Task, rules: Rules) -> Meter | None:
+def _full(db: Session, task: Task, rules: Rules, whole: Meter) -> Meter | None:
     if task.user_id is None:
         return None
     meters = QuotaAccount.read(db, task.user_id, task.competition_id).limited(db, rules, GPU_SECONDS)
+    share = budget.share(whole, budget.FOR_HEAVY_USERS)
+    if share.is_promised and not (budget.has_used_little(db, task.user_id) or _holds_up_a_close(db, task)):
+        meters.append(share)
     full = max((one for one in meters if one.is_promised), key=lambda one: one.is_spent, default=None)
     return None if full and db.get_one(User, task.user_id).is_organizer else full
+
+
+def _holds_up_a_close(db: Session, task: Task) -> bool:
+    if not isinstance(task, Job) or task.competition_id is None or task.submission.mode is not Mode.RANKED:
+        return False
+    problem = competition_rules.find(db, task.version.manifest.slug)
+    return problem is not None and task.submission.created_at < problem.deadline and problem.is_over

@@ -8,11 +8,17 @@ from sqlalchemy.orm import Session
 from hotlap_app.accounts import audit, passwords, sessions, users
 from hotlap_app.boards import entries
 from hotlap_app.core.errors import ConflictError
+from hotlap_app.jobs import leases, queue
 from hotlap_app.models.accounts import Identity, Role, User
+from hotlap_app.models.audit import AuditEvent
 from hotlap_app.models.competitions import CompetitionProblem, TeamMember
+from hotlap_app.models.jobs import ENDED, Job, Status
 from hotlap_app.models.problems import PublishedProblem
 from hotlap_app.models.submissions import Submission
+from hotlap_app.problems import lookup as problems
 from hotlap_protocol.base import printable
+
+_BAN = "user.ban"
 
 
 def search(db: Session, text: str, *, offset: int = 0, limit: int) -> Sequence[User]:
@@ -43,7 +49,7 @@ def reset_password(
 
 
 def ban(db: Session, organizer: User, name: str, reason: str) -> User:
-    """The user is locked out, and their results leave every board."""
+    """The user is locked out, their results leave every board, and what has no result yet is cancelled."""
     reason, user = audit.checked_reason(reason), _locked(db, name)
     if user.is_organizer:
         raise ConflictError(f"{user.name} is an organizer. Take that role away first.", code="is_organizer")
@@ -51,7 +57,7 @@ def ban(db: Session, organizer: User, name: str, reason: str) -> User:
         raise ConflictError(f"{user.name} is banned already.", code="banned")
     user.ban_reason = reason
     sessions.end_all(db, user)
-    return _changed(db, organizer, "user.ban", user, reason)
+    return _changed(db, organizer, _BAN, user, reason, cancelled=_cancel_unfinished(db, user))
 
 
 def unban(db: Session, organizer: User, name: str, reason: str) -> User:
@@ -59,6 +65,7 @@ def unban(db: Session, organizer: User, name: str, reason: str) -> User:
     if user.ban_reason is None:
         raise ConflictError(f"{user.name} is not banned.", code="not_banned")
     user.ban_reason = None
+    _queue_again(db, user)
     return _changed(db, organizer, "user.unban", user, reason)
 
 
@@ -80,7 +87,31 @@ def _locked(db: Session, name: str) -> User:
     return users.lock(db, users.get(db, name))
 
 
-def _changed(db: Session, organizer: User, action: str, user: User, reason: str) -> User:
+def _cancel_unfinished(db: Session, user: User) -> Sequence[int]:
+    """Return the submissions, so that lifting the ban can bring them back."""
+    unfinished = select(Job.submission_id).where(Job.is_current, Job.status.not_in(ENDED))
+    own = unfinished.join(Job.submission).where(Submission.user_id == user.id).order_by(Job.id)
+    submissions = db.scalars(own.with_for_update(of=Job, key_share=True)).all()
+    leases.cancel(db, Job.submission_id.in_(submissions), Job.series_id.is_(None))
+    return submissions
+
+
+def _queue_again(db: Session, user: User) -> None:
+    """What the ban cancelled. Each keeps its upload time."""
+    bans = select(AuditEvent.details).filter_by(action=_BAN, subject=f"user {user.name}")
+    details = db.scalar(bans.order_by(AuditEvent.id.desc()).limit(1)) or {}
+    cancelled = select(Job).where(Job.is_current, Job.status == Status.CANCELLED).order_by(Job.id)
+    jobs = db.scalars(cancelled.where(Job.submission_id.in_(details.get("cancelled", ())))).all()
+    for slug in sorted({job.version.manifest.slug for job in jobs}):
+        problems.lock(db, slug, shared=True)
+    for job in jobs:
+        if job.submission.deleted_at is None:
+            job.is_current = False
+            db.flush()
+            queue.enqueue(db, job.submission, job.version, job.needs.afresh(), is_new=False)
+
+
+def _changed(db: Session, organizer: User, action: str, user: User, reason: str, **details: object) -> User:
     entered = select(Submission.problem_id).where(Submission.user_id == user.id)
     # A team's entry names its members, also those who have uploaded nothing.
     in_team = select(TeamMember.competition_id).where(TeamMember.user_id == user.id)
@@ -91,5 +122,5 @@ def _changed(db: Session, organizer: User, action: str, user: User, reason: str)
     entries.lock(db, *slugs)
     for slug in slugs:
         entries.recompute(db, slug, [user.id])
-    audit.record(db, organizer, action, f"user {user.name}", reason=reason)
+    audit.record(db, organizer, action, f"user {user.name}", reason=reason, **details)
     return user

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from hotlap_app.jobs import blocked_reasons, fair_order
 from hotlap_app.jobs.eligibility import WorkerPool
 from hotlap_app.jobs.quotas import gpu_admission
+from hotlap_app.jobs.quotas.headroom import GPU_SECONDS
 from hotlap_app.jobs.quotas.rules import OF_TEAMS
 from hotlap_app.models.jobs import Attempt, Job, Outcome, Priority, Status, Task
 from hotlap_protocol.replies.submissions import BlockedReason, Place
@@ -48,12 +49,12 @@ def wait_of(db: Session, job: Job) -> Wait:
     pool, headroom = WorkerPool.read(db), gpu_admission.headroom_for(db, job)
     if blocked := blocked_reasons.of_task(db, job, headroom):
         words = f"{blocked.message} The submission is stored, and goes on when that changes."
-    elif headroom.full:
+    elif headroom.full and headroom.full.quota in GPU_SECONDS:
         whose = "your team's" if headroom.full.quota in OF_TEAMS else "your"
         words = f"Waiting for one of {whose} runs to end: together they might use up {whose} GPU quota."
     elif any(candidate.builds_for for candidate in pool.eligible(job.hardware, job.needs)):
         words = "Waiting for a free builder."
-    elif headroom.budget_is_full:
+    elif headroom.full or headroom.budget_is_full:
         words = "Waiting for a run to end: those in progress might use up the site's GPU budget."
     else:
         words = f"{'Built. ' if job.needs.built_for else ''}Waiting for a free {job.hardware} worker."
