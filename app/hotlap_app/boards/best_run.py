@@ -9,7 +9,9 @@ from hotlap_app.boards.pooling import Time, pooled
 from hotlap_app.models.boards import Board, Remeasurement
 from hotlap_protocol.report import Verdict
 
-FINALIST, OTHER = 0, 1
+_LEADING_TIER, _USUAL_TIER = 0, 1
+_MAX_MEASURED_CODES = 3
+"""Of one entrant, so that nobody can draw out the close with many uploads that then slow down."""
 MAX_FAILED_CODES = 3
 """An entrant with this many failures at the close is off the final board."""
 DOUBTS_ALLOWED = 1
@@ -34,21 +36,17 @@ class Choice(NamedTuple):
     score: float
     first: Run
     time: Time
-
-
-def best_run(runs: Iterable[Run]) -> Choice:
-    return min(_choice(OTHER, [run], run.time) for run in runs)
+    is_remeasured: bool = False
 
 
 def best_code(runs: Iterable[Run]) -> Choice:
-    return min(_choice(OTHER, same, pooled([run.time for run in same])) for same in _by_code(runs))
+    return min(_choice(same, pooled([run.time for run in same])) for same in _by_code(runs))
 
 
-def personal_bests(runs: Iterable[Run], *, pooling: bool) -> list[tuple[Run, float]]:
+def personal_bests(runs: Iterable[Run]) -> list[tuple[Run, float]]:
     """Each that beat all the earlier uploads. Pooled code has its time of today, at its first upload."""
-    pools = _by_code(runs) if pooling else ([run] for run in runs)
     bests: list[tuple[Run, float]] = []
-    for same in sorted(pools, key=lambda same: (min(same).uploaded_at, min(same).submission_id)):
+    for same in sorted(_by_code(runs), key=lambda same: (min(same).uploaded_at, min(same).submission_id)):
         score = pooled([run.time for run in same]).score
         if not bests or score < bests[-1][1]:
             bests.append((min(same), score))
@@ -58,20 +56,23 @@ def personal_bests(runs: Iterable[Run], *, pooling: bool) -> list[tuple[Run, flo
 def best_at_close(
     runs: Iterable[Run], board: Board, remeasured: Mapping[int, Sequence[Remeasurement]]
 ) -> Choice | None:
-    """`remeasured` is by submission, oldest first."""
+    """The fastest code, by the last series or else by its earlier time. `remeasured` is oldest first."""
     choices, failures = [], 0
     for same in _by_code(runs):
         again = [one for run in same for one in remeasured.get(run.submission_id, ())]
         if failure_among(again):
             failures += 1
             continue
-        tier, time = OTHER, pooled([run.time for run in same])
         passed = {one.series_id: one for one in again if one.verdict is Verdict.PASSED}
         if board.is_decided and board.series_id in passed:
-            tier, time = FINALIST, time_of(passed[board.series_id])
+            tier = _LEADING_TIER if board.finalists_lead else _USUAL_TIER
+            choices.append(_choice(same, time_of(passed[board.series_id]), tier, is_remeasured=True))
         elif passed and (first := passed[min(passed)]).has_slowed:
-            time = time_of(first)  # only the first, so that the choice of finalists cannot swing for ever
-        choices.append(_choice(tier, same, time))
+            choices.append(_choice(same, time_of(first)))
+        else:
+            choices.append(_choice(same, pooled([run.time for run in same])))
+    if len(measured := [choice for choice in choices if choice.is_remeasured]) >= _MAX_MEASURED_CODES:
+        choices = measured
     return min(choices, default=None) if failures < MAX_FAILED_CODES else None
 
 
@@ -101,5 +102,7 @@ def _by_code(runs: Iterable[Run]) -> Iterable[list[Run]]:
     return codes.values()
 
 
-def _choice(tier: int, same: Sequence[Run], time: Time) -> Choice:
-    return Choice(tier, time.score, min(same), time)
+def _choice(
+    same: Sequence[Run], time: Time, tier: int = _USUAL_TIER, *, is_remeasured: bool = False
+) -> Choice:
+    return Choice(tier, time.score, min(same), time, is_remeasured)

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import cache, details
-from hotlap_app.boards.best_run import FINALIST
 from hotlap_app.boards.rankings import Ranking
 from hotlap_app.boards.visibility import View
 from hotlap_app.models.competitions import CompetitionProblem
@@ -20,7 +19,8 @@ from hotlap_protocol.scores import RULES
 Texts = tuple[str, ...]
 Writer = Callable[[Entry], Texts]
 """What it makes of an entry is kept, so it may use no rank, neighbour or viewer."""
-_WRITTEN = cache.Section[tuple[datetime, Texts]](lambda written: sum(len(text) + 150 for text in written[1]))
+_Written = tuple[datetime, bool, Texts]
+_WRITTEN = cache.Section[_Written](lambda written: sum(len(text) + 150 for text in written[-1]))
 
 
 class Row(NamedTuple):
@@ -54,7 +54,7 @@ class BoardPage:
         self._listed = ranking.using(language)
         self.indexes, self.own = self._listed[offset : offset + limit], own
         self._known: dict[int, details.Details] = {}
-        self._written: dict[int, tuple[datetime, Texts]] = {}
+        self._written: dict[int, _Written] = {}
         if view.board and ranking:
             self._reference = view.reference_figures or ReferenceFigures.read(
                 db, view.version, view.hardware, view.method
@@ -71,7 +71,7 @@ class BoardPage:
         return self.entry(0) if self._known else None
 
     def entry(self, index: int) -> Entry:
-        name, members, submitted_at, (score, low, high, runs, cases) = self._known[index]
+        name, members, submitted_at, (score, low, high, runs, cases), is_remeasured = self._known[index]
         reference_figures, columns = self._reference, self._ranking.columns
         cases = cases if len(cases) == len(reference_figures.cases) else ()
         if runs % 2 == 0 and cases and all(cases):
@@ -88,7 +88,7 @@ class BoardPage:
             interval=Interval(low=low, high=high),
             runs=runs,
             within_noise_of=self._ranking.near(index),
-            measured_again=columns.tiers[index] == FINALIST,
+            measured_again=is_remeasured,
             languages=list(columns.languages[index]),
             cases=[
                 CaseTime(name=case.name, seconds=one)
@@ -100,10 +100,8 @@ class BoardPage:
     def rows(self, indexes: Sequence[int], write: Writer) -> list[Row]:
         columns, rows = self._ranking.columns, []
         for index in indexes:
-            submitted_at, texts = self._written.get(index) or self._write(write, index)
-            score, submission, tier = columns.scores[index], columns.submissions[index], columns.tiers[index]
-            near = self._ranking.near(index)
-            rows.append(Row(index + 1, near, score, submission, submitted_at, tier == FINALIST, texts))
+            written, near = self._written.get(index) or self._write(write, index), self._ranking.near(index)
+            rows.append(Row(index + 1, near, columns.scores[index], columns.submissions[index], *written))
         return rows
 
     def board(self, *, with_entries: bool = True) -> Leaderboard:
@@ -138,10 +136,11 @@ class BoardPage:
         rest = self.board(with_entries=False).model_dump_json(exclude={"entries"})
         return f'{rest[:-1]},"entries":[{entries}]}}'
 
-    def _write(self, write: Writer, index: int) -> tuple[datetime, Texts]:
+    def _write(self, write: Writer, index: int) -> _Written:
         key, token = (write, self._ranking.columns.serials[index]), self._reference.token
+        known = self._known[index]
         return _WRITTEN.get(key, token) or _WRITTEN.put(
-            key, token, (self._known[index].submitted_at, write(self.entry(index)))
+            key, token, (known.submitted_at, known.is_remeasured, write(self.entry(index)))
         )
 
 

@@ -22,6 +22,7 @@ class Details(NamedTuple):
     members: tuple[str, ...]
     submitted_at: datetime
     time: Time
+    is_remeasured: bool
 
 
 class OutdatedError(Exception):
@@ -33,6 +34,7 @@ _DETAILS = (
     select(
         *(BoardEntry.__table__.c[name] for name in ("user_id", "team_id", "low", "high", "runs", "cases")),
         *ORDER,
+        BoardEntry.is_remeasured,
         func.coalesce(Team.name, User.name).label("name"),
         Submission.created_at,
     )
@@ -57,7 +59,9 @@ def of(db: Session, board: Board, ranking: Ranking, indexes: Sequence[int]) -> d
                 time = Time(
                     row.score, row.low or row.score, row.high or row.score, row.runs, tuple(row.cases)
                 )
-                details = Details(row.name, tuple(members[row.team_id]), row.created_at, time)
+                details = Details(
+                    row.name, tuple(members[row.team_id]), row.created_at, time, row.is_remeasured
+                )
                 found[index] = _BY_SERIAL.put(columns.serials[index], board.id, details)
     if len(found) < len(indexes):
         raise OutdatedError

@@ -181,7 +181,7 @@ def recompute(
         own_bests.update(
             personal_bests.Best(boards[key].id, run.user_id, run.submission_id, team_id, score)
             for (team_id, _), runs in entrants.items()
-            for run, score in best_run.personal_bests(runs, pooling=key.kind is not Kind.OPEN)
+            for run, score in best_run.personal_bests(runs)
         )
     if rows:
         db.connection().execute(_ADD, rows)
@@ -232,7 +232,7 @@ def _runs(
             if row.deleted_at is None:
                 kept.add((key, entrant, run.code))
             # A deleted run stays in the pool of its code, or deleting the slow ones would gain time.
-            if row.deleted_at is None or (kind is not Kind.OPEN and (key, entrant, run.code) in kept):
+            if row.deleted_at is None or (key, entrant, run.code) in kept:
                 found[key][entrant].append(run)
     return found
 
@@ -265,9 +265,7 @@ def _choices(
 ) -> Iterator[tuple[_Entrant, Choice]]:
     remeasured = remeasurements(db, board) if board.kind is Kind.FINAL else {}
     for entrant, runs in entrants.items():
-        if board.kind is Kind.OPEN:
-            yield entrant, best_run.best_run(runs)
-        elif board.kind is not Kind.FINAL:
+        if board.kind is not Kind.FINAL:
             yield entrant, best_run.best_code(runs)
         elif choice := best_run.best_at_close(runs, board, remeasured):
             yield entrant, choice
@@ -278,6 +276,7 @@ def _row(board: Board, team_id: int | None, choice: Choice) -> dict[str, Any]:
         "board_id": board.id,
         "team_id": team_id,
         "tier": choice.tier,
+        "is_remeasured": choice.is_remeasured,
         "user_id": choice.first.user_id,
         "submission_id": choice.first.submission_id,
         "evaluation_id": choice.first.evaluation_id,

@@ -8,8 +8,8 @@ from typing import NamedTuple, Self
 from hotlap_protocol.report import Report
 
 _NOISE_SHARE = 0.01
-_NOISE_SECONDS = 0.4e-6
-"""Evaluations of one code differ by this much, which no run's own interval shows."""
+_NOISE_SECONDS = 0.15e-6
+"""The measured range of evaluations of one code, which no run's own interval shows."""
 
 
 class Time(NamedTuple):

@@ -24,6 +24,10 @@ class Rank(BaseModel):
     submission_id: int
 
 
+def entrant(team_id: int | None, user_name: str) -> str:
+    return f"team {team_id}" if team_id else f"user {user_name}"
+
+
 def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
     boards = visibility.boards_of(db, competition_rules.find(db, version.manifest.slug), version)
     entries = (
@@ -36,7 +40,7 @@ def of_version(db: Session, version: ProblemVersion) -> list[Rank]:
         Rank(
             hardware=board.hardware,
             board=kind,
-            entrant=f"team {team_id}" if team_id else f"user {name}",
+            entrant=entrant(team_id, name),
             name=name,
             rank=rank,
             score=score,

@@ -45,7 +45,9 @@ class Board(Base):
     series_id: Mapped[int | None] = mapped_column(ForeignKey("series.id"))
     """The latest measurement of a final board's leaders."""
     is_decided: Mapped[bool] = mapped_column(server_default="false")
-    """Whether that series is the one that orders them."""
+    """Whether the times of that series stand in place of the earlier ones."""
+    finalists_lead: Mapped[bool] = mapped_column(server_default="false")
+    """Some stored final boards rank those who were measured above all others, and never change."""
     stamp: Mapped[UUID] = mapped_column(server_default=text("gen_random_uuid()"))
     """New whenever the results that count for it may have changed."""
     is_empty: Mapped[bool] = mapped_column(server_default="false")
@@ -87,7 +89,9 @@ class BoardEntry(Base):
     evaluation_id: Mapped[int] = mapped_column(ForeignKey("evaluations.id"))
     team_id: Mapped[int | None] = mapped_column(ForeignKey("teams.id", ondelete="SET NULL"))
     tier: Mapped[int] = mapped_column(server_default="1")
-    """0 for a finalist, who comes before all others."""
+    """0 for one who was measured again, on a board where `finalists_lead`."""
+    is_remeasured: Mapped[bool] = mapped_column(server_default="false")
+    """Whether its time is from the close."""
     runs: Mapped[int] = mapped_column(server_default="1")
     low: Mapped[float | None] = mapped_column(Double)
     high: Mapped[float | None] = mapped_column(Double)

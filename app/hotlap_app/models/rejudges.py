@@ -24,11 +24,12 @@ class Place(BaseModel):
 
 
 class Move(BaseModel):
-    """A place is null where the entrant is not on the board."""
+    """A place is null where the entrant is not on the board. If `awaited`, `after` may still change."""
 
     name: str
     before: Place | None
     after: Place | None
+    awaited: bool = False
 
 
 class BoardChange(BaseModel):
@@ -70,7 +71,8 @@ class Rejudge(Base):
     last_submission_id: Mapped[int]
     """Applying waits for the submissions up to this one, and not for those that arrive meanwhile."""
     changes: Mapped[Changes | None] = mapped_column(Document(Changes), deferred=True)
-    """As they were when it was applied."""
+    """As they were once it was applied and all its jobs had ended."""
+    has_partial_changes: Mapped[bool] = mapped_column(server_default="false")
     created_at: Mapped[Now]
     ended_at: Mapped[datetime | None]
 

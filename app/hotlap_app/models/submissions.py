@@ -41,3 +41,8 @@ class Submission(Base):
     """It has left its author's lists and the boards. Nothing else of it goes."""
 
     user: Mapped[User] = relationship()
+
+    @property
+    def code(self) -> str:
+        """Equal for those whose runs are pooled."""
+        return self.fingerprint or self.bundle_digest

@@ -62,6 +62,8 @@ def test_the_cases_give_the_score_also_when_pooled_measured_again_or_migrated(si
     assert records(cup.stranger) == [("one", 2), ("one", round((1.1 * 4.2) ** 0.5, 6))]
 
     tables = ("board_results", "board_entries", "remeasurements")
+    site.sql("UPDATE board_entries SET tier = 0 WHERE is_remeasured")  # as it was stored then
+    site.sql("ALTER TABLE board_entries DROP is_remeasured")
     stored = [site.sql(f"SELECT * FROM {table} ORDER BY 1, 2") for table in tables]
     site.sql("; ".join(f"ALTER TABLE {table} DROP cases, DROP IF EXISTS languages" for table in tables))
     site.sql("ALTER TABLE jobs DROP user_id, DROP competition_id")  # which that migration does not expect

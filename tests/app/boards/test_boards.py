@@ -1,6 +1,8 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from hotlap_protocol.report import Verdict
+from tests.app.competing import code, reason
+from tests.app.popcorn import Popcorn
 from tests.app.support import failed, passed
 
 
@@ -26,12 +28,24 @@ def test_each_competitors_best_passed_ranked_result_counts(site):
         ),
     ]
     submissions = []
-    for competitor, mode, report, _ in runs:
-        submissions.append(competitor.submit(mode=mode))
+    for number, (competitor, mode, report, _) in enumerate(runs):
+        submissions.append(competitor.submit(code(f"kernel{number}"), mode=mode))
         worker.judge(report)
     assert rows(site.board()) == [(1, "bob", 1.0), (2, "ada", 2.0)]
-    for submission, (competitor, _, _, reason) in zip(submissions, runs, strict=True):
-        assert reason in competitor.state(submission)["standing"]["reason"]
+    for submission, (competitor, _, _, words) in zip(submissions, runs, strict=True):
+        assert words in reason(competitor, submission)
+
+
+def test_resubmitting_buys_no_rank_outside_a_competition(site):
+    ada, bob, worker = site.competitor("ada"), site.competitor("bob"), site.worker()
+    for competitor, score in ((bob, 2.0), (ada, 2.2), (ada, 2.4), (ada, 1.8)):
+        lucky = competitor.submit()
+        worker.judge(passed(score))
+    assert rows(site.board()) == [(1, "bob", 2.0), (2, "ada", 2.2)]
+    assert "The same code has run 3 times" in reason(ada, lucky)
+    for slow in (2, 3):
+        Popcorn(site, ada).call("DELETE", f"/user/submissions/{slow}")
+    assert rows(site.board()) == [(1, "bob", 2.0), (2, "ada", 2.2)]
 
 
 def test_of_equal_scores_the_earlier_upload_leads_whenever_it_is_judged(site):
@@ -47,8 +61,8 @@ def test_of_equal_scores_the_earlier_upload_leads_whenever_it_is_judged(site):
 
 def test_simultaneous_results_leave_the_best(site):
     ada, workers = site.competitor(), [site.worker(f"w{number}") for number in range(6)]
-    for _ in workers:
-        ada.submit()
+    for number in range(len(workers)):
+        ada.submit(code(f"kernel{number}"))
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda worker, score: worker.judge(passed(score)), workers, [4, 2, 1, 3, 6, 5]))
     assert rows(site.board()) == [(1, "ada", 1.0)]
@@ -66,7 +80,7 @@ def test_a_board_never_mixes_hardware_methods_or_versions(site):
     assert rows(site.board(method="sundial")) == [(1, "ada", 1.0)]
     assert rows(site.board(hardware="h100")) == [(1, "ada", 0.5)]
 
-    before_the_edit = ada.submit()
+    before_the_edit = ada.submit(code("faster"))
     site.publish("A new version.")
     cpu.judge(passed(1.5))
     assert (rows(site.board()), site.board()["version"]) == ([], 2)

@@ -114,8 +114,11 @@ def test_it_opens_whole_and_the_new_vectoradd_keeps_its_boards(database_url, set
         assert site.sql("SELECT status, failures FROM jobs WHERE id > 1") == [("queued", 0)] * 2
         worker.judge(passed(SCORE / 2))
         worker.judge(passed(SCORE))
-        assert board(site, method=NEW_METHOD) == (2, [(2, SCORE / 2)])
-        newest = ada.submit(slug="vectoradd")
+        assert board(site, method=NEW_METHOD) == (
+            2,
+            [(2, pytest.approx(0.75 * SCORE))],
+        )  # the same code twice
+        newest = ada.submit({"a.py": CODE + b"faster = 1"}, slug="vectoradd")
         worker.judge(passed(SCORE / 4))
         assert board(site, method=NEW_METHOD) == (2, [(newest, SCORE / 4)])
 
@@ -195,7 +198,7 @@ def test_what_the_second_release_stored_can_be_edited_and_rejudged(database_url,
         assert board(site) == (2, [(1, SCORE)])
         olga.do("/rejudges/1/apply")
         assert worker.tell("report", own, report=passed()) == 409
-        assert board(site) == (3, [(3, 1)])
+        assert board(site) == (3, [(1, 2)])  # the median of the same code
         assert [(result["version"], result["score"]) for result in ada.state(1)["results"]] == [
             (1, SCORE),
             (3, 3),

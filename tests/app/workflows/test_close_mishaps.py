@@ -70,6 +70,7 @@ def test_organizers_are_told_what_the_final_standings_missed(site):
     wronged, winner = cup.enter(ada, 1), cup.enter(bob, 3)
     doubted = cup.enter(cy, failed(Verdict.SUSPECT))
     cup.decide(f"submissions/{wronged}/disqualify")
+    cup.decide(f"submissions/{doubted}/review", decision="dismiss")
     cup.travel(3)
     cup.close({winner: 3})
     assert cup.managed()["warnings"] == []
@@ -77,7 +78,7 @@ def test_organizers_are_told_what_the_final_standings_missed(site):
     cup.decide(f"submissions/{wronged}/restore")
     cup.decide(f"submissions/{doubted}/review", decision="rerun")
     cup.worker.judge(passed(2))
-    assert cup.rows() == [("bob", 3), ("ada", 1)]
+    assert cup.rows() == [("ada", 1), ("bob", 3)]
     assert "judged after the standings became final" in reason(cy, doubted)
     (warning,) = cup.managed()["warnings"]
     assert f"{wronged}, {doubted}. To bring them in, measure again." in warning

@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 from hotlap_app import admin
+from hotlap_app.workflows.rejudges import lifecycle
 from hotlap_protocol.problem import Tolerance
 from hotlap_protocol.report import Verdict
 from tests.app.competing import Cup, hours
@@ -57,6 +58,7 @@ def test_a_rejudge_is_previewed_unseen_and_then_applied(site):
     preview = olga.get(rejudge)
     assert (preview["ready"], preview["progress"][0]["done"], preview["progress"][0]["total"]) == (True, 3, 4)
     assert moves(preview) == [("ada", None, 1), ("bob", 2, 2), ("cy", 1, None), ("dee", 3, None)]
+    assert [move["name"] for move in preview["changes"]["boards"][0]["moves"] if move["awaited"]] == ["dee"]
     assert [(each["name"], each["after"]) for each in preview["changes"]["verdicts"]] == [
         ("ada", "passed"),
         ("cy", "wrong_answer"),
@@ -72,9 +74,38 @@ def test_a_rejudge_is_previewed_unseen_and_then_applied(site):
     assert refusal(olga.ask(f"{rejudge}/cancel"))[1] == "rejudge_ended"
     worker.judge(passed(4))
     assert board(site) == (2, [("ada", 1), ("bob", 3), ("dee", 4)])
-    assert (board(site, version=1), moves(olga.get(rejudge))) == (old_board, moves(preview))
+    assert board(site, version=1) == old_board
     assert (ada.state(1)["version"], ada.state(1)["standing"]["rank"], ada.state(4)["version"]) == (2, 1, 1)
     assert ada.get("/api/v1/submissions/1?version=1").json()["report"]["verdict"] == "wrong_answer"
+
+
+def test_someone_who_enters_during_a_rejudge_is_awaited_and_then_recorded(site):
+    olga, browser, worker = Organizer(site), site.organizer_browser(), checker(site)
+    compete(site, worker, ada=passed(2), bob=failed())
+    rejudge = loosen(olga, worker)
+    worker.judge(passed(2))
+    worker.judge(passed(3))
+
+    def page():
+        with site.transaction() as db:
+            lifecycle.complete_records(db)
+        text = browser.get(f"/organize{rejudge}").text
+        return "data-follow" in text, "Still to be judged" in text, "Leaves" in text
+
+    assert page() == (True, False, False)
+    compete(site, worker, dee=passed(1))
+    assert page() == (True, True, False)
+    olga.do(f"{rejudge}/apply")
+    assert page() == (True, True, False)
+    worker.judge(passed(1))
+    assert page() == (False, False, False)
+    compete(site, worker, later=passed(0.5))
+    page()
+    record = olga.get(rejudge)
+    assert moves(record) == [("dee", 1, 1), ("ada", 2, 2), ("bob", None, 3)]
+    assert [(one["name"], one["before"]) for one in record["changes"]["verdicts"]] == [
+        ("bob", "wrong_answer")
+    ]
 
 
 def test_a_cancelled_rejudge_leaves_no_trace_for_competitors(site):

@@ -198,6 +198,15 @@ def test_final_standings_never_change_and_their_practice_board_switches(up):
     )
 
 
+def test_a_stored_final_board_keeps_its_finalists_first_when_it_is_worked_out_anew(up):
+    up.site.sql("UPDATE board_results SET score = 0.5, low = 0.5, high = 0.5 WHERE submission_id = 12")
+    for name in ("bob", "cyd"):
+        for verb in ("ban", "unban"):
+            up.decide(f"users/{name}/{verb}")
+    assert up.rows("past") == (OLD, [("ada", 1), ("bob", 2), ("cyd", 0.5)])
+    assert [entry["measured_again"] for entry in up.board("past")["entries"]] == [True, True, False]
+
+
 def test_a_frozen_competition_tells_nothing_and_its_deadline_waits_for_the_switch(up):
     worker = up.worker()
     up.sweep()

@@ -1,18 +1,16 @@
 """From a problem's deadline to its final standings. The sweep takes one step at a time.
 
-Once every upload that counts is judged, each board's leaders are measured again in one series. If that
-changes who the leaders are, all are measured anew, so those who are ranked together were measured together.
+Once every upload that counts is judged and reviewed, each board's leaders are measured again.
 """
 
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select, text
+from sqlalchemy import ColumnElement, delete, exists, func, literal_column, or_, select, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit
-from hotlap_app.boards import best_run, entries, visibility
-from hotlap_app.boards.pooling import Time, pooled
+from hotlap_app.boards import entries, visibility
 from hotlap_app.core import topics
 from hotlap_app.core.errors import ConflictError
 from hotlap_app.core.timing_methods import current_method
@@ -20,21 +18,22 @@ from hotlap_app.jobs import series
 from hotlap_app.jobs.quotas import gpu_admission
 from hotlap_app.models.accounts import User
 from hotlap_app.models.audit import AuditEvent
-from hotlap_app.models.boards import IS_OUTDATED, ORDER, Board, BoardEntry, Kind, Remeasurement
+from hotlap_app.models.boards import IS_OUTDATED, Board, Kind
 from hotlap_app.models.competitions import Competition, CompetitionProblem
 from hotlap_app.models.discord import unfetched_uploads
 from hotlap_app.models.disqualified import CAN_RANK
-from hotlap_app.models.jobs import Evaluation, Job, Series, Status
+from hotlap_app.models.jobs import Evaluation, Job, Status
+from hotlap_app.models.moderation import Review
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.rejudges import open_for
 from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import competition_rules
 from hotlap_app.problems import lookup as problems
-from hotlap_protocol.base import shorten
+from hotlap_app.workflows.competitions import remeasuring
 from hotlap_protocol.plaintext.timing import describe_retiming
 from hotlap_protocol.report import Mode, Verdict
 
-ROUNDS = 3
+_MAX_LISTED = 20
 _GRACE = timedelta(seconds=3)
 """For an upload that came in time and has not reached `hold_for` yet."""
 _SETTLE = "competition.settle"
@@ -59,8 +58,8 @@ def advance(db: Session, slug: str) -> None:
     if not db.scalar(select(func.pg_try_advisory_xact_lock(_intake_key(slug)))) or _awaited(db, problem):
         return
     boards = _prepare(db, problem)
-    if all([_is_measured(db, problem, board) for board in boards]):  # noqa: C419 (each takes its step)
-        _settle(db, problem, boards, None)
+    if all([remeasuring.advance(db, problem, board) for board in boards]):  # noqa: C419 (each takes its step)
+        _settle(db, problem, None)
 
 
 def hold_for(db: Session, problem: CompetitionProblem, upload: Submission) -> None:
@@ -87,14 +86,14 @@ def status(db: Session, problem: CompetitionProblem) -> list[str]:
         return [awaited]
     lines = []
     for board in final_boards(db, problem):
-        if (running := _running(db, board)) and running.worker_id is None:
+        if (running := remeasuring.running(db, board)) and running.worker_id is None:
             lines.append(f"Waiting for a live {board.hardware} worker to measure the leaders.")
         elif running:
             done, total = series.progress(db, running)
             lines.append(f"Measuring the leaders on {board.hardware}: {done} of {total} runs are done.")
-        elif stuck := _unmeasurable(db, board, _leaders(db, problem, board)):
+        elif stuck := remeasuring.stuck(db, problem, board):
             lines.append(
-                f"Hotlap failed twice to judge submission {', '.join(map(str, stuck))} on {board.hardware}. "
+                f"Hotlap failed twice to judge submission {listed(stuck)} on {board.hardware}. "
                 "Mend the cause and measure again, disqualify it, or settle the standings as they are."
             )
     return lines or ["The close takes its next step in a few seconds."]
@@ -114,19 +113,15 @@ def settle_now(db: Session, organizer: User, problem: CompetitionProblem, reason
     problem = _locked_and_over(db, problem)
     if problem.settled_at:
         raise ConflictError(f"The standings of {problem.slug} are final already.", code="already_final")
-    boards = _prepare(db, problem)
-    for board in boards:
-        if running := _running(db, board):
-            series.cancel(db, running)
-            board.series_id = None
-        _take_results(db, problem, board)
-    _settle(db, problem, boards, organizer, reason)
+    for board in _prepare(db, problem):
+        remeasuring.stop(db, problem, board)
+    _settle(db, problem, organizer, reason)
 
 
 def reset(db: Session, problem: CompetitionProblem) -> None:
     """The caller holds the problem's lock. The runs of earlier series stay stored."""
     for board in final_boards(db, problem):
-        if running := _running(db, board):
+        if running := remeasuring.running(db, board):
             series.cancel(db, running)
         db.execute(delete(Board).where(Board.id == board.id))
     if problem.settled_at:
@@ -151,6 +146,11 @@ def competing(db: Session, problem: CompetitionProblem, version: ProblemVersion)
         ~Submission.by_organizer,
         CAN_RANK,
     ]
+
+
+def listed(ids: Sequence[int]) -> str:
+    more = f" and {len(ids) - _MAX_LISTED:,} more" if len(ids) > _MAX_LISTED else ""
+    return ", ".join(map(str, ids[:_MAX_LISTED])) + more
 
 
 def _locked(db: Session, slug: str) -> CompetitionProblem | None:
@@ -201,7 +201,30 @@ def _awaited(db: Session, problem: CompetitionProblem) -> str | None:
     if uploads:
         advice = f" Their owners' GPU quotas hold back {held:,}. Raise those, or wait." if held else ""
         return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left.{advice}"
+    if unreviewed := _unreviewed(db, problem, version):
+        return (
+            "Waiting for an organizer to review these uploads, which are suspect or which Hotlap failed to "
+            f"judge: {listed(unreviewed)}. Open each, to judge it again or to leave it unranked."
+        )
     return None
+
+
+def _unreviewed(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> Sequence[int]:
+    """None of them has a time, so each could change the standings."""
+    # Literals, since a prepared statement with parameters here could not use the partial indexes.
+    is_open = or_(
+        *(Evaluation.verdict == literal_column(f"'{one}'") for one in (Verdict.SUSPECT, Verdict.SYSTEM_ERROR))
+    )
+    return db.scalars(
+        select(Job.submission_id)
+        .join(Job.evaluation)
+        .join(Job.submission)
+        .join(Job.version)
+        .where(Job.is_current, is_open, ~exists().where(Review.evaluation_id == Evaluation.id))
+        .where(func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) == version.boards_id)
+        .where(Submission.deleted_at.is_(None), *competing(db, problem, version))
+        .order_by(Job.submission_id)
+    ).all()
 
 
 def _prepare(db: Session, problem: CompetitionProblem) -> list[Board]:
@@ -224,97 +247,7 @@ def _basis(version: ProblemVersion) -> tuple[object, ...]:
     return version.boards_id, version.manifest.hardware, version.manifest.held_out
 
 
-def _is_measured(db: Session, problem: CompetitionProblem, board: Board) -> bool:
-    """Start a series if one is needed."""
-    if _running(db, board):
-        return False
-    _take_results(db, problem, board)
-    leaders = _leaders(db, problem, board)
-    if _passed_last_series(db, board).issuperset(leaders):
-        return True
-    if not _unmeasurable(db, board, leaders):
-        version = db.get_one(ProblemVersion, problem.final_version_id)
-        submissions = [db.get_one(Submission, leader) for leader in leaders]
-        board.series_id = series.start(db, version, board.hardware, submissions, ROUNDS).id
-    return False
-
-
-def _running(db: Session, board: Board) -> Series | None:
-    return db.scalar(select(Series).where(Series.id == board.series_id, Series.ended_at.is_(None)))
-
-
-def _leaders(db: Session, problem: CompetitionProblem, board: Board) -> Sequence[int]:
-    ordered = select(BoardEntry.submission_id).where(BoardEntry.board_id == board.id).order_by(*ORDER)
-    return db.scalars(ordered.limit(problem.competition.finalists)).all()
-
-
-def _passed_last_series(db: Session, board: Board) -> set[int]:
-    passed = select(Remeasurement.submission_id).where(Remeasurement.verdict == Verdict.PASSED)
-    return set(db.scalars(passed.filter_by(board_id=board.id, series_id=board.series_id)))
-
-
-def _unmeasurable(db: Session, board: Board, leaders: Sequence[int]) -> list[int]:
-    """Our own faults never count against a leader, and a leader that causes them gains nothing."""
-    again = entries.remeasurements(db, board)
-    return [
-        leader
-        for leader in leaders
-        if sum(one.verdict is Verdict.SYSTEM_ERROR for one in again.get(leader, ())) > best_run.DOUBTS_ALLOWED
-    ]
-
-
-def _take_results(db: Session, problem: CompetitionProblem, board: Board) -> None:
-    """Those of its series, which has ended."""
-    taken = select(Remeasurement).filter_by(board_id=board.id, series_id=board.series_id)
-    if board.series_id is None or db.scalar(taken.limit(1)):
-        return
-    results = series.results(db, db.get_one(Series, board.series_id))
-    again = {member: _remeasurement(board, member, rounds) for member, rounds in results.items()}
-    has_slowed = select(Remeasurement.submission_id).filter_by(board_id=board.id, has_slowed=True)
-    earlier = db.execute(
-        select(BoardEntry.submission_id, BoardEntry.score)
-        .where(BoardEntry.board_id == board.id, BoardEntry.submission_id.in_(again))
-        .where(BoardEntry.submission_id.not_in(has_slowed))
-    )
-    for member in best_run.slowed(
-        {member: new / old for member, old in earlier if (new := again[member].score)}
-    ):
-        again[member].has_slowed = True
-    db.add_all(again.values())
-    _recompute(db, problem, board, list(results))
-
-
-def _remeasurement(board: Board, submission_id: int, rounds: Sequence[Evaluation]) -> Remeasurement:
-    one = Remeasurement(
-        board_id=board.id, series_id=board.series_id, submission_id=submission_id, runs=len(rounds)
-    )
-    if rounds and rounds[-1].verdict is not Verdict.PASSED:
-        one.verdict, one.message = rounds[-1].verdict, shorten(rounds[-1].report.message, 1000)
-    elif not rounds or any(run.score is None or run.method != board.method for run in rounds):
-        one.verdict, one.message = Verdict.SYSTEM_ERROR, f"No worker timed it by {board.method}."
-    else:
-        one.verdict, one.message = Verdict.PASSED, ""
-        one.score, one.low, one.high, _, one.cases = pooled([Time.of(run.report) for run in rounds])
-    return one
-
-
-def _recompute(db: Session, problem: CompetitionProblem, board: Board, submission_ids: Sequence[int]) -> None:
-    users = db.scalars(select(Submission.user_id).where(Submission.id.in_(submission_ids))).all()
-    entries.recompute(db, problem.slug, users, only=(board.problem_version_id, board.hardware))
-
-
-def _settle(
-    db: Session,
-    problem: CompetitionProblem,
-    boards: Sequence[Board],
-    organizer: User | None,
-    reason: str = "",
-) -> None:
-    for board in boards:
-        finalists = _passed_last_series(db, board)
-        if finalists.issuperset(_leaders(db, problem, board)):
-            board.is_decided = True
-            _recompute(db, problem, board, list(finalists))
+def _settle(db: Session, problem: CompetitionProblem, organizer: User | None, reason: str = "") -> None:
     problem.settled_at = db.scalars(select(func.clock_timestamp())).one()
     topics.announce(db, topics.problem(problem.slug))
     _record(db, organizer, _SETTLE, problem, reason)

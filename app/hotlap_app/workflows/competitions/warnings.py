@@ -6,7 +6,6 @@ from sqlalchemy import exists, func, literal_column, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import visibility
-from hotlap_app.boards.best_run import FINALIST
 from hotlap_app.jobs import blocked_reasons
 from hotlap_app.models.boards import BoardEntry, Kind, Remeasurement, Result
 from hotlap_app.models.competitions import CompetitionProblem
@@ -21,7 +20,6 @@ from hotlap_app.workflows.competitions import closing
 from hotlap_protocol.hardware import CPU
 from hotlap_protocol.report import Mode, Verdict
 
-_MAX_LISTED = 20
 # A literal, since a prepared statement with a parameter here could not use the partial index.
 _IS_FAULT = Evaluation.verdict == literal_column(f"'{Verdict.SYSTEM_ERROR}'")
 
@@ -65,16 +63,16 @@ def about(db: Session, problem: CompetitionProblem) -> list[str]:
     elif missed := _missed(db, problem):
         warnings.append(
             f"The final standings of {problem.slug} were settled without these submissions, which were "
-            f"judged or restored later: {_listed(missed)}. To bring them in, measure again."
+            f"judged or restored later: {closing.listed(missed)}. To bring them in, measure again."
         )
     if other := _timed_otherwise(db, problem):
         warnings.append(
             f"The final standings of {problem.slug} were settled by an earlier timing method, and so without "
-            f"these submissions: {_listed(other)}. To bring them in, measure again."
+            f"these submissions: {closing.listed(other)}. To bring them in, measure again."
         )
     if lost := _lost(db, problem, version):
         warnings.append(
-            f"Hotlap failed to judge these ranked uploads to {problem.slug}: {_listed(lost)}. "
+            f"Hotlap failed to judge these ranked uploads to {problem.slug}: {closing.listed(lost)}. "
             "Review each on its page, to judge it again or to leave it unranked."
         )
     return warnings
@@ -133,7 +131,7 @@ def _missed(db: Session, problem: CompetitionProblem) -> list[int]:
         late = entries.join(Result, Result.evaluation_id == BoardEntry.evaluation_id)
         missed.update(db.scalars(late.where(Result.entered_at > problem.settled_at)))
         if final := finals.get(live.hardware):
-            finalists = select(BoardEntry.submission_id).filter_by(board_id=final.id, tier=FINALIST)
+            finalists = select(BoardEntry.submission_id).filter_by(board_id=final.id, is_remeasured=True)
             times = select(func.max(BoardEntry.score)).filter_by(board_id=live.id)
             slowest = db.scalar(times.where(BoardEntry.submission_id.in_(db.scalars(finalists).all())))
             measured = select(Remeasurement.submission_id).filter_by(board_id=final.id)
@@ -142,8 +140,3 @@ def _missed(db: Session, problem: CompetitionProblem) -> list[int]:
             )
             missed.update(db.scalars(faster))
     return sorted(missed)
-
-
-def _listed(ids: Sequence[int]) -> str:
-    more = f" and {len(ids) - _MAX_LISTED:,} more" if len(ids) > _MAX_LISTED else ""
-    return ", ".join(map(str, ids[:_MAX_LISTED])) + more

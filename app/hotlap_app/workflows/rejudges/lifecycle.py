@@ -2,7 +2,17 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ARRAY, BigInteger, ColumnElement, any_, exists, func, literal, select, update
+from sqlalchemy import (
+    ARRAY,
+    BigInteger,
+    ColumnElement,
+    any_,
+    exists,
+    func,
+    literal,
+    select,
+    update,
+)
 from sqlalchemy.orm import Session, aliased
 
 from hotlap_app.accounts import audit
@@ -13,7 +23,7 @@ from hotlap_app.core.timing_methods import method_of
 from hotlap_app.jobs import leases, queue
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import IS_OUTDATED, Board
-from hotlap_app.models.jobs import Evaluation, Job, Priority, Purpose, Status
+from hotlap_app.models.jobs import ENDED, Evaluation, Job, Priority, Purpose, Status
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.rejudges import Rejudge, RejudgeState
 from hotlap_app.models.submissions import Submission
@@ -111,6 +121,7 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
             code="rejudge_unfinished",
         )
     rejudge.changes = preview.changes(db, rejudge)
+    rejudge.has_partial_changes = any(tally.done < tally.total for tally in tallies)
     again = aliased(Job)
     superseded = exists().where(again.submission_id == Job.submission_id, *preview.jobs_of(rejudge, again))
     queue.hand_over(db, *preview.jobs_of(rejudge), Job.submission_id > rejudge.last_submission_id)
@@ -122,6 +133,16 @@ def apply(db: Session, organizer: User, rejudge: Rejudge, *, force: bool = False
     versions.make_current(db, rejudge.version)
     _end(db, rejudge, RejudgeState.APPLIED)
     _record(db, organizer, rejudge, "apply", rejudge.reason, unfinished=awaited + faults)
+
+
+def complete_records(db: Session) -> None:
+    """Write down anew what an applied rejudge changed, once the jobs that it did not wait for have ended."""
+    is_busy = exists().where(
+        Job.problem_version_id == Rejudge.version_id, Job.purpose == Purpose.REJUDGE, Job.status.not_in(ENDED)
+    )
+    due = select(Rejudge).where(Rejudge.has_partial_changes, ~is_busy)
+    for rejudge in db.scalars(due.with_for_update(skip_locked=True, key_share=True)).all():
+        rejudge.changes, rejudge.has_partial_changes = preview.changes(db, rejudge), False
 
 
 def cancel(db: Session, organizer: User, rejudge: Rejudge) -> None:

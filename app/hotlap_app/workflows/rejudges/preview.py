@@ -12,9 +12,12 @@ from hotlap_app.boards import ranks
 from hotlap_app.core.timing_methods import method_of
 from hotlap_app.jobs import blocked_reasons
 from hotlap_app.models.accounts import User, name_of
+from hotlap_app.models.competitions import TeamMember
 from hotlap_app.models.jobs import Evaluation, Job, Purpose, Status
+from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.rejudges import BoardChange, Changes, Move, Place, Rejudge, RejudgeState, VerdictChange
 from hotlap_app.models.submissions import Submission
+from hotlap_app.problems.lookup import IS_RELEASED
 from hotlap_protocol.report import Verdict
 
 IS_OUTDATED = Evaluation.score.is_not(None) & (Evaluation.method != method_of(Job.hardware))
@@ -45,15 +48,19 @@ class RejudgeSummary(BaseModel):
 
 
 class RejudgeView(RejudgeSummary):
-    """`ready` says that it can be applied without force. `changes` is null once it is cancelled."""
+    """`ready` says that it can be applied without force. `changes` is null once it is cancelled.
+
+    They `can_change` while it is open, and after that until its last submission is judged.
+    """
 
     progress: list[Tally]
     ready: bool
     changes: Changes | None
+    can_change: bool
 
     @property
     def is_judging(self) -> bool:
-        return self.state is RejudgeState.OPEN and any(tally.done < tally.total for tally in self.progress)
+        return any(tally.done < tally.total for tally in self.progress)
 
 
 def summary(rejudge: Rejudge) -> RejudgeSummary:
@@ -77,6 +84,7 @@ def view(db: Session, rejudge: Rejudge) -> RejudgeView:
         progress=tallies,
         ready=is_open and not any(tally.awaited or tally.faults for tally in tallies),
         changes=changes(db, rejudge) if is_open else rejudge.changes,
+        can_change=is_open or rejudge.has_partial_changes,
     )
 
 
@@ -122,11 +130,13 @@ def changes(db: Session, rejudge: Rejudge) -> Changes:
 def _boards(db: Session, rejudge: Rejudge, unsettled: Collection[str]) -> list[BoardChange]:
     """The new order first, then those who leave."""
     boards: defaultdict[tuple[str, str], dict[str, Move]] = defaultdict(dict)
+    awaited = _awaited(db, rejudge)
     for side, version in (("after", rejudge.version), ("before", rejudge.from_version)):
         for rank in ranks.of_version(db, version):
             if rank.hardware not in unsettled:
                 moves = boards[rank.hardware, rank.board]
                 move = moves.setdefault(rank.entrant, Move(name=rank.name, before=None, after=None))
+                move.awaited = (rank.hardware, rank.entrant) in awaited
                 setattr(move, side, Place(rank=rank.rank, score=rank.score, submission_id=rank.submission_id))
     return [
         BoardChange(hardware=hardware, board=board, moves=list(moves.values()))
@@ -134,17 +144,36 @@ def _boards(db: Session, rejudge: Rejudge, unsettled: Collection[str]) -> list[B
     ]
 
 
+def _awaited(db: Session, rejudge: Rejudge) -> set[tuple[str, str]]:
+    """The hardware and the entrant of each unfinished job."""
+    in_team = (TeamMember.competition_id == Submission.competition_id) & (TeamMember.user_id == User.id)
+    unfinished = (
+        select(Job.hardware, TeamMember.team_id, User.name)
+        .join(Job.submission)
+        .join(Submission.user)
+        .outerjoin(TeamMember, in_team)
+        .where(*jobs_of(rejudge), Job.status != Status.DONE)
+    )
+    return {(hardware, ranks.entrant(team_id, name)) for hardware, team_id, name in db.execute(unfinished)}
+
+
 def _verdicts(db: Session, rejudge: Rejudge) -> list[VerdictChange]:
-    own, before = aliased(Job), aliased(Evaluation)
+    own, result = aliased(Job), aliased(Evaluation)
+    before = (
+        select(result.verdict)
+        .join_from(result, own, own.id == result.job_id)
+        .join(own.version)
+        .where(own.submission_id == Job.submission_id, own.purpose != Purpose.FINAL, IS_RELEASED)
+        .where(ProblemVersion.number < rejudge.version.number)
+        .order_by(own.is_current.desc(), own.id.desc())
+        .limit(1)
+        .scalar_subquery()
+    )
     changed = (
-        select(
-            Job.submission_id, User.name, before.verdict.label("before"), Evaluation.verdict.label("after")
-        )
+        select(Job.submission_id, User.name, before.label("before"), Evaluation.verdict.label("after"))
         .join(Job.evaluation)
         .join(Job.submission)
         .join(Submission.user)
-        .join(own, (own.submission_id == Job.submission_id) & own.is_current)
-        .join(before, before.job_id == own.id)
-        .where(*jobs_of(rejudge), before.verdict != Evaluation.verdict)
+        .where(*jobs_of(rejudge), before != Evaluation.verdict)
     )
     return [VerdictChange(**row) for row in db.execute(changed.order_by(Job.submission_id)).mappings()]

@@ -51,12 +51,11 @@ def _refusal(db: Session, user: User, job: Job) -> HotlapError | None:
         return ConflictError(
             f"Submission {submission.id} has been judged, so it cannot be cancelled.", code="already_judged"
         )
-    is_pooled = submission.mode is Mode.RANKED and submission.competition_id is not None
     has_times = job.progress is not None and any(case.timing for case in job.progress.cases)
-    if is_pooled and has_times and not user.is_organizer:
+    if submission.mode is Mode.RANKED and has_times and not user.is_organizer:
         return ConflictError(
             f"Submission {submission.id} has shown its first time, so it runs to its end. "
-            "A competition pools all ranked runs of the same code, the slow ones too.",
+            "A board pools all ranked runs of the same code, the slow ones too.",
             code="times_shown",
         )
     return None

@@ -142,9 +142,7 @@ def _on_board(db: Session, job: Job, evaluation: Evaluation, viewer: User, kind:
         cause = "an organizer uploaded it" if submission.by_organizer else "it came after the deadline"
         preface = f"It does not compete, since {cause}. "
     time = format_seconds(best.score)
-    if best.submission_id != submission.id and (
-        kind is Kind.OPEN or db.get_one(Submission, best.submission_id).fingerprint != submission.fingerprint
-    ):
+    if db.get_one(Submission, best.submission_id).code != submission.code:
         return Standing(
             reason=f"{preface}Not ranked: only a {'team' if best.members else 'competitor'}'s best counts, "
             f"and submission {best.submission_id} ({time}) holds #{best.rank} on {board}."

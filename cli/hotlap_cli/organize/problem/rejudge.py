@@ -101,7 +101,8 @@ def _lines(rejudge: Any) -> Iterator[str]:
         yield f"\nThe {board['board']} board of {board['hardware']}"
         width = max(len(move["name"]) for move in board["moves"])
         for move in board["moves"]:
-            yield f"  {move['name']:<{width}}  {place(move['before']):>14} -> {place(move['after'])}"
+            after = "still to be judged" if move["awaited"] else place(move["after"])
+            yield f"  {move['name']:<{width}}  {place(move['before']):>14} -> {after}"
     if changes["verdicts"]:
         yield "\nChanged verdicts"
     for change in changes["verdicts"]:
