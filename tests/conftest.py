@@ -1,6 +1,7 @@
 """Real servers for the tests that ask for them. Each pytest run has its own."""
 
 import asyncio
+import gc
 import os
 import shutil
 import tempfile
@@ -33,6 +34,12 @@ def pytest_configure():
     """With a bot in the environment, a test's site would announce its records on the real Discord."""
     for name in [name for name in os.environ if name.upper().startswith("HOTLAP_DISCORD_")]:
         del os.environ[name]
+    gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """Every full collection would look at all that the tests have imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")
