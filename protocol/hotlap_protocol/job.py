@@ -12,20 +12,20 @@ A worker calls these routes with its own bearer token, and with `PROTOCOL_VERSIO
     POST /api/v1/worker/jobs/{id}/build       BuildResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/report      JobResult -> 204 (also when repeated), or 409
     POST /api/v1/worker/jobs/{id}/inspection  CheckResult -> 204 (also when repeated), or 409
-    POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up a try
+    POST /api/v1/worker/jobs/{id}/release     Lease -> 204, or 409; requeues without using up an attempt
     GET  /api/v1/worker/me                    -> 200 WorkerIdentity; it changes nothing
     POST /api/v1/worker/leave                 -> 204; no job waits for it until it calls again
 
 Site and workers must speak the same version. Every route but `me` answers any other with 409 and the code
-`PROTOCOL_MISMATCH`, and requeues the worker's job without using up a try. The reply to a hello has the site's
-`PROTOCOL` header, so that a worker also notices a site of version 1, which checks nothing.
+`PROTOCOL_MISMATCH`, and requeues the worker's job without using up an attempt. The reply to a hello has the
+site's `PROTOCOL` header, so that a worker also notices a site of version 1, which checks nothing.
 
 A builder ends a job with `build`, or with `report` if it did not build. An empty claim's `CLAIM_AGAIN` header
 gives the seconds within which an idle worker must claim again to count as live.
 
 With `claim` and `leave`, the `HOLDS` header lists each lease that the worker has received and not ended, as
 `ID.ATTEMPT`, or says `none`. Any other of its leases came from a claim whose reply was lost. `claim` then
-gives it that job again, and `leave` requeues the job without using up a try.
+gives it that job again, and `leave` requeues the job without using up an attempt.
 """
 
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""A job that kills a whole host costs its neighbours a try. Keeping them apart afterwards spares the rest."""
+"""A job that kills a whole host costs its neighbours an attempt. Keeping them apart spares the rest."""
 
 from sqlalchemy import exists, func, select
 from sqlalchemy.orm import Session
@@ -8,7 +8,7 @@ from hotlap_app.models.workers import Worker
 
 
 def has_room(db: Session, worker: Worker) -> bool:
-    """Whether its host holds no job that has lost a try. That stays so until the transaction ends."""
+    """Whether its host holds no job that has lost an attempt. That stays so until the transaction ends."""
     if worker.host_id is None:
         return True
     # Waiting could deadlock: the caller may hold the lock on the GPUs, which this one's holder needs next.

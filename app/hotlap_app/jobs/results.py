@@ -1,4 +1,4 @@
-"""How an attempt ends: with a result, or with a fault of ours. Only here is a job charged a try.
+"""How an attempt ends: with a result, or with a fault of ours. Only here is a job charged an attempt.
 
 A worker may repeat a result that was taken, and that changes nothing.
 """
@@ -55,7 +55,7 @@ def inspected(db: Session, worker: Worker, job_id: int, result: CheckResult, max
 
 
 def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None:
-    """Take a builder's artifact, and queue the run, which has tries of its own."""
+    """Take a builder's artifact, and queue the run, which has attempts of its own."""
     if (job := _awaiting(db, worker, job_id, result.attempt)) is None:
         return
     target, builder = leases.latest_attempt(db, job).builds_for, worker.builder
@@ -68,7 +68,7 @@ def built(db: Session, worker: Worker, job_id: int, result: BuildResult) -> None
 
 
 def recover_after_restart(db: Session, worker: Worker, max_attempts: int) -> None:
-    """This uses up a try, since the job itself may be what killed the worker."""
+    """This uses up an attempt, since the job itself may be what killed the worker."""
     for job in leases.held_by(db, worker):
         _retry_or_give_up(db, job, Outcome.LOST, "The worker restarted during the job.", max_attempts)
 
@@ -125,9 +125,9 @@ def _retry_or_give_up(db: Session, job: Task, outcome: Outcome, detail: str, max
 
 
 def _give_up(db: Session, job: Job) -> None:
-    tries = "1 try" if job.failures == 1 else f"{job.failures} tries"
+    attempts = "1 attempt" if job.failures == 1 else f"{job.failures} attempts"
     message = (
-        f"Hotlap could not judge this submission in {tries}. "
+        f"Hotlap could not judge this submission in {attempts}. "
         "This does not count against you. Submit it again, or ask an organizer, who can see the cause."
     )
     environment = Environment(hardware=job.hardware)

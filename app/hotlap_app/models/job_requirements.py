@@ -26,7 +26,7 @@ class Needs(Model):
     worker: int | None = None
     """The only one that may run it."""
     avoid: tuple[int, ...] = ()
-    """The workers on which its tries failed. They get it only while no other is live."""
+    """The workers on which its attempts failed. They get it only while no other is live."""
 
     @property
     def all_languages(self) -> set[str]:

@@ -188,7 +188,7 @@ class Task(Base):
     attempt: Mapped[int] = mapped_column(default=0)
     """The number of the latest claim."""
     failures: Mapped[int] = mapped_column(default=0)
-    """The build and the run each have their own tries."""
+    """The build and the run each have their own attempts."""
     needs: Mapped[Needs] = mapped_column(Key(Needs), server_default="{}")
     worker_id: Mapped[int | None] = mapped_column(ForeignKey("workers.id"))
     """Set, like the two columns below, only while the job is leased."""

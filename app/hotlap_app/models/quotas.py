@@ -34,7 +34,7 @@ class QuotaUse(Base):
     submissions: Mapped[int] = mapped_column(server_default="0")
     gpu_seconds: Mapped[float] = mapped_column(Double, server_default="0")
     forgiven_seconds: Mapped[float] = mapped_column(Double, server_default="0")
-    """Of tries that gave no verdict."""
+    """Of attempts that gave no verdict."""
 
 
 class QuotaHold(Base):

@@ -84,7 +84,7 @@ def test_a_build_has_the_leases_and_tries_of_a_run(site):
     submission = submit(ada, {"other.cu": b"// solve"})
     for builder in (other, late, other):
         builder.judge(failed(Verdict.SYSTEM_ERROR))
-    assert "3 tries" in ada.state(submission)["report"]["message"]
+    assert "3 attempts" in ada.state(submission)["report"]["message"]
 
 
 def test_an_artifact_is_reused_only_for_the_same_inputs(site):

@@ -100,7 +100,7 @@ def test_faults_restarts_and_lost_leases_share_a_bound(start_site):
 
     report = eventually(lambda: ada.state(submission)["report"])
     assert (report["verdict"], worker.claim()) == ("system_error", None)
-    assert "3 tries" in report["message"]
+    assert "3 attempts" in report["message"]
     assert JUDGE_CODE not in json.dumps(report) + browser.get(f"/submissions/{submission}").text
     assert JUDGE_CODE in site.organizer().get(f"/submissions/{submission}").text
 

@@ -87,7 +87,7 @@ def charge_cancelled(db: Session, job_ids: Sequence[int]) -> None:
 
 
 def charge_result(db: Session, job: Job, report: Report) -> None:
-    """A user pays for the try that gave a verdict."""
+    """A user pays for the attempt that gave a verdict."""
     if job.user_id is None:
         return
     if report.verdict is Verdict.SYSTEM_ERROR:

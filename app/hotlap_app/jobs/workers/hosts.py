@@ -43,7 +43,7 @@ def sign_off(db: Session, worker: Worker) -> None:
 
 
 def record_health(db: Session, worker: Worker, health: Health, tolerance: float) -> None:
-    """The job of a worker that is set aside goes to another, and keeps its try."""
+    """The job of a worker that is set aside goes to another, and keeps its attempt."""
     was_fit = worker.set_aside is None
     cards.apply_health_check(db, worker, health, tolerance)
     if worker.set_aside is not None:
