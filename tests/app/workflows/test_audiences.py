@@ -8,7 +8,7 @@ import pytest
 from hotlap_protocol.problem import Tolerance
 from tests.app.competing import CUP, Cup, hours
 from tests.app.publishing import Organizer, checker, inspect
-from tests.app.support import passed, refusal
+from tests.app.support import passed, refusal, timed
 
 MANAGE = "/organize/competitions/cup"
 
@@ -147,3 +147,21 @@ def test_a_withdrawn_invitation_holds_against_the_link_and_the_file(site):
     site.competitor("bob").post("/api/v1/invitations/accept", json=link).raise_for_status()
     cup.organizer.post(f"{CUP}/invitations", json={"users": ["ada"]}).raise_for_status()
     assert (ada.get("/api/v1/problems/add").status_code, cup.managed()["invited"]) == (200, ["ada", "bob"])
+
+
+def test_a_rejudge_against_a_hidden_version_tells_its_competitors_nothing_of_it(site):
+    olga, ada, worker = Organizer(site), site.competitor(), checker(site)
+    submission = ada.submit()
+    worker.judge(timed(1.0, names=["n=4096"]))
+    cup = Cup(site, opens=hours(1))
+    rejudge = olga.do("/problems/add/rejudges", reason="New shapes")["id"]
+    worker.judge(timed(2.0, names=["n=31337"]))
+    olga.do(f"/rejudges/{rejudge}/apply")
+
+    def leaks():
+        paths = (f"/submissions/{submission}", f"/submissions/{submission}?version=2")
+        return ["31337" in ada.get(f"/api/v1{path}").text for path in paths]
+
+    assert (leaks(), [one["version"] for one in ada.state(submission)["results"]]) == ([False, False], [1])
+    cup.travel(1.5)
+    assert leaks() == [True, True]

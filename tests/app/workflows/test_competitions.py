@@ -91,6 +91,13 @@ def test_the_same_code_is_pooled_also_among_teammates(site):
     assert refusal(eve.get(f"/api/v1/submissions/{better}"))[0] == 404
 
 
+def test_short_kernels_tie_only_within_the_spread_of_replays(site):
+    cup = Cup(site)
+    for name, result in {"a": 3.0e-6, "b": 3.1e-6, "c": 3.4e-6}.items():
+        cup.enter(site.competitor(name), result)
+    assert [entry["within_noise_of"] for entry in cup.board()["entries"]] == [[2], [1], []]
+
+
 def test_neighbours_within_noise_are_marked_across_pages(site):
     cup = Cup(site)
     wide = passed(3.0, score_interval=Interval(low=2.9, high=3.6))

@@ -7,7 +7,8 @@ from hotlap_app.core.errors import NotFoundError
 from hotlap_app.core.timing_methods import current_method
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Job, Purpose, Status
-from hotlap_app.models.problems import ProblemVersion
+from hotlap_app.models.problems import ProblemVersion, PublishedProblem
+from hotlap_app.problems import access
 from hotlap_app.problems.lookup import IS_RELEASED
 from hotlap_protocol.replies.submissions import Result as Result
 
@@ -23,6 +24,17 @@ def against(db: Session, viewer: User, standing: Job, version: int | None, metho
     if not (jobs := [job for job in jobs if method in (None, method_of(job))]):
         raise NotFoundError(f"Submission {standing.submission_id} has no result by that timing method.")
     return standing if standing in jobs else jobs[-1]
+
+
+def shown_to(db: Session, viewer: User, standing: Job) -> Job:
+    """A report names its version's cases. So after a rejudge against a hidden one, it is an earlier job."""
+    if _may_see(db, viewer, standing):
+        return standing
+    if earlier := list(_jobs(db, viewer, standing).values()):
+        return earlier[-1]
+    return db.scalars(
+        select(Job).filter_by(submission_id=standing.submission_id).order_by(Job.id).limit(1)
+    ).one()
 
 
 def method_of(job: Job) -> str:
@@ -44,8 +56,19 @@ def results(db: Session, viewer: User, job: Job) -> list[Result]:
     ]
 
 
+def _may_see(db: Session, viewer: User, job: Job) -> bool:
+    if viewer.is_organizer or (job.purpose is Purpose.SUBMISSION and job.user_id is not None):
+        return True
+    version = job.version
+    published = db.get_one(PublishedProblem, version.problem_id)
+    is_current = version.number == published.current_version
+    return version.number in published.shown_versions or (
+        is_current and access.can_see(db, viewer, published.slug)
+    )
+
+
 def _jobs(db: Session, viewer: User, job: Job) -> dict[tuple[int, str | None], Job]:
-    """Only organizers see those of a rejudge that has not been applied."""
+    """Only organizers see those of a rejudge that has not been applied, or of a hidden version."""
     jobs = (
         select(Job)
         .join(Job.version)
@@ -55,6 +78,7 @@ def _jobs(db: Session, viewer: User, job: Job) -> dict[tuple[int, str | None], J
         .order_by(ProblemVersion.number, Job.id)
     )
     found = db.scalars(jobs if viewer.is_organizer else jobs.where(IS_RELEASED)).all()
+    found = [one for one in found if _may_see(db, viewer, one)]
     retimed = {job.version.number for job in found if job.purpose is Purpose.RETIME}
     latest: dict[tuple[int, str | None], Job] = {}
     for job in found:
