@@ -74,9 +74,11 @@ def _send(site: Site, key: str, send: Callable[[], int]) -> int:
     try:
         submission_id = send()
     except KeyboardInterrupt:
-        tell(may_have_arrived("Interrupted.", key).message)
+        tell(may_have_arrived("Interrupted.", key).message if site.unanswered else "Interrupted.")
         sys.exit(following.INTERRUPTED)
     except UnreachableError as error:  # the command's key, from which --rank-best makes its second
+        if not site.unanswered:
+            raise
         raise may_have_arrived(str(error.__cause__), key) from error
     tell(f"Submitted as {submission_id}: {site.url}/submissions/{submission_id}")
     return submission_id

@@ -241,9 +241,11 @@ def test_an_upload_whose_reply_is_lost_counts_once(site, ada):
             client.submit("kernel.py")
         assert lost.value.key in str(lost.value)
         again = hotlap(line, "--key", lost.value.key)["id"]
-    assert site.sql("SELECT id FROM submissions ORDER BY id") == [(1,), (again,)]
-    error = hotlap(line, "--patience", 0, "--key", "mine", exits=2)["error"]
-    assert (error["code"], error["message"].count("the key mine")) == ("unreachable", 1)
+        assert site.sql("SELECT id FROM submissions ORDER BY id") == [(1,), (again,)]
+        proxy.faults = ["drop"]
+        error = hotlap(line, "--patience", 0, "--key", "mine", exits=2)["error"]
+        assert (error["code"], error["message"].count("the key mine")) == ("unreachable", 1)
+    assert hotlap(line, "--patience", 0, exits=2)["error"]["message"].endswith("refused. Nothing was sent.")
 
 
 def test_submit_rides_out_an_outage_and_makes_no_heavy_import(site, ada, tmp_path):
