@@ -1,8 +1,6 @@
 """What reading an upload may cost the site."""
 
 import ast
-import subprocess
-import sys
 
 import pytest
 
@@ -32,15 +30,3 @@ def test_a_file_of_very_many_tokens_is_not_parsed_and_still_tells_its_language(m
 def test_a_long_kernel_in_a_string_is_still_found_and_built_ahead():
     source = "SOURCE = r'''" + 'a[0] = b["it\'s"] + 1;\n' * 10_000 + "'''\n" + INLINE
     assert analyze(Bundle.of({"a.py": source.encode()})) == (("cuda",), ("cuda",), True)
-
-
-def test_unicode_text_loads_no_language_tables():
-    script = """
-from chardet import models
-from hotlap_protocol.intake.text import clean_text
-for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"):
-    for text in ("x = 1\\n", "x = 1 # in µs\\n"):
-        assert clean_text("a.py", text.encode(encoding)) == text.encode()
-print(models._load_models_data.cache_info().currsize)
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "0\n"

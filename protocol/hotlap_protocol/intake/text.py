@@ -4,10 +4,7 @@ import re
 import threading
 from collections.abc import Sequence
 
-from chardet import EncodingEra
-
-# `chardet.detect` is this, and then a guess at the language, for which it loads 25 MB of tables.
-from chardet.pipeline.orchestrator import _run_pipeline_core
+import chardet
 
 from hotlap_protocol.intake.limits import IntakeError, quote
 
@@ -20,20 +17,19 @@ _DECLARATION_CHARACTERS = 1024
 _WESTERN = re.compile(r"(?i)utf.?8.*|ascii|latin.?1|iso.?8859.1|(cp|windows.)1252")
 _ELF_MAGIC = b"\x7fELF"
 _lock = threading.Lock()
-"""A file in a code page does need those tables, and threads that met would each load a copy."""
+"""chardet loads 25 MB of tables on first use, and threads that met would each load a copy."""
 
 
 def encoding_of(content: bytes, others: Sequence[str]) -> str | None:
     """UTF-8 or one of `others`, the last of which is the default. None if the content is binary."""
     with _lock:
-        best, *_ = _run_pipeline_core(
+        return chardet.detect(
             content,
-            EncodingEra.ALL,
-            len(content.rstrip(b"\x1a\0")) or 1,  # all of it but an end mark
-            include_encodings=frozenset(("ascii", "utf-8", *others)),
+            include_encodings=("ascii", "utf-8", *others),
             no_match_encoding=others[-1],
-        )
-    return best.encoding
+            max_bytes=len(content.rstrip(b"\x1a\0")) or 1,  # all of it but an end mark
+            compat_names=False,
+        )["encoding"]
 
 
 def clean_source(path: str, content: bytes) -> bytes:
