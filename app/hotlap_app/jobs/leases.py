@@ -72,7 +72,7 @@ def end(db: Session, task: Task, outcome: Outcome, detail: str | None = None) ->
 
 
 def release(db: Session, *tasks: Task) -> None:
-    """Queue them again without using up a try."""
+    """Queue them again without using up an attempt."""
     for task in tasks:
         end(db, task, Outcome.RELEASED)
         queue.offer(db, task)

@@ -69,7 +69,8 @@ class Sweeper:
         """Each step is a transaction, and one that fails holds up no other."""
         closes: list[str] = []
         steps = (self._recover_leases, series.move_stranded, queue.rebalance, self._wake, self._check)
-        taken = [self._take(step) for step in (*steps, rejudges.renew_outdated, from_shell.advance_all)]
+        publishing = (rejudges.renew_outdated, rejudges.complete_records, from_shell.advance_all)
+        taken = [self._take(step) for step in (*steps, *publishing)]
         taken += self._retime()
         taken.append(self._take(lambda db: closes.extend(closing.due(db))))
         taken += [self._take(partial(closing.advance, slug=slug)) for slug in closes]

@@ -72,6 +72,11 @@ def test_whoever_could_place_by_their_earlier_time_is_measured(site):
     assert cup.points() == [(name, round(100 * 211 / time, 2)) for name, time in rows]
     assert cup.managed()["warnings"] == []
 
+    page = site.browser().get("/competitions/cup").text
+    cup.change(finalists=4).raise_for_status()
+    assert cup.close({}) == []
+    assert site.browser().get("/competitions/cup").text.partition("<main")[2] == page.partition("<main")[2]
+
 
 def test_uploads_that_slow_down_cannot_draw_out_the_close(site):
     cup, eve = Cup(site, finalists=1), site.competitor("eve")

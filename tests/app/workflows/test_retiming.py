@@ -205,6 +205,7 @@ def test_a_stored_final_board_keeps_its_finalists_first_when_it_is_worked_out_an
             up.decide(f"users/{name}/{verb}")
     assert up.rows("past") == (OLD, [("ada", 1), ("bob", 2), ("cyd", 0.5)])
     assert [entry["measured_again"] for entry in up.board("past")["entries"]] == [True, True, False]
+    assert "Those who were measured again rank first" in up.site.browser().get("/competitions/past").text
 
 
 def test_a_frozen_competition_tells_nothing_and_its_deadline_waits_for_the_switch(up):

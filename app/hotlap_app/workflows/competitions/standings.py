@@ -21,9 +21,12 @@ from hotlap_app.workflows.competitions.totals import PARTS, Scored, Totals
 
 
 class Column(BaseModel):
+    """Where `finalists_lead`, they come first whatever their time, and nobody outscores the entry above."""
+
     problem: str
     hardware: str
     board: Kind
+    finalists_lead: bool
 
 
 class Placing(BaseModel):
@@ -133,7 +136,12 @@ def _layout(db: Session, viewer: User | None, competition: Competition) -> _Layo
                 followed.add(topics.boards(version.boards_id, name, organizers=is_organizer))
             for board in visibility.usual_boards(visibility.boards_of(db, problem, version), kind):
                 if competition_rules.scores_on(problem, version, board.hardware):
-                    columns[board.id] = Column(problem=problem.slug, hardware=board.hardware, board=kind)
+                    columns[board.id] = Column(
+                        problem=problem.slug,
+                        hardware=board.hardware,
+                        board=kind,
+                        finalists_lead=board.finalists_lead,
+                    )
         return _Layout(columns, current.phase, frozenset(followed))
 
     return _LAYOUTS.of(db, (competition.id, is_organizer), build)

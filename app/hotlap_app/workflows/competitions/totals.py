@@ -127,7 +127,7 @@ def _scored(ranking: Ranking) -> Scored:
 
 
 def _points(ranking: Ranking) -> Sequence[int]:
-    """On a final board an entry can be faster than a finalist above it, but never gets more points."""
+    """Where `finalists_lead`, an entry can be faster than the one above it, but never gets more points."""
     scores, most = ranking.columns.scores, LEADERS_POINTS * PARTS
     return array(
         "q", [round(most * scores[0] / score) if score else most for score in accumulate(scores, max)]

@@ -30,6 +30,7 @@ from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import access, competition_rules, lookup
 from hotlap_app.problems.hardware import resolve
 from hotlap_app.workflows.competitions import closing, open_code
+from hotlap_app.workflows.rejudges import history
 from hotlap_app.workflows.submissions import admission
 from hotlap_app.workflows.submissions.destination import hardware_in, problem_in
 from hotlap_app.workflows.submissions.fingerprint import fingerprint
@@ -155,7 +156,7 @@ def job_of(db: Session, viewer: User, submission_id: int) -> Job:
     """The submission's job, for its owner, their team and organizers. To anyone else it does not exist."""
     job = _job(db, submission_id)
     if job is not None and access.can_read(db, viewer, job.submission):
-        return job
+        return history.shown_to(db, viewer, job)
     raise NotFoundError("There is no such submission, or it is not yours.", code="unknown_submission")
 
 
