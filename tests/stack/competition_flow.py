@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from playwright.sync_api import expect
 
 from tests.stack.browser_flow import JUDGING_MS, enter, upload
-from tests.stack.harness import eventually
+from tests.stack.harness import BRIEF_SECONDS, eventually
 
 LOOSE, TIGHT = "rtol: 2e-2", "rtol: 1e-4"
 COMPETITORS = {
@@ -86,7 +86,8 @@ def correct_the_tolerance(page):
 
 def run_a_competition(browser, url, password, folder):
     manifest = folder / "problem.yaml"
-    manifest.write_text(manifest.read_text().replace(TIGHT, LOOSE))
+    brief = f"\nsampling: {{budget_seconds: {BRIEF_SECONDS}}}\n"
+    manifest.write_text(manifest.read_text().replace(TIGHT, LOOSE) + brief)
     organizer = browser.new_page()
     organizer.goto(url)
     enter(organizer, "Sign in", "organizer", password)

@@ -3,10 +3,11 @@ import shutil
 import httpx
 import pytest
 
+from hotlap_app import admin
 from hotlap_cli.services.service import free_port
 from tests.browser.chromium import chromium
 from tests.discord_stand_in import Discord
-from tests.stack.harness import VECTORADD, Up
+from tests.stack.harness import VECTORADD, Up, brief_vectoradd
 
 
 @pytest.fixture
@@ -31,6 +32,8 @@ def up(tmp_path_factory, discord):
     port = free_port()
     discord.site_url = f"http://127.0.0.1:{port}"
     options = ("--device", "cpu", "--problem", folder / "mine", "--port", port)
-    with Up(folder, *options, HOTLAP_PUBLIC_URL=discord.site_url, **discord.environment) as up:
+    settings = {"HOTLAP_PUBLIC_URL": discord.site_url, "HOTLAP_SWEEP_SECONDS": 1, **discord.environment}
+    with Up(folder, *options, **settings) as up:
         assert httpx.get(f"{up.url}/healthz", trust_env=False).status_code == 200
+        admin.publish_problem(up.database_url, brief_vectoradd())
         yield up

@@ -17,6 +17,9 @@ from hotlap_app import admin
 from hotlap_cli.services.data_folder import DataFolder
 from hotlap_cli.services.postgres import running_url
 from hotlap_cli.system.processes import die_with_parent
+from hotlap_evaluator.problems import load_problem
+from hotlap_protocol.problem import Sampling
+from tests.evaluator.support import with_manifest
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 VECTORADD = CHECKOUT / "reference_problems" / "vectoradd"
@@ -27,6 +30,7 @@ extern "C" void solve(const float* a, const float* b, float* out, int64_t n, voi
   for (int64_t i = 0; i < n; ++i) out[i] = a[i] + b[i];
 }
 """
+BRIEF_SECONDS = 0.005
 HOTLAP = (sys.executable, "-m", "hotlap_cli")
 
 _PROGRAM_SETTINGS = ("PROGRAMS_DIR", "CONDA_CHANNEL", "BWRAP", "POSTGRES", "VALKEY_SERVER")
@@ -54,6 +58,12 @@ def eventually(check, what, seconds=60):
 
 def slow_solution(seconds):
     return f"import time\ntime.sleep({seconds})\n{RIGHT.read_text()}"
+
+
+def brief_vectoradd(slug="vectoradd"):
+    """Beside the other tests the host is busy, and a full series would wait seconds for it."""
+    problem = load_problem("vectoradd")
+    return with_manifest(problem, slug=slug, sampling=Sampling(budget_seconds=BRIEF_SECONDS))
 
 
 def assert_all_end(processes):

@@ -5,9 +5,10 @@ import re
 import psutil
 import pytest
 
+from hotlap_app import admin
 from tests.app.support import PASSWORD, Browser, Client
 from tests.discord_stand_in import BOT_TOKEN, RECORDS, Upload
-from tests.stack.harness import RIGHT, VECTORADD, WRONG, Competitor, eventually, hotlap
+from tests.stack.harness import RIGHT, WRONG, Competitor, brief_vectoradd, eventually, hotlap
 
 CHANNELS = ("web", "api", "discord", "popcorn")
 
@@ -24,7 +25,7 @@ def number_in(text):
 
 @pytest.mark.usefixtures("discord_commands")
 def test_the_same_files_get_the_same_verdict_and_board_on_every_channel(up, discord):
-    slug = up.admin("add-problem", VECTORADD, "--slug", "channels")
+    admin.publish_problem(up.database_url, brief_vectoradd(slug := "channels"))
     token = discord.run("by-discord", "leaderboard token").says("hl_").split("```")[1].strip()
     api, popcorn_user = up.user("by-api"), up.user("by-popcorn")
     with Browser(up.url) as web, Client(f"{up.url}/popcorn") as popcorn:

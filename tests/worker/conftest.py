@@ -4,9 +4,8 @@ import pytest
 
 from hotlap_app import admin
 from hotlap_app.core.settings import Settings
-from hotlap_evaluator.problems import load_problem
 from tests.app.support import serve
-from tests.stack.harness import HOTLAP, Operated, Running
+from tests.stack.harness import HOTLAP, Operated, Running, brief_vectoradd
 
 
 class Site(Operated):
@@ -17,7 +16,7 @@ class Site(Operated):
 @pytest.fixture
 def start_site(database_url, broker_url):
     """In this process, with `vectoradd` open, and no worker."""
-    admin.publish_problem(database_url, load_problem("vectoradd"))
+    admin.publish_problem(database_url, brief_vectoradd())
     named = {"database_url": database_url, "broker_url": broker_url, "rest_seconds": 3600}
 
     @contextmanager

@@ -12,8 +12,8 @@ from hotlap_protocol.report import HOST_BUSY, Timing
 _SHORT_SECONDS = 20e-6
 _CALLS_PER_SHORT_SAMPLE = 4
 _OVERTIME = 4
-_BUSY_HOST_SECONDS = 2
-"""A busy host still lets a short call through now and then."""
+_BUSY_HOST_SECONDS, _BUSY_HOST_BUDGETS = 2, 40
+"""A busy host still lets a short call through now and then. A series waits for the shorter of these."""
 _CLOCKS_DIFFER, _CLOCKS_DIFFER_SHARE = 1.2e-6, 0.008
 _MOST_UNWATCHED, _MOST_UNWATCHED_SHARE = 3e-6, 0.01
 _THROTTLED = "The GPU was throttled for most samples."
@@ -79,7 +79,8 @@ class Series:
                 if clean >= 2 * FEWEST_SAMPLES:
                     return True
                 is_throttled = 2 * self._throttled_samples > dropped
-                if is_throttled or elapsed >= _BUSY_HOST_SECONDS:
+                patience = min(_BUSY_HOST_SECONDS, _BUSY_HOST_BUDGETS * self._sampling.budget_seconds)
+                if is_throttled or elapsed >= patience:
                     self.disturbance = _THROTTLED if is_throttled else HOST_BUSY
                     return True
         return enough_samples(self._clean, elapsed, self._sampling)

@@ -82,3 +82,11 @@ def test_a_busy_host_gets_time_for_six_calls_to_come_through():
 def test_a_host_that_stays_busy_disturbs_the_series():
     series = collect([Reading(1.0), *[Reading(250.0, delayed=True)] * 999])
     assert (series.disturbance, series.timing().median) == (HOST_BUSY, 250.0)
+
+
+@pytest.mark.parametrize(("budget", "patience"), [(0.005, 0.2), (0.4, 2)])
+def test_a_problem_that_samples_briefly_waits_briefly_for_a_busy_host(budget, patience):
+    series = Series(Sampling(budget_seconds=budget), lambda: False)
+    for _ in range(100):
+        series.add(Reading(1.0, delayed=True))
+    assert [series.enough(share * patience) for share in (0.9, 1.1)] == [False, True]
