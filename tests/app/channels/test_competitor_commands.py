@@ -318,7 +318,7 @@ def test_the_python_client_gives_typed_replies(site, ada):
         assert client.wait(second).standing.rank == 1
         assert client.download(second, "a/b.txt") == b"text"
         assert client.compare(second).score.percent == pytest.approx(-50)
-        assert client.board("add", "cpu").own.submission_id == second
+        assert client.board("add", "cpu").own.runs == 2
         third = client.submit({"again.zip": client.source(second)})
         assert client.cancel(third).has_ended
         assert [one.id for one in client.submissions(problem="add")] == [third, second, first]

@@ -121,7 +121,7 @@ def test_deleting_takes_a_result_off_the_board_and_keeps_the_evidence(site):
     api, worker, organizer = site.competitor(), site.worker(), site.organizer_api()
     ada = Popcorn(site, api)
     for score in (2, 1):
-        fastest = ada.submit()
+        fastest = ada.submit(file=("submission.py", CODE if score == 1 else CODE + b"slower = True"))
         worker.judge(passed(score, log="Evidence."))
     waiting = ada.submit()
     for submission in (fastest, waiting):

@@ -109,7 +109,7 @@ def test_the_close_waits_for_reviews(start_site, verdict):
     cup.travel(3)
     cup.enter(site.competitor("late"), failed(verdict))
     cup.sweep()
-    assert f"failed to judge: {honest}, {other}. Open each" in cup.managed()["closing"]["add"][0]
+    assert f"review submission {honest}, {other}. Each" in cup.managed()["closing"]["add"][0]
     cup.decide(f"submissions/{honest}/review", decision="rerun").raise_for_status()
     cup.worker.judge(passed(1))
     cup.sweep()

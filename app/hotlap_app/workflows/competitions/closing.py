@@ -203,8 +203,8 @@ def _awaited(db: Session, problem: CompetitionProblem) -> str | None:
         return f"Waiting for uploads from before the deadline to be judged: {uploads:,} left.{advice}"
     if unreviewed := _unreviewed(db, problem, version):
         return (
-            "Waiting for an organizer to review these uploads, which are suspect or which Hotlap failed to "
-            f"judge: {listed(unreviewed)}. Open each, to judge it again or to leave it unranked."
+            f"Waiting for an organizer to review submission {listed(unreviewed)}. Each is suspect, or Hotlap "
+            "failed to judge it. On its page, judge it again or leave it unranked."
         )
     return None
 

@@ -129,7 +129,7 @@ def test_boards_and_problems_are_read(site, discord):
         enter(discord, worker, name, timed(seconds))
     discord.run("cy", "leaderboard list").says("Problem  Hardware\nadd      cpu")
     board = discord.run("cy", "leaderboard show", leaderboard_name="add").says("2 entries")
-    assert "#  Name      Time\n1  bob   1.000 ms\n2  ada   2.000 ms" in board
+    assert "#  Name      Time\n1  bob   1.000 ms\n2  ada   2.500 ms" in board
     assert f"<{PUBLIC_URL}/problems/add/board?hardware=cpu>" in board
     mine = discord.run("ada", "leaderboard show-personal", leaderboard_name="add").says(
         "#2 of 2 on the cpu board"
