@@ -87,7 +87,7 @@ async def _beside_readers(run: Run) -> AsyncIterator[Figure]:
     beside = (
         f"Beside {crowd.readers} looping readers of {crowd.problems} problems and {crowd.entrants:,} entrants"
     )
-    yield _tries(run, f"{beside}: tries lost", work)
+    yield _lost_attempts(run, f"{beside}: attempts lost", work)
     yield _p95("The same: a heartbeat", work.heartbeats, 1000)
     yield _p95("The same: an upload", work.uploads, 2000)
     value = (
@@ -129,7 +129,7 @@ async def _beside_a_burst(run: Run) -> AsyncIterator[Figure]:
 
     async with _working(run) as work:
         await asyncio.gather(*map(read, range(run.plan.burst)))
-    yield _tries(run, f"Beside {run.plan.burst:,} reads of a board at once: tries lost", work)
+    yield _lost_attempts(run, f"Beside {run.plan.burst:,} reads of a board at once: attempts lost", work)
     value = (
         f"{len(views.seconds):,} answered and {views.refused:,} refused. "
         f"The slowest heartbeat took {max(work.heartbeats):.1f} s, and upload {max(work.uploads):.1f} s"
@@ -189,7 +189,7 @@ async def _timed(seconds: list[float], call: Awaitable[object]) -> None:
     seconds.append(time.perf_counter() - began)
 
 
-def _tries(run: Run, what: str, work: _Work) -> Figure:
+def _lost_attempts(run: Run, what: str, work: _Work) -> Figure:
     [(lost,)] = run.stack.sql(_LOST)
     return Figure(what, f"{lost}, in {len(work.results):,} jobs", "0", not lost)
 
