@@ -30,11 +30,6 @@ class Site:
     backlog: Backlog
     hub: EventHub
 
-    @property
-    def connections(self) -> anyio.Semaphore:
-        """Those that are reserved for nobody."""
-        return self.capacity.of(Traffic.OTHER)
-
     @asynccontextmanager
     async def turn(self, traffic: Traffic) -> AsyncIterator[None]:
         with self.backlog.call() if traffic is Traffic.WORKERS else nullcontext():

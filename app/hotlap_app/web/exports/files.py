@@ -15,6 +15,7 @@ from hotlap_app.models.boards import Kind
 from hotlap_app.problems import access
 from hotlap_app.problems.hardware import resolve
 from hotlap_app.web.common.attachments import disposition
+from hotlap_app.web.common.capacity import Traffic
 from hotlap_app.web.common.dependencies import Site
 from hotlap_app.web.exports.formats import MEDIA_TYPES, Format, csv_lines, json_lines
 from hotlap_app.workflows.competitions import standings
@@ -70,7 +71,7 @@ def submissions_file(site: Site, selection: submission_rows.Selection, form: For
         last, lines = 0, _header(form, columns)
         while True:
             yield lines
-            async with site.connections:
+            async with site.turn(Traffic.OTHER):
                 last, lines = await run_in_threadpool(batch, last)
             if not last:
                 return
