@@ -1,9 +1,11 @@
 from enum import StrEnum
 
-from sqlalchemy import ForeignKey
+from sqlalchemy import ForeignKey, exists, literal_column
 from sqlalchemy.orm import Mapped, mapped_column
 
 from hotlap_app.core.database import Base, Now
+from hotlap_app.models.jobs import Evaluation
+from hotlap_protocol.report import Verdict
 
 
 class Disqualification(Base):
@@ -31,3 +33,9 @@ class Review(Base):
     decision: Mapped[Decision]
     reason: Mapped[str]
     created_at: Mapped[Now]
+
+
+# Literals, since a prepared statement with a parameter here could not use the partial indexes.
+IS_SUSPECT = Evaluation.verdict == literal_column(f"'{Verdict.SUSPECT}'")
+IS_FAULT = Evaluation.verdict == literal_column(f"'{Verdict.SYSTEM_ERROR}'")
+IS_UNREVIEWED = ~exists().where(Review.evaluation_id == Evaluation.id)

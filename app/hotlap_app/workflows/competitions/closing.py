@@ -6,7 +6,7 @@ Once every upload that counts is judged and reviewed, each board's leaders are m
 from collections.abc import Sequence
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, delete, exists, func, literal_column, or_, select, text
+from sqlalchemy import ColumnElement, delete, func, literal_column, or_, select, text
 from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit
@@ -22,8 +22,8 @@ from hotlap_app.models.boards import IS_OUTDATED, Board, Kind
 from hotlap_app.models.competitions import Competition, CompetitionProblem
 from hotlap_app.models.discord import unfetched_uploads
 from hotlap_app.models.disqualified import CAN_RANK
-from hotlap_app.models.jobs import Evaluation, Job, Status
-from hotlap_app.models.moderation import Review
+from hotlap_app.models.jobs import Job, Status
+from hotlap_app.models.moderation import IS_FAULT, IS_SUSPECT, IS_UNREVIEWED
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.rejudges import open_for
 from hotlap_app.models.submissions import Submission
@@ -31,7 +31,7 @@ from hotlap_app.problems import competition_rules
 from hotlap_app.problems import lookup as problems
 from hotlap_app.workflows.competitions import remeasuring
 from hotlap_protocol.plaintext.timing import describe_retiming
-from hotlap_protocol.report import Mode, Verdict
+from hotlap_protocol.report import Mode
 
 _MAX_LISTED = 20
 _GRACE = timedelta(seconds=3)
@@ -211,16 +211,12 @@ def _awaited(db: Session, problem: CompetitionProblem) -> str | None:
 
 def _unreviewed(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> Sequence[int]:
     """None of them has a time, so each could change the standings."""
-    # Literals, since a prepared statement with parameters here could not use the partial indexes.
-    is_open = or_(
-        *(Evaluation.verdict == literal_column(f"'{one}'") for one in (Verdict.SUSPECT, Verdict.SYSTEM_ERROR))
-    )
     return db.scalars(
         select(Job.submission_id)
         .join(Job.evaluation)
         .join(Job.submission)
         .join(Job.version)
-        .where(Job.is_current, is_open, ~exists().where(Review.evaluation_id == Evaluation.id))
+        .where(Job.is_current, IS_SUSPECT | IS_FAULT, IS_UNREVIEWED)
         .where(func.coalesce(ProblemVersion.continues_id, ProblemVersion.id) == version.boards_id)
         .where(Submission.deleted_at.is_(None), *competing(db, problem, version))
         .order_by(Job.submission_id)

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, func, literal_column, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.boards import visibility
 from hotlap_app.jobs import blocked_reasons
 from hotlap_app.models.boards import BoardEntry, Kind, Remeasurement, Result
 from hotlap_app.models.competitions import CompetitionProblem
-from hotlap_app.models.jobs import Evaluation, Job
-from hotlap_app.models.moderation import Review
+from hotlap_app.models.jobs import Job
+from hotlap_app.models.moderation import IS_FAULT, IS_UNREVIEWED
 from hotlap_app.models.problems import ProblemVersion
 from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import competition_rules
@@ -18,10 +18,7 @@ from hotlap_app.problems import lookup as problems
 from hotlap_app.problems.hardware import staffed
 from hotlap_app.workflows.competitions import closing
 from hotlap_protocol.hardware import CPU
-from hotlap_protocol.report import Mode, Verdict
-
-# A literal, since a prepared statement with a parameter here could not use the partial index.
-_IS_FAULT = Evaluation.verdict == literal_column(f"'{Verdict.SYSTEM_ERROR}'")
+from hotlap_protocol.report import Mode
 
 
 def about(db: Session, problem: CompetitionProblem) -> list[str]:
@@ -96,10 +93,7 @@ def _lost(db: Session, problem: CompetitionProblem, version: ProblemVersion) -> 
         select(Job.submission_id)
         .join(Job.evaluation)
         .join(Job.submission)
-        .where(Job.is_current, _IS_FAULT)
-        .where(
-            ~exists().where(Review.evaluation_id == Evaluation.id), *closing.competing(db, problem, version)
-        )
+        .where(Job.is_current, IS_FAULT, IS_UNREVIEWED, *closing.competing(db, problem, version))
         .order_by(Job.submission_id)
     ).all()
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import exists, func, literal_column, select
+from sqlalchemy import func, select
 from sqlalchemy.orm import Session, contains_eager
 
 from hotlap_app.accounts import audit
@@ -12,7 +12,7 @@ from hotlap_app.jobs import fair_order, queue
 from hotlap_app.models import disqualified
 from hotlap_app.models.accounts import User
 from hotlap_app.models.jobs import Evaluation, Job
-from hotlap_app.models.moderation import Decision, Disqualification, Review
+from hotlap_app.models.moderation import IS_SUSPECT, IS_UNREVIEWED, Decision, Disqualification, Review
 from hotlap_app.models.submissions import Submission
 from hotlap_app.problems import lookup as problems
 from hotlap_protocol.report import Mode, Verdict
@@ -29,11 +29,7 @@ _RANKED = (
         ~disqualified.IS_DISQUALIFIED,
     )
 )
-_TO_REVIEW = _RANKED.where(
-    # A literal, since a prepared statement with a parameter here could not use the partial index.
-    Evaluation.verdict == literal_column(f"'{Verdict.SUSPECT}'"),
-    ~exists().where(Review.evaluation_id == Evaluation.id),
-)
+_TO_REVIEW = _RANKED.where(IS_SUSPECT, IS_UNREVIEWED)
 
 
 def disqualify(db: Session, organizer: User, job: Job, reason: str) -> None:
