@@ -85,7 +85,7 @@ def _provide(call: dict[str, Any], build: Callable[..., None], context: CompileC
         _sources.set(sources)
         _headers.set([content for _, content in headers])
         try:
-            build(**call)
+            build(**_with_torchs_libraries(call, context))
         except CompilerError as error:
             if is_the_sources_fault(printed := str(error)):
                 context.made(refusal, lambda file: file.write_text(shorten(printed, _LONGEST_REFUSAL)))
@@ -97,6 +97,24 @@ def _provide(call: dict[str, Any], build: Callable[..., None], context: CompileC
     library.unlink(missing_ok=True)
     shutil.copyfile(product, library)
     library.chmod(0o755)
+
+
+def _with_torchs_libraries(call: dict[str, Any], context: CompileContext) -> dict[str, Any]:
+    """Torch comes with cuDNN, cuBLAS and the like. They serve where the toolkit lacks them."""
+    packages, toolkit = Path(sys.modules["torch"].__path__[0]).with_name("nvidia"), cuda_home(context)
+    if toolkit is None:
+        return call
+    last = [f"-idirafter{folder}" for folder in sorted(packages.glob("*/include"))]
+    libraries = {
+        f"-l{name.removeprefix('lib')}": str(path)
+        for path in packages.glob("*/lib/lib*.so.*")
+        if not (toolkit / "lib64" / f"{(name := path.name.partition('.so.')[0])}.so").exists()
+    }
+    return call | {
+        "extra_cflags": [*call["extra_cflags"], *last],
+        "extra_cuda_cflags": [*call["extra_cuda_cflags"], *(f"-Xcompiler={flag}" for flag in last)],
+        "extra_ldflags": [libraries.get(flag, flag) for flag in call["extra_ldflags"]],
+    }
 
 
 def _within_reach(sources: Sequence[Path], include_paths: Sequence[str]) -> Iterator[Path]:

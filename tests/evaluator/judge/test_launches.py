@@ -46,6 +46,13 @@ custom, custom_kernel = custom_kernel, lambda made: made[0].replay() or made[1]
 SUBMISSIONS = {
     "unused import": (TRITON.format(body=IN_TORCH), "pytorch", 0),
     "triton": (TRITON.format(body=IN_TRITON), "triton", 1),
+    "triton's launcher": (
+        TRITON.format(
+            body="add.warmup(a, b, out, len(a), grid=(1,))[len(a) // 1024 + 1, 1, 1](*data, len(a))"
+        ),
+        "triton",
+        1,
+    ),
     "graph": (TRITON.format(body=IN_TRITON) + GRAPH, "triton", 1),
     "compiled": (
         "import torch, triton\ncustom_kernel = torch.compile(lambda d: d[0] + d[1])",

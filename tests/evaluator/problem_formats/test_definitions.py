@@ -16,6 +16,7 @@ from hotlap_evaluator.problems.importing import Importer
 from hotlap_protocol.intake import make_bundle
 from hotlap_protocol.problem import Sampling, Tolerance
 from hotlap_protocol.report import Mode, Verdict
+from tests.evaluator.building import libraries, needs_nvcc
 from tests.evaluator.support import with_manifest
 
 REFERENCE = """
@@ -84,6 +85,20 @@ void pick(TensorView x, TensorView rows, double scale, TensorView picked, Tensor
     *(float*)total.data_ptr() = sum;
 }
 TVM_FFI_DLL_EXPORT_TYPED_FUNC(go, pick);
+"""
+WITH_CUDNN = """
+#include <cudnn.h>
+#include <torch/extension.h>
+__global__ void pick(const float* x, const int* rows, float scale, float* picked, float* total) {
+    float value = x[rows[blockIdx.x] * 200 + threadIdx.x] * scale;
+    atomicAdd(total, picked[blockIdx.x * 200 + threadIdx.x] = value);
+}
+void go(torch::Tensor x, torch::Tensor rows, double scale, torch::Tensor picked, torch::Tensor total) {
+    TORCH_CHECK(cudnnGetVersion() / 10000 == CUDNN_MAJOR);
+    pick<<<3, 200>>>(
+        x.data_ptr<float>(), rows.data_ptr<int>(), scale, picked.data_ptr<float>(), total.data_ptr<float>());
+}
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("go", &go); }
 """
 
 
@@ -189,6 +204,16 @@ def test_a_compiled_solution_is_built_ahead(binding, cpu, tmp_path):
     assert build.artifact.files, build.failure
     report = cpu.evaluate(problem, sent, Mode.TEST, build=build)
     assert report.verdict is Verdict.PASSED, report.message
+
+
+@needs_nvcc
+def test_a_cuda_solution_finds_the_cudnn_that_came_with_torch(gpu, tmp_path):
+    sent = solution({"main.cu": WITH_CUDNN}, languages=["cudnn"], compile_options={"ld_flags": ["-lcudnn"]})
+    problem = load_problem(sol_folder(tmp_path))
+    build = gpu.builder.build(problem, sent, gpu.device.target)
+    assert libraries(build)
+    report = gpu.evaluate(problem, sent, Mode.TEST, build=build)
+    assert (report.verdict, report.languages) == (Verdict.PASSED, ("cuda",)), report.message
 
 
 @pytest.mark.parametrize(
