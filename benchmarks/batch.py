@@ -2,15 +2,19 @@
 
 Each problem gets one submission, in turn its own model and that model with a Triton kernel after it. So no
 two share a reference's time. KernelBench runs with its defaults, and both start with empty caches.
+KernelBench starts a process for each submission, so `--every` can estimate its time from a part of them.
 """
 
 import json
 import os
+import re
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +26,7 @@ from benchmarks.table import Row, print_header
 from hotlap_evaluator.devices import Device, find_device
 
 _FLAT_FROM, _FLAT_WITHIN = 10, 1.1
+_A_THIRD = "a third of the time"
 _PYTORCH = """
 
 class ModelNew(Model):
@@ -50,6 +55,11 @@ class ModelNew(Model):
 class Run(NamedTuple):
     seconds: float
     right: set[int]
+    each: dict[int, float]
+    """The seconds from the result before each to its own."""
+
+    def scaled_to(self, count: int) -> float:
+        return self.seconds + (count - len(self.each)) * statistics.fmean(self.each.values())
 
 
 def write_submissions(problems: dict[int, Path], level: int, folder: Path) -> Path:
@@ -68,15 +78,19 @@ def run_hotlap(batch: Path, device: Device, cache: Path) -> tuple[Run, list[int]
     """With the bytes held at each result from the tenth on, by the processes that outlast a submission."""
     options = ["--batch", batch, "--device", device.name, "--cache", cache, "--json"]
     began, right, readings = time.monotonic(), set(), []
+    each: dict[int, float] = {}
     with psutil.Popen(
         [sys.executable, "-m", "hotlap_cli", "eval", *options], stdout=subprocess.PIPE
     ) as command:
         for line in command.stdout:
             result = json.loads(line)
+            each[result["id"]] = seconds = time.monotonic() - began - sum(each.values())
             right |= {result["id"]} if result["speedup"] else set()
+            outcome = result["speedup"] or result["note"] or result["message"]
+            print(f"{result['id']}: {seconds:.1f} s, {outcome}", file=sys.stderr)
             readings.append(_memory_by_process(command))
     readings = readings[_FLAT_FROM - 1 : -1]  # after the last, the command ends
-    return Run(time.monotonic() - began, right), _lasting(readings)
+    return Run(time.monotonic() - began, right, each), _lasting(readings)
 
 
 def _memory_by_process(command: psutil.Process) -> dict[int, int]:
@@ -94,26 +108,54 @@ def _lasting(readings: list[dict[int, int]]) -> list[int]:
     return [sum(size for pid, size in reading.items() if seen[pid] > 2) for reading in readings]
 
 
-def run_kernelbench(checkout: Path, python: Path, level: int, last: int, folder: Path, device: Device) -> Run:
+def run_kernelbench(
+    checkout: Path, python: Path, level: int, chosen: list[int], folder: Path, device: Device
+) -> Run:
     options = {
         "run_name": folder.name,
         "runs_dir": folder.parent,
         "kernel_eval_build_dir": folder.parent / "builds",
         "dataset_src": "local",
         "level": level,
-        "subset": f"(1,{last})",
+        "subset": f"(1,{max(chosen)})",
         "backend": "triton",  # it then imports the file, which suits plain PyTorch too
     }
-    command = [
-        python,
-        "scripts/eval_from_generations.py",
-        *(f"{key}={value}" for key, value in options.items()),
-    ]
-    variables = {"CUDA_VISIBLE_DEVICES": device.uuid, "TRITON_CACHE_DIR": str(folder.parent / "triton")}
-    began = time.monotonic()
-    subprocess.run(command, cwd=checkout, env=os.environ | variables, stdout=sys.stderr, check=True)
-    seconds, results = time.monotonic() - began, json.loads((folder / "eval_results.json").read_text())
-    return Run(seconds, {int(number) for number, (sample,) in results.items() if sample["correctness"]})
+    script = ["-u", "scripts/eval_from_generations.py", *(f"{key}={value}" for key, value in options.items())]
+    variables = os.environ | {
+        "CUDA_VISIBLE_DEVICES": device.uuid or "",
+        "TRITON_CACHE_DIR": str(folder.parent / "triton"),
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or each of its processes would download a list of prices
+    }
+    # It ignores its option `problem_ids`, but skips the problems that this file names.
+    results = folder / "eval_results.json"
+    results.write_text(json.dumps({number: [] for number in range(max(chosen)) if number not in chosen}))
+    began = last = time.monotonic()
+    each = {}
+    with subprocess.Popen(
+        [python, *script], cwd=checkout, env=variables, stdout=subprocess.PIPE, text=True
+    ) as command:
+        for line in command.stdout or ():
+            print(line, end="", file=sys.stderr)
+            if found := re.match(r"\[Eval Result\] Problem ID: (\d+)", line):
+                each[int(found[1])] = time.monotonic() - last
+            if found or line.startswith("Start evaluation"):
+                last = time.monotonic()
+    seconds, samples = time.monotonic() - began, json.loads(results.read_text())
+    if command.returncode:
+        raise click.ClickException(f"KernelBench's evaluation ended with status {command.returncode}.")
+    return Run(seconds, {number for number in chosen if samples[str(number)][0]["correctness"]}, each)
+
+
+def time_rows(ours: Run, theirs: Run) -> Iterator[Row]:
+    count, shared = len(ours.each), len(theirs.each)
+    whole = theirs.scaled_to(count)
+    figure = f"{whole:.0f} s" if shared == count else f"About {whole:.0f} s, scaled up"
+    yield Row(f"{count} submissions", f"{ours.seconds:.0f} s", figure, _A_THIRD, ours.seconds <= whole / 3)
+    if shared < count:
+        own, peer = (sum(run.each[number] for number in theirs.each) for run in (ours, theirs))
+        yield Row(
+            f"The {shared} that both judged", f"{own:.0f} s", f"{peer:.0f} s", _A_THIRD, own <= peer / 3
+        )
 
 
 @click.command()
@@ -131,8 +173,15 @@ def run_kernelbench(checkout: Path, python: Path, level: int, last: int, folder:
 )
 @click.option("--level", type=int, default=1, show_default=True)
 @click.option("--count", type=click.IntRange(_FLAT_FROM + 3), default=100, show_default=True)
+@click.option(
+    "--every",
+    type=click.IntRange(1, _FLAT_FROM + 3),
+    default=1,
+    metavar="N",
+    help="KernelBench judges only every Nth submission. An odd number gives it both kinds.",
+)
 @click.option("--device", "device_name", default="cuda", show_default=True)
-def main(checkout: Path, python: Path | None, level: int, count: int, device_name: str) -> None:
+def main(checkout: Path, python: Path | None, level: int, count: int, every: int, device_name: str) -> None:
     device = find_device(device_name)
     if python and device.kind != "cuda":
         raise click.UsageError("KernelBench's evaluation needs a GPU.")
@@ -140,26 +189,22 @@ def main(checkout: Path, python: Path | None, level: int, count: int, device_nam
     problems = dict(sorted((int(path.name.partition("_")[0]), path) for path in files)[:count])
     if len(problems) < count:
         raise click.UsageError(f"Level {level} of that checkout has only {len(problems)} problems.")
+    chosen = list(problems)[every // 2 :: every]
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "run")
         ours, memory = run_hotlap(write_submissions(problems, level, folder), device, Path(scratch, "cache"))
-        theirs = python and run_kernelbench(checkout, python.absolute(), level, max(problems), folder, device)
+        theirs = python and run_kernelbench(checkout, python.absolute(), level, chosen, folder, device)
     if not memory:
         raise click.ClickException("The batch ended early.")
+    alone = Row(f"{count} submissions", f"{ours.seconds:.0f} s", "not run", "none", True)
     rows = [
-        Row(
-            f"{count} submissions",
-            f"{ours.seconds:.0f} s",
-            f"{theirs.seconds:.0f} s" if theirs else "not run",
-            "a third of the time" if theirs else "none",
-            not theirs or ours.seconds <= theirs.seconds / 3,
-        ),
+        *(time_rows(ours, theirs) if theirs else [alone]),
         Row(
             "Right and timed",
-            str(len(ours.right)),
-            str(len(theirs.right)) if theirs else "not run",
-            "all that KernelBench passes" if theirs else "all",
-            ours.right >= (theirs.right if theirs else set(problems)),
+            f"{len(ours.right)} of {count}",
+            f"{len(theirs.right)} of {len(chosen)}" if theirs else "not run",
+            "all",
+            len(ours.right) == count,
         ),
         Row(
             "Memory at the tenth, and at most after it",
