@@ -1,5 +1,6 @@
 """Triton's first launch hashes its whole installation, and builds a driver module and a launcher."""
 
+import importlib
 import logging
 import os
 from pathlib import Path
@@ -25,6 +26,7 @@ def compile_without_device() -> None:
         from triton.runtime.cache import triton_key
 
         triton_key()
+        importlib.import_module("triton.experimental.gluon")  # the first launch would, to check its types
         CudaUtils()  # builds the module. `driver.active` would initialise CUDA too
     except Exception as error:  # a host without a C compiler still runs other languages
         logger.debug("Triton is not usable: %s", error)
