@@ -9,6 +9,7 @@ from hotlap_cli.compete.build import command
 from hotlap_evaluator.compilers.search_paths import has_tool
 from hotlap_evaluator.exchange.profiles import MAX_LISTING_BYTES, Listing
 from hotlap_evaluator.profiling import assembly
+from hotlap_evaluator.runner.profiling import listing
 from hotlap_protocol.report import Download
 
 SPILLING = """
@@ -97,5 +98,11 @@ def test_a_disassembler_that_hangs_costs_only_the_listing(tmp_path, monkeypatch)
     program.chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setattr(assembly, "_DUMP_SECONDS", 0.1)
-    (listing,) = assembly.list_binaries([tmp_path / "kernel.cubin"])
-    assert listing.notes == ("Some PTX or SASS is left out, as listing it failed with TimeoutExpired.",)
+    monkeypatch.setattr(listing, "JIT_FOLDER", tmp_path)
+    monkeypatch.setattr(listing, "_KEPT", tmp_path / "kept")
+    (tmp_path / "kernel.cubin").touch()
+    notes = listing.list_code(None, None).notes
+    assert notes == ("Some PTX or SASS is left out, as listing it failed with TimeoutExpired.",)
+    program.write_text("#!/bin/sh\n")
+    monkeypatch.setattr(assembly, "_DUMP_SECONDS", 20)
+    assert listing.list_code(None, None).notes == ()

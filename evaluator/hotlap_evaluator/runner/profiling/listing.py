@@ -44,10 +44,12 @@ def _kept_or_listed(paths: list[Path]) -> list[Listing]:
         for path in filter(assembly.is_binary, paths)
     }
     missing = [path for path, file in kept.items() if not file.exists()]
-    for path, listing in zip(missing, assembly.list_binaries(missing), strict=True):
-        _KEPT.mkdir(parents=True, exist_ok=True)
-        kept[path].write_text(listing.model_dump_json())
-    return [Listing.model_validate_json(file.read_bytes()) for file in kept.values()]
+    listed = dict(zip(missing, assembly.list_binaries(missing), strict=True))
+    for path, listing in listed.items():
+        if not listing.notes:  # the next run may do better
+            _KEPT.mkdir(parents=True, exist_ok=True)
+            kept[path].write_text(listing.model_dump_json())
+    return [listed.get(path) or Listing.model_validate_json(file.read_bytes()) for path, file in kept.items()]
 
 
 def _write(cubin: bytes, name: str) -> Path:
