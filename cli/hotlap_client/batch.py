@@ -1,5 +1,6 @@
 """A batch on a site: uploads as far as its quotas allow, and results as they come."""
 
+import re
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from hotlap_protocol.batch.journal import Journal
 from hotlap_protocol.batch.results import Result
 from hotlap_protocol.bundle import Bundle
 from hotlap_protocol.intake import IntakeError
+from hotlap_protocol.intake.limits import quote
+from hotlap_protocol.problem import SLUG_PATTERN
 from hotlap_protocol.replies.quotas import Allowances
 from hotlap_protocol.replies.submissions import SubmissionState
 from hotlap_protocol.report import Verdict
@@ -80,6 +83,9 @@ class SiteBatch:
             return
 
     def _upload(self, entry: Entry, submission: Bundle) -> Result | None:
+        if not re.fullmatch(SLUG_PATTERN, entry.problem):
+            reason = f"A site knows a problem by its slug, and {quote(entry.problem)} is none."
+            return Result.unrun(entry, Verdict.SYSTEM_ERROR, f"{reason} `hotlap problems` lists them.")
         facts = self._site.url, self._version(entry.problem), submission.digest, self._hardware, self._mode
         key = self._journal.key(entry, *facts)
         if kept := self._journal.find(key):

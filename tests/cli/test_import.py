@@ -178,3 +178,9 @@ def test_it_needs_only_the_bare_install():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     for heavy in ("torch", "numpy", "psutil", "pynvml"):
         assert heavy not in result.stderr
+
+
+def test_problems_that_are_the_same_are_counted_as_one_folder(here):
+    shutil.copytree(here / "kernelbench", here / "again")
+    result = run("kernelbench", "again")
+    assert "Imported 2 of 2 problems.\nSome are the same as others, so they take 1 folder." in result.stdout

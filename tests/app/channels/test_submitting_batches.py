@@ -29,6 +29,7 @@ def test_a_batch_waits_out_its_quota_and_uploads_nothing_twice(site, tmp_path, m
     texts = {name: code(name)["submission.py"].decode() for name in ("fast", "wrong", "slow")} | {"empty": ""}
     lines = [{"id": name, "problem": "sum", "files": {"a.py": text}} for name, text in texts.items()]
     lines.append(lines[0] | {"id": "lost", "problem": "gone"})
+    lines.append(lines[0] | {"id": "path", "problem": "level1/19_ReLU.py"})
     (file := tmp_path / "batch").write_text("\n".join(map(json.dumps, lines)))
 
     def stop(reason):
@@ -65,7 +66,9 @@ def test_a_batch_waits_out_its_quota_and_uploads_nothing_twice(site, tmp_path, m
         "slow": ("passed", 0.5, results["slow"]["submission"]),
         "empty": ("compile_error", None, None),
         "lost": ("system_error", None, None),
+        "path": ("system_error", None, None),
     }
+    assert "by its slug, and 'level1/19_ReLU.py' is none" in results["path"]["message"]
     assert running.result().exit_code == 2
     assert site.sql("SELECT count(*) FROM submissions") == [(3,)]
 

@@ -206,3 +206,13 @@ def test_too_much_data_is_refused_before_it_is_read(site, folder, monkeypatch):
     both = json.dumps([file, file | {"path": "data/b", "size": 1}])
     assert told in olga.api.post("/api/v1/drafts", files=files(SMALL), data={"data": both}).text
     assert stored(site) == []
+
+
+def test_large_data_that_submissions_would_get_is_refused_with_that_reason(site, folder):
+    (folder / "problem.yaml").write_text("interface: kernelbench\nbenchmarks: [{}]")
+    (folder / "reference.py").write_text(
+        "class Model: ...\ndef get_inputs(): ...\ndef get_init_inputs(): ..."
+    )
+    (folder / "data/weights.bin").write_bytes(os.urandom(5 << 20))
+    result = hotlap(site, Organizer(site).api, "problem", "publish", folder)
+    assert (result.exit_code, "whose submissions get all of" in result.stderr) == (2, True), result.output

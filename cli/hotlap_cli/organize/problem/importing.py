@@ -122,6 +122,8 @@ def _summary(outcomes: list[Outcome], target: Path) -> str:
     problems = [outcome for outcome in outcomes if outcome.kind == "problem"]
     done = sum(outcome.path is not None for outcome in problems)
     lines = [f"Imported {done} of {len(problems)} problem{'s' * (len(problems) != 1)}."]
+    if (folders := len({outcome.path for outcome in problems if outcome.path})) < done:
+        lines.append(f"Some are the same as others, so they take {folders} folder{'s' * (folders != 1)}.")
     if any(outcome.kind == "competition" and outcome.path for outcome in outcomes):
         lines.append(
             "They stay hidden until the competition opens. Make it with `hotlap competition create FILE`."

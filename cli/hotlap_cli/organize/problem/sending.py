@@ -20,6 +20,7 @@ from hotlap_protocol.data_files import DataFile, size_refusal
 from hotlap_protocol.folders import MANIFESTS, folder_from_uploads, read_problem
 from hotlap_protocol.folders.manifest_source import files_as_typed, typed_manifest
 from hotlap_protocol.folders.sources import large_data_bytes, read_archive
+from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
 
 _ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar")
 _VERIFYING = httpx.Timeout(120, connect=10, read=None)
@@ -54,8 +55,14 @@ def packed(path: str, slug: str | None, most_data_bytes: Callable[[], int]) -> P
                 raise BadCallError(refusal)
             problem = load_problem(path)
             own = {name: (source / name).read_bytes() for name in MANIFESTS if (source / name).is_file()}
-        files = files_as_typed(renamed(problem, slug), typed_manifest(own))
-    return Packed(("problem.zip", files.as_zip()), problem.data)
+        archive = files_as_typed(renamed(problem, slug), typed_manifest(own)).as_zip()
+    if len(archive) > MAX_UPLOAD_BYTES and problem.manifest.interface != "hotlap":
+        raise BadCallError(
+            f"{path} has the interface {problem.manifest.interface}, whose submissions get all of its "
+            f"files, so a site takes at most {MAX_UPLOAD_BYTES // MIB} MiB of them. For more, write it in "
+            "Hotlap's own format, where only the judge reads data/."
+        )
+    return Packed(("problem.zip", archive), problem.data)
 
 
 def _send_data(site: Site, file: DataFile) -> None:
