@@ -194,7 +194,7 @@ def main(checkout: Path, python: Path | None, level: int, count: int, every: int
         folder = Path(scratch, "run")
         ours, memory = run_hotlap(write_submissions(problems, level, folder), device, Path(scratch, "cache"))
         theirs = python and run_kernelbench(checkout, python.absolute(), level, chosen, folder, device)
-    if not memory:
+    if len(ours.each) < count:
         raise click.ClickException("The batch ended early.")
     alone = Row(f"{count} submissions", f"{ours.seconds:.0f} s", "not run", "none", True)
     rows = [
