@@ -60,6 +60,7 @@ def test_a_starter_is_edited_kept_and_submitted(site, visit):
 
     page.get_by_label("Mode").select_option("test")
     page.locator("#editor").click()
+    page.evaluate("new Promise((done) => setTimeout(done))")  # Ace takes the focus once more, in a timer
     page.keyboard.press("Escape")
     page.keyboard.press("Tab")
     assert page.evaluate("!document.activeElement.closest('#editor')"), "the editor holds the keyboard"
