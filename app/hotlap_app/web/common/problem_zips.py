@@ -12,21 +12,7 @@ from hotlap_app.problems import data_files
 from hotlap_app.problems.data_files import ProblemZip
 from hotlap_app.web.common.attachments import attachment, disposition
 from hotlap_app.web.common.dependencies import Site, site_of
-
-
-class _Written(io.RawIOBase):
-    """It cannot seek, so `zipfile` never goes back to what has been sent."""
-
-    def __init__(self) -> None:
-        self._parts: list[bytes] = []
-
-    def write(self, part: bytes) -> int:  # type: ignore[override]
-        self._parts.append(part)
-        return len(part)
-
-    def take(self) -> bytes:
-        parts, self._parts = self._parts, []
-        return b"".join(parts)
+from hotlap_app.web.common.zip_sink import ZipSink
 
 
 def problem_zip(request: Request, name: str, files: ProblemZip) -> Response:
@@ -36,7 +22,7 @@ def problem_zip(request: Request, name: str, files: ProblemZip) -> Response:
 
 
 async def _stream(site: Site, files: ProblemZip) -> AsyncIterator[bytes]:
-    written = _Written()
+    written = ZipSink()
     # Deflate at level 0, since some programs cannot read a stored member whose size follows it.
     with zipfile.ZipFile(written, "w", zipfile.ZIP_DEFLATED, compresslevel=0) as archive:
         with zipfile.ZipFile(io.BytesIO(files.small)) as small:

@@ -1,11 +1,10 @@
 """A zip of submissions' files and results, written as it is sent. It holds no connection between batches."""
 
-import io
 import tempfile
 import zipfile
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
-from typing import IO, Any
+from typing import IO
 
 from fastapi import Response
 from fastapi.concurrency import iterate_in_threadpool
@@ -19,6 +18,7 @@ from hotlap_app.models.submissions import Submission
 from hotlap_app.problems.figures import ReferenceFigures
 from hotlap_app.web.common.attachments import disposition
 from hotlap_app.web.common.dependencies import Site
+from hotlap_app.web.common.zip_sink import ZipSink
 from hotlap_app.web.exports.formats import csv_lines
 from hotlap_app.workflows.moderation import submission_rows
 from hotlap_app.workflows.moderation.submission_rows import Record, Selection
@@ -44,26 +44,11 @@ def response(site: Site, selection: Selection, mode: Mode | None) -> Response:
     return StreamingResponse(content(), media_type="application/zip", headers=disposition("submissions.zip"))
 
 
-class _Sink(io.RawIOBase):
-    """It cannot seek, so zipfile writes each size after its file."""
-
-    def __init__(self) -> None:
-        self.held = bytearray()
-
-    def write(self, data: Any) -> int:
-        self.held += data
-        return len(data)
-
-    def take(self) -> bytes:
-        taken, self.held = bytes(self.held), bytearray()
-        return taken
-
-
 class _Archive:
     def __init__(self, selection: Selection, submissions: IO[bytes], cases: IO[bytes]) -> None:
         """The tables grow in these two files, and go last."""
         self._selection, self._submissions, self._cases = selection, submissions, cases
-        self._sink, self._last = _Sink(), 0
+        self._sink, self._last = ZipSink(), 0
         self._zip = zipfile.ZipFile(self._sink, "w")
         submissions.write(csv_lines([_SUBMISSION_COLUMNS]))
         cases.write(csv_lines([_CASE_COLUMNS]))
