@@ -4,7 +4,7 @@ from sqlalchemy import bindparam, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.errors import ConflictError, ForbiddenError
-from hotlap_app.core.time_words import moment
+from hotlap_app.core.time_words import written
 from hotlap_app.models.accounts import User
 from hotlap_app.models.pauses import IS_IN_FORCE, Activity, Pause
 
@@ -25,7 +25,7 @@ def notice(db: Session, activity: Activity) -> str | None:
     """What to tell a competitor, if it is paused."""
     if (pause := db.execute(_TERMS, {"activity": activity}).first()) is None:
         return None
-    end = f" That ends at {moment(pause.until).striptags()}." if pause.until else ""
+    end = f" That ends at {written(pause.until)}." if pause.until else ""
     return _NOTICES[activity] + end + (f" The reason: {pause.reason}" if pause.reason else "")
 
 

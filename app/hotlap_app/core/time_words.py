@@ -12,7 +12,7 @@ _UNITS = (("d", 86400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def moment(at: datetime, zone: str | None = None) -> Markup:
-    return Markup('<time datetime="{}">{}</time>').format(_stamp(at), _written(at, zone))
+    return Markup('<time datetime="{}">{}</time>').format(_stamp(at), written(at, zone))
 
 
 def span(seconds: float, parts: int = 2) -> str:
@@ -53,7 +53,7 @@ def _stamp(at: datetime) -> str:
     return at.astimezone(UTC).isoformat("T", "seconds")
 
 
-def _written(at: datetime, zone: str | None = None) -> str:
+def written(at: datetime, zone: str | None = None) -> str:
     return f"{at.astimezone(ZoneInfo(zone) if zone else UTC):%Y-%m-%d %H:%M %Z}"
 
 

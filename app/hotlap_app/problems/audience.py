@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from hotlap_app.core.time_words import moment
+from hotlap_app.core.time_words import written
 from hotlap_app.models.competitions import CompetitionProblem, Phase
 from hotlap_app.models.problems import PublishedProblem
 from hotlap_app.problems import competition_rules
@@ -41,7 +41,7 @@ def of(db: Session, slug: str, *, hidden: bool | None = None) -> Audience:
     name = f"the competition {competition.title} ({competition.slug})"
     if problem.opens and viewers is Viewers.ORGANIZERS:
         admitted = "everyone" if competition.access is Access.PUBLIC else "those invited"
-        opens = moment(problem.opens, competition.timezone).striptags()
+        opens = written(problem.opens, competition.timezone)
         text = f"Only organizers see {slug}, until {name} opens it to {admitted} at {opens}."
     elif viewers is Viewers.INVITED:
         text = f"Only organizers and those invited to {name} see {slug}."

@@ -6,7 +6,7 @@ from sqlalchemy.orm import Session
 
 from hotlap_app.accounts import audit
 from hotlap_app.core.errors import HotlapError
-from hotlap_app.core.time_words import moment, read_end
+from hotlap_app.core.time_words import read_end, written
 from hotlap_app.jobs import queue
 from hotlap_app.models.accounts import User
 from hotlap_app.models.pauses import IS_IN_FORCE, Activity, Pause
@@ -16,7 +16,7 @@ def pause(db: Session, organizer: User, activity: Activity, reason: str = "", un
     """Pausing again replaces the reason and the end. An end with no offset is in UTC."""
     reason, end = audit.checked_reason(reason) if reason.strip() else "", read_end(until, "UTC", "until")
     if end and end <= db.scalars(select(func.now())).one():
-        raise HotlapError(f"{moment(end).striptags()} has passed.", field="until")
+        raise HotlapError(f"{written(end)} has passed.", field="until")
     end_expired(db)
     terms = {"reason": reason, "until": end}
     new = insert(Pause).values(activity=activity, **terms)

@@ -13,7 +13,7 @@ from hotlap_app.accounts import audit
 from hotlap_app.boards import entries, visibility
 from hotlap_app.core import topics
 from hotlap_app.core.errors import ConflictError
-from hotlap_app.core.time_words import moment
+from hotlap_app.core.time_words import written
 from hotlap_app.core.timing_methods import current_method
 from hotlap_app.jobs import blocked_reasons, series
 from hotlap_app.jobs.quotas import gpu_admission
@@ -190,7 +190,7 @@ def _awaited(db: Session, problem: CompetitionProblem) -> str | None:
         return f"Waiting for rejudge {rejudge.id} to be applied or cancelled."
     last = max(extensions.of(db, problem), key=lambda one: one.until, default=None)
     if last and last.until + _GRACE > problem.now:
-        until = moment(last.until, problem.competition.timezone).striptags()
+        until = written(last.until, problem.competition.timezone)
         return f"Waiting for {last.user.name}, who has extra time until {until}."
     end = max(problem.deadline, last.until) if last else problem.deadline
     if unfetched := unfetched_uploads(db, end):  # asked first, since they become jobs

@@ -9,7 +9,7 @@ from sqlalchemy import ColumnElement, exists, func, select
 from sqlalchemy.orm import Session
 
 from hotlap_app.core.confirmation import Consequence
-from hotlap_app.core.time_words import moment
+from hotlap_app.core.time_words import written
 from hotlap_app.models.accounts import User
 from hotlap_app.models.boards import BoardEntry
 from hotlap_app.models.competitions import Competition, CompetitionProblem, Phase, covers
@@ -87,7 +87,7 @@ def _of_deadlines(
         )
         yield Consequence(
             f"deadline:{deadline.isoformat()}:{','.join(slugs)}",
-            f"The deadline {_written(deadline, spec.timezone)} has passed. That closes {', '.join(slugs)} at "
+            f"The deadline {written(deadline, spec.timezone)} has passed. That closes {', '.join(slugs)} at "
             "once, and makes the standings final."
             + (f" Later uploads become practice, which takes out {_ranked(late)}." if late else ""),
         )
@@ -140,9 +140,7 @@ def _of_zone(competition: Competition, spec: CompetitionSpec) -> Iterator[Conseq
         for name in ("opens", "freeze", "deadline") if problem.slug in wanted else ():
             old, new = getattr(problem, name), getattr(wanted[problem.slug], name) or getattr(spec, name)
             if old and new and old != new and _clock(old, old_zone) == _clock(new, new_zone):
-                moves[f"'{name}' from {_written(old, spec.timezone)} to {_written(new, spec.timezone)}"] = (
-                    None
-                )
+                moves[f"'{name}' from {written(old, spec.timezone)} to {written(new, spec.timezone)}"] = None
     if moves:
         yield Consequence(
             f"zone:{new_zone}",
@@ -179,7 +177,3 @@ def _uploads(
 
 def _ranked(count: int) -> str:
     return f"{count:,} ranked submission{'s' * (count != 1)}"
-
-
-def _written(at: datetime, zone: str | None) -> str:
-    return moment(at, zone).striptags()

@@ -8,7 +8,7 @@ from hotlap_app.boards import entries
 from hotlap_app.core import confirmation
 from hotlap_app.core.confirmation import Confirmed, Consequence
 from hotlap_app.core.errors import ConflictError, HotlapError, NotFoundError, about_field
-from hotlap_app.core.time_words import moment, read_end
+from hotlap_app.core.time_words import read_end, written
 from hotlap_app.models.accounts import User
 from hotlap_app.models.competitions import Competition, CompetitionProblem, Extension
 from hotlap_app.models.jobs import Job, Status
@@ -37,7 +37,7 @@ def extend(
         user = users.get(db, name)
     chosen = _locked(db, competition, slug)
     if end is None or not (sooner := [problem for problem in chosen if problem.deadline < end]):
-        deadline = moment(min(problem.deadline for problem in chosen), competition.timezone).striptags()
+        deadline = written(min(problem.deadline for problem in chosen), competition.timezone)
         raise HotlapError(f"Give a time after the deadline, which is {deadline}.", field="until")
     for problem in sooner:
         db.merge(Extension(slug=problem.slug, user_id=user.id, until=end))
