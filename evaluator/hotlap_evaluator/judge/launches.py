@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from hotlap_evaluator.exchange.profiles import MAX_LISTED, Origin, Timeline, Work
+from hotlap_evaluator.exchange.ranges import Range, joined
 from hotlap_evaluator.profiling.names import demangled
 from hotlap_protocol.report import KernelTime, Launch
 
@@ -81,8 +82,4 @@ class Launches:
 
 
 def _covered(work: Iterable[Work]) -> int:
-    total = reached = 0
-    for start, end, *_ in sorted(work, key=lambda one: one.start):
-        total += max(end - max(start, reached), 0)
-        reached = max(reached, end)
-    return total
+    return sum(span.size for span in joined(Range(one.start, max(one.end - one.start, 0)) for one in work))
