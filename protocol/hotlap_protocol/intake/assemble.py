@@ -13,7 +13,7 @@ from hotlap_protocol.intake.names import clean_path, is_ignored
 from hotlap_protocol.intake.solution_file import with_solution_expanded
 from hotlap_protocol.intake.text import clean_source
 
-_ARCHIVE_NAMES = (".zip", ".tar", ".tar.gz", ".tgz")
+ARCHIVE_NAMES = (".zip", ".tar", ".tar.gz", ".tgz")
 """One with such a name and another start is damaged."""
 
 
@@ -50,7 +50,7 @@ def unpacked(
             continue
         sent.spend(name, len(content))
         path = clean_path(name)
-        if open_archives and (is_archive(content) or (content and path.lower().endswith(_ARCHIVE_NAMES))):
+        if open_archives and (is_archive(content) or (content and path.lower().endswith(ARCHIVE_NAMES))):
             for member, data in unpack(name, content, kept):
                 yield clean_path(posixpath.join(posixpath.dirname(path), member)), data
         else:

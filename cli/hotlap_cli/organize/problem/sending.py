@@ -20,9 +20,9 @@ from hotlap_protocol.data_files import DataFile, size_refusal
 from hotlap_protocol.folders import MANIFESTS, folder_from_uploads, read_problem
 from hotlap_protocol.folders.manifest_source import files_as_typed, typed_manifest
 from hotlap_protocol.folders.sources import large_data_bytes, read_archive
+from hotlap_protocol.intake.assemble import ARCHIVE_NAMES
 from hotlap_protocol.intake.limits import MAX_UPLOAD_BYTES, MIB
 
-_ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar")
 _VERIFYING = httpx.Timeout(120, connect=10, read=None)
 
 
@@ -46,7 +46,7 @@ def packed(path: str, slug: str | None, most_data_bytes: Callable[[], int]) -> P
     """Too much data is refused before any of it is read."""
     source = Path(path)
     with _reading(path):
-        if path.lower().endswith(_ARCHIVES) and not source.is_dir():
+        if path.lower().endswith(ARCHIVE_NAMES) and not source.is_dir():
             own, name = folder_from_uploads(read_archive(source))
             problem = read_problem(own, name)
         else:
